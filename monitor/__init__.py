@@ -1,0 +1,8 @@
+"""Serve with conformal thresholds that a running monitor keeps up to date.
+
+The names here are the whole Python API. Every other module is private and may change.
+"""
+
+from monitor.client.client import Client, Decision
+
+__all__ = ["Client", "Decision"]

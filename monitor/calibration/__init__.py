@@ -1,0 +1,1 @@
+"""Facts in, thresholds out. Keyed by model alone, and shares no state with the join."""

@@ -1,0 +1,234 @@
+"""Everything that is learnt about one model: a state machine over facts."""
+
+import math
+from collections.abc import Iterator
+from hashlib import sha256
+from typing import NamedTuple
+
+from msgspec import Struct, field
+
+from monitor.calibration.controllers import Frozen, new_controller
+from monitor.calibration.stream import Stream
+from monitor.calibration.tally import Tally
+from monitor.config import ModelConfig
+from monitor.errors import ConfigError
+from monitor.events import POOLED
+from monitor.facts import Fact, Judged, Predicted
+from monitor.packing import pack, unpack
+from monitor.thresholds import Status
+from monitor.wire import Fields
+
+OVERFLOW = "__overflow__"
+"""The name shared by the groups or versions that came after their cap was reached."""
+
+_IDLE_ENOUGH_TO_REPLACE_SECONDS = 3600
+
+
+class Serving(NamedTuple):
+    threshold: float
+    level: float
+    status: Status
+    controller: str = ""
+    """Whom to charge for the outcome, if anyone."""
+    learnt: int = 0
+
+
+class Version(Struct):
+    pooled: Stream
+    groups: dict[str, Stream] = field(default_factory=dict)
+    """Empty while "" is the only group, since its stream would equal the pooled one."""
+    last_seen: float | None = None
+
+
+class ModelState(Struct):
+    epoch: str
+    """Differs between state folders, so that another monitor's tokens are foreign."""
+    scoring: Fields
+    retired: Tally
+    tuning: Fields = field(default_factory=dict)
+    file_threshold: float | None = None
+    versions: dict[str, Version] = field(default_factory=dict)
+    first_seen: float | None = None
+
+
+class Model:
+    def __init__(
+        self, name: str, config: ModelConfig, state: ModelState, idle_seconds: float
+    ) -> None:
+        self.name = name
+        self.config = config
+        self.state = state
+        self._idle_seconds = idle_seconds
+        self._refuse_other_scoring()
+        tuning: Fields = {"alpha": config.alpha, "adapt": config.adapt}
+        if config.adapt == "frozen":
+            tuning["initial_threshold"] = config.initial_threshold
+        self.retuned = tuning != state.tuning
+        state.tuning = tuning
+        for _, _, stream in self.streams():
+            stream.window.trim(config.window)
+            if self.retuned:
+                stream.controller = new_controller(config, self.default_threshold)
+
+    @staticmethod
+    def blank_state(config: ModelConfig, epoch: str) -> ModelState:
+        return ModelState(epoch, config.task.scoring(), Tally.zero(config.task.size_buckets))
+
+    @property
+    def default_threshold(self) -> float:
+        for threshold in (self.config.initial_threshold, self.state.file_threshold):
+            if threshold is not None:
+                return threshold
+        return math.inf
+
+    def apply(self, fact: Fact) -> bool:
+        """Returns whether anything changed, which for a tick is seldom."""
+        if isinstance(fact, Predicted):
+            version, group = self._route(fact)
+            version.pooled.predicted(fact, self.config)
+            if group is not None:
+                group.predicted(fact, self.config)
+        elif isinstance(fact, Judged):
+            self._judged(fact)
+        else:
+            return self._age_windows(fact.time) | self._retire_idle_versions()
+        return True
+
+    def serving(self, version_name: str, group_name: str) -> Serving:
+        version = self.state.versions.get(version_name)
+        if version is not None and version_name != OVERFLOW:
+            stream = version.pooled
+            if offer := stream.offer(self.config):
+                if offer[2] is Status.WARMING_UP:
+                    return Serving(*offer)
+                return Serving(*offer, stream.id, stream.tally.labels)
+        elif self.config.adapt == "frozen" and self.default_threshold < math.inf:
+            return Serving(self.default_threshold, self.config.alpha, Status.OK)
+        return Serving(self.default_threshold, self.config.alpha, Status.WARMING_UP)
+
+    def streams(self) -> Iterator[tuple[str, str, Stream]]:
+        for name, version in self.state.versions.items():
+            yield name, POOLED, version.pooled
+            for group, stream in version.groups.items():
+                yield name, group, stream
+
+    def seed(self, version_name: str, group_name: str, score: float) -> None:
+        """Fill the windows with one row of a calibration file, which counts in no total."""
+        for stream in self._streams_of(version_name, group_name):
+            stream.window.add(score, -math.inf, -1.0, self.config.window)
+
+    def start_from(self, thresholds: dict[tuple[str, str], float]) -> None:
+        """Take the thresholds of a whole calibration file, by version and group."""
+        self.state.file_threshold = thresholds.get(("", POOLED))
+        for version, group, stream in self.streams():
+            stream.controller = new_controller(self.config, self.default_threshold)
+            threshold = thresholds.get((version, group))
+            written = self.config.initial_threshold not in (None, math.inf)
+            if isinstance(stream.controller, Frozen) and threshold is not None and not written:
+                stream.controller.threshold = threshold
+
+    def _judged(self, fact: Judged) -> None:
+        version, group = self._route(fact)
+        if self.config.max_age is not None:
+            for stream in (version.pooled, group or version.pooled):
+                self._age(stream, fact.time)
+        self._teach(version.pooled, fact, POOLED, steers=True)
+        if group is not None:
+            self._teach(group, fact, fact.group, steers=False)
+
+    def _teach(self, stream: Stream, fact: Judged, group: str, steers: bool) -> None:
+        stream.judged(fact, self.config, steers)
+        if stream.is_due_a_mark(self.config):
+            stream.history.add(stream.mark(fact.time, self.serving(fact.version, group).threshold))
+
+    def _route(self, fact: Predicted | Judged) -> tuple[Version, Stream | None]:
+        state = self.state
+        if state.first_seen is None:
+            state.first_seen = fact.time
+        version = state.versions.get(fact.version) or self._admit_version(fact.version, fact.time)
+        if version.last_seen is None or fact.time > version.last_seen:
+            version.last_seen = fact.time
+        if not fact.group and not version.groups:
+            return version, None
+        return version, version.groups.get(fact.group) or self._admit_group(version, fact.group)
+
+    def _streams_of(self, version_name: str, group_name: str) -> list[Stream]:
+        version = self.state.versions.get(version_name) or self._admit_version(version_name, 0)
+        if not group_name and not version.groups:
+            return [version.pooled]
+        return [
+            version.pooled,
+            version.groups.get(group_name) or self._admit_group(version, group_name),
+        ]
+
+    def _admit_version(self, name: str, time: float) -> Version:
+        versions = self.state.versions
+        if len(versions) - (OVERFLOW in versions) >= self.config.max_versions:
+            seen = {
+                n: v.last_seen
+                for n, v in versions.items()
+                if v.last_seen is not None and n != OVERFLOW
+            }
+            idlest = min(seen, key=seen.__getitem__, default=None)
+            if idlest is not None and time - seen[idlest] > _IDLE_ENOUGH_TO_REPLACE_SECONDS:
+                self._retire(idlest)
+            else:
+                name = OVERFLOW
+        if name not in versions:
+            versions[name] = Version(
+                self._new_stream(f"{self.state.epoch}/{self.name}/{name}/{time}")
+            )
+        return versions[name]
+
+    def _admit_group(self, version: Version, name: str) -> Stream:
+        groups, pooled = version.groups, version.pooled
+        if not groups and (pooled.tally.predictions or pooled.tally.labels or pooled.window.count):
+            groups[""] = unpack(pack(pooled), Stream)
+            groups[""].id = _short_hash(f"{pooled.id}/")
+        if len(groups) >= self.config.max_groups:
+            name = OVERFLOW
+        if name not in groups:
+            groups[name] = self._new_stream(f"{pooled.id}/{name}")
+        return groups[name]
+
+    def _new_stream(self, identity: str) -> Stream:
+        controller = new_controller(self.config, self.default_threshold)
+        return Stream(_short_hash(identity), controller, Tally.zero(self.config.task.size_buckets))
+
+    def _age_windows(self, time: float) -> bool:
+        if self.config.max_age is None:
+            return False
+        dropped = [self._age(stream, time) for _, _, stream in self.streams()]
+        return any(dropped)
+
+    def _age(self, stream: Stream, time: float) -> bool:
+        cutoff = time - (self.config.max_age or math.inf)
+        # Rows of a calibration file have no time; they are as old as the first event.
+        first_seen = self.state.first_seen
+        return first_seen is not None and cutoff > first_seen and stream.window.drop_before(cutoff)
+
+    def _retire_idle_versions(self) -> bool:
+        """Idle beside the model's other versions: a model that is merely quiet keeps its own."""
+        seen = {n: v.last_seen for n, v in self.state.versions.items() if v.last_seen is not None}
+        cutoff = max(seen.values(), default=0) - self._idle_seconds
+        idle = [name for name, last_seen in seen.items() if last_seen < cutoff]
+        for name in idle:
+            self._retire(name)
+        return bool(idle)
+
+    def _retire(self, name: str) -> None:
+        self.state.retired = self.state.retired.plus(self.state.versions.pop(name).pooled.tally)
+
+    def _refuse_other_scoring(self) -> None:
+        now = self.config.task.scoring()
+        for option, stored in self.state.scoring.items():
+            if now.get(option) != stored:
+                raise ConfigError(
+                    f"models.{self.name}: `{option}` is {now.get(option)!r}, but the stored scores "
+                    f"were made with {stored!r}. Change it back, give the model a new name, or use "
+                    "a new `state_dir` to rebuild from the topics"
+                )
+
+
+def _short_hash(identity: str) -> str:
+    return sha256(identity.encode()).hexdigest()[:10]

@@ -1,0 +1,44 @@
+"""What can go wrong, in the forms that reach a user."""
+
+from enum import StrEnum
+
+_DETAIL_CHARS = 300
+
+
+def printable(text: str) -> str:
+    """Users' text, made safe for a log line or a terminal."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+class Reason(StrEnum):
+    """Why a record was refused: the `reason` of `conformal_rejected_total`."""
+
+    INVALID_JSON = "invalid_json"
+    TOMBSTONE = "tombstone"
+    TOO_LARGE = "too_large"
+    INVALID_PREDICTION = "invalid_prediction"
+    INVALID_LABEL = "invalid_label"
+    NULL_LABEL = "null_label"
+    UNKNOWN_MODEL = "unknown_model"
+    AMBIGUOUS = "ambiguous"
+    CROWDED_ID = "crowded_id"
+
+
+class Refusal(ValueError):
+    """One record cannot be used. It is counted, and the next one is read."""
+
+    def __init__(self, reason: Reason, detail: str) -> None:
+        super().__init__(printable(detail[:_DETAIL_CHARS]))
+        self.reason = reason
+
+
+class Failure(Exception):
+    """A command cannot go on. The message gives the cause and, where there is one, the remedy."""
+
+    exit_status = 1
+
+
+class ConfigError(Failure):
+    exit_status = 2

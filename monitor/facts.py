@@ -1,0 +1,43 @@
+"""What the join tells the calibration. Facts are stored, so new fields go last, with defaults."""
+
+from msgspec import Struct
+
+
+class Predicted(Struct, tag=0, array_like=True, gc=False):
+    """A new prediction was served."""
+
+    model: str
+    version: str
+    group: str
+    time: float
+    size: float
+    unrestricted: bool
+    assumed: bool
+    stale: bool
+
+
+class Judged(Struct, tag=1, array_like=True, gc=False):
+    """A served output met its label."""
+
+    model: str
+    version: str
+    group: str
+    time: float
+    delay: float
+    covered: bool
+    score: float
+    needs: float
+    unlisted: bool
+    controller: str
+    learnt: int
+    tiebreak: float
+
+
+class Tick(Struct, tag=2, array_like=True, gc=False):
+    """Every topic has been read up to this time."""
+
+    model: str
+    time: float
+
+
+Fact = Predicted | Judged | Tick

@@ -1,0 +1,204 @@
+"""Matches labels with predictions. A state machine over one id's entry, in any order of arrival."""
+
+from collections.abc import Callable, Mapping
+
+from msgspec import Struct, field
+
+from monitor import limits
+from monitor.config import ModelConfig
+from monitor.errors import Reason, Refusal
+from monitor.events import ANSWER_FIELDS
+from monitor.facts import Judged, Predicted
+from monitor.tasks.base import Verdict
+
+
+class Row(Struct, array_like=True, gc=False):
+    """What judging needs of a prediction. It outlives its label, so that a repeat is known."""
+
+    model: str
+    version: str
+    group: str
+    time: float
+    """The record's time, which expiry follows."""
+    ts: float
+    """The event's own time, which label delays are measured from."""
+    features: bytes
+    threshold: float
+    controller: str
+    learnt: int
+    tiebreak: float
+    verdict: Verdict | None = None
+
+
+class Label(Struct, array_like=True, gc=False):
+    time: float
+    ts: float
+    model: str | None
+    version: str | None
+    label: str | None
+    value: float | None
+    correct: bool | list[bool | None] | None
+    covered: bool | None
+    used: bool = False
+
+    def matches(self, row: Row) -> bool:
+        return self.model in (None, row.model) and self.version in (None, row.version)
+
+    @property
+    def is_fact(self) -> bool:
+        """A fact holds for every prediction with its id. A judgement is of one output."""
+        return self.label is not None or self.value is not None
+
+    def repeats(self, other: "Label") -> bool:
+        compared = ("model", "version", *ANSWER_FIELDS)
+        return all(getattr(self, name) == getattr(other, name) for name in compared)
+
+
+class Entry(Struct, array_like=True, gc=False):
+    rows: list[Row] = field(default_factory=list)
+    labels: list[Label] = field(default_factory=list)
+
+
+class JoinTotals(Struct):
+    pending: int = 0
+    waiting_labels: int = 0
+    duplicate_predictions: int = 0
+    duplicate_labels: int = 0
+    expired_predictions: int = 0
+    expired_labels: int = 0
+    evicted_predictions: int = 0
+    evicted_labels: int = 0
+
+
+class Listener(Struct):
+    predicted: Callable[[Predicted], object]
+    judged: Callable[[Judged, str, Row], object]
+    refused: Callable[[Refusal, str, Label], object]
+    """A label that was accepted, and that its prediction has now shown to be unusable."""
+
+
+class Join:
+    def __init__(
+        self, models: Mapping[str, ModelConfig], totals: JoinTotals, listener: Listener
+    ) -> None:
+        self._models = models
+        self._totals = totals
+        self._listener = listener
+
+    def add_prediction(self, event_id: str, entry: Entry, row: Row, fact: Predicted) -> bool:
+        """Returns whether the row is new."""
+        for other in entry.rows:
+            if other.model == row.model and other.version == row.version:
+                self._totals.duplicate_predictions += 1
+                return False
+        if len(entry.rows) >= limits.PREDICTIONS_PER_ID:
+            detail = f"the id {event_id!r} has {len(entry.rows)} predictions already"
+            raise Refusal(Reason.CROWDED_ID, detail)
+        entry.rows.append(row)
+        self._totals.pending += 1
+        self._listener.predicted(fact)
+        for label in tuple(entry.labels):
+            if label.matches(row) and (label.is_fact or not label.used):
+                self._offer_stored(event_id, entry, row, label)
+        return True
+
+    def add_label(self, event_id: str, entry: Entry, label: Label) -> bool:
+        """Returns whether the label now waits for its prediction."""
+        rows = [row for row in entry.rows if label.matches(row)]
+        if len(rows) > 1 and not label.is_fact:
+            detail = (
+                f"the id {event_id!r} has {len(rows)} predictions; name `model` and `model_version`"
+            )
+            raise Refusal(Reason.AMBIGUOUS, detail)
+        verdicts = [(row, verdict) for row in rows if (verdict := self._judge(row, label))]
+        if verdicts:
+            for row, verdict in verdicts:
+                label.used |= self._record(event_id, row, label, verdict)
+            if not label.used:
+                self._totals.duplicate_labels += 1
+            elif label.is_fact and len(entry.labels) < limits.LABELS_PER_ID:
+                entry.labels.append(label)  # A shadow model's prediction may yet come.
+            return False
+        if any(map(label.repeats, entry.labels)):
+            self._totals.duplicate_labels += 1
+            return False
+        if len(entry.labels) >= limits.LABELS_PER_ID:
+            detail = f"the id {event_id!r} has {len(entry.labels)} labels waiting already"
+            raise Refusal(Reason.CROWDED_ID, detail)
+        entry.labels.append(label)
+        self._totals.waiting_labels += 1
+        return True
+
+    def drop(self, entry: Entry, before: float, evicted: bool = False) -> None:
+        """Forget what is older than `before`, and count what never found its other half."""
+        unlabelled = sum(row.time < before and row.verdict is None for row in entry.rows)
+        orphans = sum(label.time < before and not label.used for label in entry.labels)
+        entry.rows = [row for row in entry.rows if row.time >= before]
+        entry.labels = [
+            label
+            for label in entry.labels
+            if label.time >= before and (entry.rows or not label.used)
+        ]
+        totals = self._totals
+        totals.pending -= unlabelled
+        totals.waiting_labels -= orphans
+        if evicted:
+            totals.evicted_predictions += unlabelled
+            totals.evicted_labels += orphans
+        else:
+            totals.expired_predictions += unlabelled
+            totals.expired_labels += orphans
+
+    def _offer_stored(self, event_id: str, entry: Entry, row: Row, label: Label) -> None:
+        try:
+            verdict = self._judge(row, label)
+        except Refusal as refusal:
+            if not label.used:
+                self._totals.waiting_labels -= 1
+                entry.labels.remove(label)
+                self._listener.refused(refusal, event_id, label)
+            return
+        if verdict is None:
+            return
+        counted = self._record(event_id, row, label, verdict)
+        if not label.used:
+            label.used = True
+            self._totals.waiting_labels -= 1
+            self._totals.duplicate_labels += not counted
+
+    def _judge(self, row: Row, label: Label) -> Verdict | None:
+        """None if the label is of a kind that only another model takes."""
+        config = self._models.get(row.model)
+        if config is None:  # The model has left the config since the row was stored.
+            return None
+        task = config.task
+        truth = getattr(label, task.label_field)
+        if truth is not None:
+            return task.judge(task.unpack(row.features), row.threshold, truth)
+        others = self._models.values() if label.model is None else ()
+        if any(getattr(label, other.task.label_field) is not None for other in others):
+            return None
+        detail = f"the model {row.model!r} takes `{task.label_field}` in its labels"
+        raise Refusal(Reason.INVALID_LABEL, detail)
+
+    def _record(self, event_id: str, row: Row, label: Label, verdict: Verdict) -> bool:
+        if row.verdict is not None:
+            return False
+        row.verdict = verdict
+        self._totals.pending -= 1
+        fact = Judged(
+            row.model,
+            row.version,
+            row.group,
+            max(row.time, label.time),
+            max(label.ts - row.ts, 0.0),
+            verdict.covered,
+            verdict.score,
+            verdict.needs,
+            verdict.unlisted,
+            row.controller,
+            row.learnt,
+            row.tiebreak,
+        )
+        self._listener.judged(fact, event_id, row)
+        return True

@@ -1,0 +1,13 @@
+"""Bounds on input, set well above real use. `docs/limits.md` lists them for users."""
+
+RECORD_BYTES = 4 * 1024 * 1024
+NESTING = 64
+ID_CHARS = 512
+NAME_CHARS = 256
+CLASS_NAME_CHARS = 1024
+CLASSES = 100_000
+PREDICTIONS_PER_ID = 64
+LABELS_PER_ID = 32
+THRESHOLDS_BYTES = 64 * 1024 * 1024
+LONG_POLLS = 400
+LONG_POLL_SECONDS = 60

@@ -1,0 +1,34 @@
+"""The registry of tasks. A new task is one file and one line here."""
+
+from typing import TYPE_CHECKING, Any
+
+from monitor.errors import Reason, Refusal
+from monitor.tasks.base import Task
+from monitor.tasks.classification import Classification
+from monitor.wire import Fields
+
+if TYPE_CHECKING:
+    AnyTask = Task[Any]
+else:
+    AnyTask = Task  # To pydantic, `Task[Any]` is a new class, of which no task is an instance.
+
+TASKS: dict[str, type[AnyTask]] = {"classification": Classification}
+
+
+def task_class(name: object) -> type[AnyTask]:
+    if not isinstance(name, str) or name not in TASKS:
+        raise ValueError(f"`task` must be one of {', '.join(TASKS)}, not {name!r}")
+    return TASKS[name]
+
+
+def build_task(options: Fields) -> AnyTask:
+    return task_class(options.get("task")).model_validate(options)
+
+
+def infer_options(row: Fields) -> Fields:
+    """The task that a prediction's fields imply."""
+    for name, task in TASKS.items():
+        if any(row.get(field) is not None for field in task.prediction_fields):
+            return {"task": name, **task.options_for(row)}
+    known = ", ".join(f"`{field}`" for task in TASKS.values() for field in task.prediction_fields)
+    raise Refusal(Reason.INVALID_PREDICTION, f"a prediction needs one of {known}")

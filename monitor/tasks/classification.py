@@ -1,0 +1,176 @@
+"""Sets of classes. The promise: the true class is in the set.
+
+LAC is from Sadinle, Lei and Wasserman (2019), APS from Romano, Sesia and Candès (2020), and RAPS
+from Angelopoulos et al. (2021).
+"""
+
+import math
+import re
+from bisect import bisect_right
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+from pydantic import Field, field_validator
+
+from monitor import limits
+from monitor.errors import Reason, Refusal
+from monitor.hashing import uniform
+from monitor.tasks.base import Task, Verdict
+from monitor.wire import Fields, Spelled, as_name, validate
+
+_MAX_MASS = 1.02  # Rounded probabilities may sum to a little over 1.
+_ZERO_LOGPROB = -9999.0
+
+_Name = Annotated[str, Meta(max_length=limits.CLASS_NAME_CHARS)]
+_Count = Meta(min_length=1, max_length=limits.CLASSES)
+_Prob = Annotated[float, Meta(ge=0, le=_MAX_MASS)]
+_Logprob = Annotated[float, Meta(le=math.log(_MAX_MASS))] | Literal["-Infinity"]
+
+
+class _Event(Struct, gc=False):
+    probs: Annotated[dict[_Name, _Prob], _Count] | Annotated[list[_Prob], _Count] | None = None
+    logprobs: (
+        Annotated[dict[_Name, _Logprob], _Count] | Annotated[list[_Logprob], _Count] | None
+    ) = None
+
+
+class _GivenEvent(Struct, gc=False):
+    scores: Annotated[dict[_Name, Spelled], _Count] | Annotated[list[Spelled], _Count]
+
+
+class Classes(Struct, array_like=True, gc=False):
+    names: list[str] | None
+    """None for a list, whose names are the `classes` option or else its positions."""
+    values: list[float]
+    """Probabilities, or the scores themselves with `score: given`."""
+    u: float = 1.0
+
+
+class Classification(Task[Classes]):
+    task: Literal["classification"] = "classification"
+    score: Literal["lac", "aps", "raps", "given"] = "lac"
+    randomize: bool = True
+    never_empty: bool = False
+    penalty: float = Field(0.01, ge=0)
+    free_classes: int = Field(1, ge=0)
+    classes: tuple[str, ...] | None = Field(None, min_length=1, max_length=limits.CLASSES)
+
+    features_type = Classes
+    prediction_fields = ("probs", "logprobs", "scores")
+    label_field = "label"
+    size_buckets = (0, 1, 2, 3, 4, 5, 10, 20, 50, 100)
+    unscored_options = frozenset({"never_empty"})
+
+    @field_validator("classes", mode="before")
+    @classmethod
+    def _distinct_names(cls, classes: Any) -> Any:
+        if not isinstance(classes, list | tuple):
+            return classes
+        names = [as_name(name) for name in classes]
+        if len(set(names)) < len(names):
+            raise ValueError("a class is named twice")
+        return names
+
+    @classmethod
+    def options_for(cls, row: Fields) -> Fields:
+        has_probabilities = row.get("probs") is not None or row.get("logprobs") is not None
+        return {} if has_probabilities else {"score": "given"}
+
+    def read(self, fields: Fields, event_id: str) -> Classes:
+        if self.score == "given":
+            given = validate(fields, _GivenEvent, Reason.INVALID_PREDICTION).scores
+            names, scores = self._split(given)
+            return Classes(names, [float(score) for score in scores])
+        event = validate(fields, _Event, Reason.INVALID_PREDICTION)
+        if event.probs is not None:
+            names, probs = self._split(event.probs)
+        elif event.logprobs is not None:
+            names, logs = self._split(event.logprobs)
+            probs = [math.exp(log) if log > _ZERO_LOGPROB else 0.0 for log in map(float, logs)]
+        else:
+            raise Refusal(Reason.INVALID_PREDICTION, "a prediction needs `probs` or `logprobs`")
+        if (mass := sum(probs)) > _MAX_MASS + 1e-9:
+            raise Refusal(Reason.INVALID_PREDICTION, f"the probabilities sum to {mass:.4g}, over 1")
+        if self.score != "lac" and self.randomize:
+            return Classes(names, probs, uniform(event_id))
+        return Classes(names, probs)
+
+    def output(self, features: Classes, threshold: float) -> list[str] | list[int]:
+        order, scores = self._ranked(features)
+        chosen = order[: self._taken(scores, threshold)]
+        names = features.names or self.classes
+        return chosen if names is None else [names[index] for index in chosen]
+
+    def size(self, features: Classes, threshold: float) -> float:
+        if self.score == "lac":  # The common case needs no ranking.
+            return len([p for p in features.values if 1 - p <= threshold]) or int(self.never_empty)
+        return self._taken(self._ranked(features)[1], threshold)
+
+    def judge(self, features: Classes, threshold: float, truth: str) -> Verdict:
+        index = _find(self._names(features), truth)
+        if index is None:
+            return Verdict(threshold == math.inf, math.inf, math.inf, unlisted=True)
+        if self.score == "lac" and not self.never_empty:
+            score = 1 - features.values[index]
+            return Verdict(score <= threshold, score, score)
+        order, scores = self._ranked(features)
+        rank = order.index(index)
+        if self._takes_crossing_class:
+            needs = scores[rank - 1] if rank else -math.inf
+        else:
+            needs = -math.inf if self.never_empty and not rank else scores[rank]
+        return Verdict(needs <= threshold, scores[rank], needs)
+
+    @property
+    def _takes_crossing_class(self) -> bool:
+        return not self.randomize and self.score in ("aps", "raps")
+
+    def _split(self, given: dict[str, Any] | list[Any]) -> tuple[list[str] | None, list[Any]]:
+        if isinstance(given, dict):
+            return list(given), list(given.values())
+        if self.classes is not None and len(given) != len(self.classes):
+            detail = (
+                f"the prediction lists {len(given)} classes, `classes` names {len(self.classes)}"
+            )
+            raise Refusal(Reason.INVALID_PREDICTION, detail)
+        return None, given
+
+    def _names(self, features: Classes) -> Sequence[str]:
+        return features.names or self.classes or list(map(str, range(len(features.values))))
+
+    def _ranked(self, features: Classes) -> tuple[list[int], list[float]]:
+        """The classes' positions from likeliest to least, and their scores, which never fall."""
+        values = features.values
+        order = sorted(range(len(values)), key=self._names(features).__getitem__)
+        order.sort(key=values.__getitem__, reverse=self.score != "given")
+        ranked = [values[index] for index in order]
+        if self.score == "given":
+            return order, ranked
+        if self.score == "lac":
+            return order, [1 - p for p in ranked]
+        u, masses_before = features.u, accumulate(ranked, initial=0.0)
+        scores = [before + u * p for before, p in zip(masses_before, ranked, strict=False)]
+        if self.score == "raps":
+            for rank in range(self.free_classes, len(scores)):
+                scores[rank] += self.penalty * (rank + 1 - self.free_classes)
+        return order, scores
+
+    def _taken(self, scores: list[float], threshold: float) -> int:
+        count = bisect_right(scores, threshold)
+        if self._takes_crossing_class:
+            return min(count + 1, len(scores))
+        return count or int(self.never_empty)
+
+
+def _find(names: Sequence[str], label: str) -> int | None:
+    if label in names:
+        return names.index(label)
+    wanted = _loosely(label)
+    matches = [index for index, name in enumerate(names) if _loosely(name) == wanted]
+    return matches[0] if len(matches) == 1 else None
+
+
+def _loosely(name: str) -> str:
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", name.strip().casefold())

@@ -1,0 +1,118 @@
+"""Tables and progress bars. Users' text is never read as markup or as control codes."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from rich.table import Table
+from rich.text import Text
+
+from monitor.errors import Refusal, printable
+from monitor.wire import Fields
+
+_REFUSALS_SHOWN = 100
+_TEXT_COLUMNS = {"model", "version", "group", "status", "score", "kind", "alarms"}
+
+
+def console(stderr: bool = False) -> Console:
+    made = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+    if not made.is_terminal:
+        made.width = 1000  # A pipe has no edge to fold a table at.
+    return made
+
+
+def progress_bar(on: Console) -> Progress:
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeRemainingColumn(),
+    )
+    return Progress(
+        *columns, console=on, transient=True, disable=not on.is_terminal, redirect_stdout=False
+    )
+
+
+class RefusalPrinter:
+    def __init__(self, on: Console) -> None:
+        self._console = on
+        self._count = 0
+
+    def __call__(self, refusal: Refusal, origin: str) -> None:
+        self._count += 1
+        if self._count <= _REFUSALS_SHOWN:
+            self._console.print(
+                f"skipped {printable(origin)} ({refusal.reason.value}): {refusal}", soft_wrap=True
+            )
+        elif self._count == _REFUSALS_SHOWN + 1:
+            self._console.print("further bad rows are only counted")
+
+
+def cell(value: Any) -> str:
+    if value is None:
+        return "-"
+    if isinstance(value, float):
+        return f"{value:.4g}".replace("inf", "Infinity")
+    return f"{value:,}" if isinstance(value, int) else printable(str(value))
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> Table:
+    """Leaves out the columns that are empty in every row."""
+    cells = [[cell(value) for value in row] for row in rows]
+    shown = [at for at in range(len(headings)) if any(row[at] not in ("", "-") for row in cells)]
+    made = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for at in shown:
+        made.add_column(
+            headings[at],
+            justify="left" if headings[at] in _TEXT_COLUMNS else "right",
+            overflow="fold",
+        )
+    for row in cells:
+        made.add_row(*(Text(row[at]) for at in shown))
+    return made
+
+
+def ratio(value: float | None) -> str | None:
+    return None if value is None else f"{value:.3f}"
+
+
+def print_summary(summary: Fields, on: Console) -> None:
+    headings = (
+        "model",
+        "version",
+        "group",
+        "predictions",
+        "labels",
+        "coverage",
+        "target",
+        "size",
+        "threshold",
+        "status",
+    )
+    rows = (
+        (
+            s["model"],
+            s["model_version"],
+            s["group"],
+            s["predictions"],
+            s["labels"],
+            ratio(s["coverage"]),
+            ratio(s["target_coverage"]),
+            s["mean_size"],
+            s["threshold"],
+            s["status"],
+        )
+        for s in summary["streams"]
+    )
+    on.print(table(headings, rows))
+    counts = {
+        "predictions without a label": summary["unlabelled"],
+        "labels without a prediction": summary["orphan_labels"],
+        "repeated predictions": summary["duplicate_predictions"],
+        "repeated labels": summary["duplicate_labels"],
+        **{f"refused as {reason}": count for reason, count in summary["rejected"].items()},
+    }
+    if notes := [f"{what}: {count:,}" for what, count in counts.items() if count]:
+        on.print("\n" + "\n".join(notes))

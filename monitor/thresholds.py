@@ -1,0 +1,113 @@
+"""The thresholds document: what the monitor publishes and serving reads."""
+
+from collections.abc import Iterable
+from enum import StrEnum
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from monitor import limits
+from monitor.events import POOLED
+from monitor.tasks import build_task
+from monitor.wire import Spelled
+
+STALE_AFTER_SECONDS = 300
+
+
+class Status(StrEnum):
+    OK = "ok"
+    WARMING_UP = "warming_up"
+    SATURATED = "saturated"
+
+
+class Entry(Struct, kw_only=True, omit_defaults=True):
+    model_version: str
+    group: str
+    threshold: Spelled
+    alpha: float | None = None
+    labels: int | None = None
+    status: str | None = None
+    token: Annotated[str, Meta(max_length=limits.NAME_CHARS)] | None = None
+
+
+class Document(Struct, kw_only=True, omit_defaults=True):
+    schema: Literal[1]
+    model: str
+    revision: Annotated[int, Meta(ge=0, le=2**62)]
+    published_at: str | None = None
+    writer: str | None = None
+    task: dict[str, Any]
+    target_alpha: float | None = None
+    default_threshold: Spelled
+    thresholds: list[Entry]
+
+
+class _Bundle(Struct):
+    schema: Literal[1]
+    models: dict[str, Document]
+
+
+class Table:
+    """A valid document, arranged for look-up."""
+
+    def __init__(self, document: Document) -> None:
+        self.document = document
+        self.task = build_task(document.task)
+        self._default = (float(document.default_threshold), None)
+        self._entries = {
+            (entry.model_version, entry.group): (float(entry.threshold), entry.token)
+            for entry in document.thresholds
+        }
+
+    def lookup(self, version: str, group: str) -> tuple[float, str | None]:
+        """The threshold to serve, and its token."""
+        entries = self._entries
+        return entries.get((version, group)) or entries.get((version, POOLED)) or self._default
+
+
+def encode_bundle(documents: Iterable[tuple[str, bytes]]) -> bytes:
+    """The form of the file and of `/v1/thresholds`, from each model's encoded document."""
+    models = {name: msgspec.Raw(document) for name, document in documents}
+    return msgspec.json.encode({"schema": 1, "models": models})
+
+
+def read_bundle(raw: bytes) -> list[Table]:
+    """Raises `ValueError` unless every document is whole and valid."""
+    models = _decode(raw, _Bundle).models
+    for name, document in models.items():
+        if name != document.model:
+            raise ValueError(f"the document under {name!r} is for {document.model!r}")
+    return [Table(document) for document in models.values()]
+
+
+def read_document(raw: bytes) -> Table:
+    return Table(_decode(raw, Document))
+
+
+def _decode(raw: bytes, shape: type) -> Any:
+    if len(raw) > limits.THRESHOLDS_BYTES:
+        raise ValueError(f"the thresholds are over {limits.THRESHOLDS_BYTES:,} bytes")
+    try:
+        return msgspec.json.decode(raw, type=shape)
+    except RecursionError:
+        raise ValueError("the thresholds nest too deeply") from None
+
+
+def next_revision(previous: int, now: float) -> int:
+    return max(previous + 1, int(now * 1000))
+
+
+def make_token(controller: str, learnt: int, now: float) -> str:
+    return f"{controller}.{learnt}.{int(now)}"
+
+
+def read_token(token: str | None, used_at: float) -> tuple[str, int, bool]:
+    """The controller to charge ("" for none), its label count then, and whether it was stale."""
+    try:
+        controller, learnt, issued_at = (token or "").split(".")
+        if used_at - int(issued_at) > STALE_AFTER_SECONDS:
+            return "", 0, True
+        return controller, min(abs(int(learnt)), 2**62), False
+    except (ValueError, OverflowError):
+        return "", 0, False

@@ -1,0 +1,89 @@
+"""A copy of the core's state at one moment. Summary, metrics and pages are all drawn from it."""
+
+from collections.abc import Iterable
+from copy import deepcopy
+
+from msgspec import Struct, field, structs
+
+from monitor.calibration.model import Model, Serving
+from monitor.calibration.stream import Stream
+from monitor.calibration.tally import Tally
+from monitor.config import ModelConfig
+from monitor.errors import Refusal
+from monitor.events import POOLED, rfc3339
+from monitor.join import JoinTotals
+
+_REFUSALS_KEPT = 20
+
+
+class RecentRefusal(Struct):
+    at: str
+    reason: str
+    origin: str
+    detail: str
+
+
+class IntakeTotals(Struct):
+    rejected: dict[str, int] = field(default_factory=dict)
+    recent: list[RecentRefusal] = field(default_factory=list)
+    lost_offsets: int = 0
+
+    def count_refusal(self, refusal: Refusal, origin: str, now: float) -> None:
+        reason = refusal.reason.value
+        self.rejected[reason] = self.rejected.get(reason, 0) + 1
+        self.recent.append(RecentRefusal(rfc3339(now), reason, origin, str(refusal)))
+        del self.recent[:-_REFUSALS_KEPT]
+
+
+class StreamView(Struct):
+    version: str
+    group: str
+    counted_as: str | None
+    """The group that its counters carry. None for a pool of groups, which count for themselves."""
+    lineage: str
+    """Differs between a retired version and a later one of the same name."""
+    tally: Tally
+    serving: Serving
+    window_labels: int
+    recent: tuple[float, float] | None
+    """Recent coverage, and the labels that it rests on."""
+
+
+class ModelView(Struct):
+    name: str
+    config: ModelConfig
+    streams: list[StreamView]
+    retired: Tally
+
+
+class View(Struct):
+    models: list[ModelView]
+    join: JoinTotals
+    intake: IntakeTotals
+
+
+def view_of(models: Iterable[Model], join: JoinTotals, intake: IntakeTotals) -> View:
+    return View([_model(model) for model in models], structs.replace(join), deepcopy(intake))
+
+
+def _model(model: Model) -> ModelView:
+    streams = [_stream(model, *named) for named in model.streams()]
+    streams.sort(key=lambda stream: (stream.version, stream.group != POOLED, stream.group))
+    return ModelView(model.name, model.config, streams, model.state.retired)
+
+
+def _stream(model: Model, version: str, group: str, stream: Stream) -> StreamView:
+    family = model.state.versions[version]
+    tally = stream.tally
+    return StreamView(
+        version,
+        group,
+        counted_as=group if group != POOLED else None if family.groups else "",
+        lineage=family.pooled.id,
+        tally=structs.replace(
+            tally, size_counts=tally.size_counts[:], delay_counts=tally.delay_counts[:]
+        ),
+        serving=model.serving(version, group),
+        window_labels=stream.window.count,
+        recent=stream.recent_coverage(),
+    )
