@@ -1,0 +1,25 @@
+"""The command line. Each command imports what it needs when it runs, so `--help` is quick."""
+
+import sys
+
+import typer
+
+from monitor.cli import files, services
+from monitor.errors import Failure
+
+app = typer.Typer(
+    help="Watches the coverage of conformal prediction, and keeps it.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # They would print local variables, secrets among them.
+)
+for command in (services.demo, services.run, files.calibrate, files.replay):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app(prog_name="conformal-monitor")
+    except Failure as failure:
+        print(f"error: {failure}", file=sys.stderr)
+        sys.exit(failure.exit_status)

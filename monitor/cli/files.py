@@ -1,0 +1,145 @@
+"""The commands that work on files."""
+
+import sys
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Annotated
+
+import msgspec
+from typer import Argument, Option
+
+from monitor import terminal
+from monitor.config import Config
+from monitor.errors import ConfigError, Failure
+from monitor.wire import dumps
+
+if TYPE_CHECKING:
+    from monitor.offline.rows import FileRow
+
+OptionalConfig = Annotated[
+    Path | None,
+    Option("--config", "-c", help="The YAML config. Without it, the task is read off the rows."),
+]
+Alpha = Annotated[
+    float | None,
+    Option(help="The share of misses allowed, where there is no config.", show_default="0.1"),
+]
+
+
+def calibrate(
+    file: Annotated[Path, Argument(help="Predictions with their labels.")],
+    config: OptionalConfig = None,
+    alpha: Alpha = None,
+    as_json: Annotated[bool, Option("--json", help="Print the thresholds, and no table.")] = False,
+) -> None:
+    """Find thresholds from labelled rows. Redirected, the output is a file that clients read."""
+    from monitor.offline import calibrate as split
+    from monitor.offline.labelled import Skipped, examples_in
+    from monitor.offline.rows import read_rows
+    from monitor.thresholds import encode_bundle
+
+    stderr, skipped = terminal.console(stderr=True), Skipped()
+    examples = defaultdict(list)
+    with terminal.progress_bar(stderr) as progress:
+        settings, rows = _configured(config, alpha, read_rows(file, progress))
+        for example in examples_in(rows, settings.models, terminal.RefusalPrinter(stderr), skipped):
+            examples[example.model].append(example)
+    if not examples:
+        raise Failure(f"no usable row in {file}: calibration needs predictions with their labels")
+    results = {name: split.calibrate(settings.models[name], examples[name]) for name in examples}
+    if not as_json:
+        headings = ("model", "version", "group", "labels", "threshold", "status")
+        stderr.print(
+            terminal.table(
+                headings,
+                (
+                    (name, r.version, r.group, len(r.examples), r.threshold, r.status.value)
+                    for name in results
+                    for r in results[name]
+                ),
+            )
+        )
+    if as_json or not sys.stdout.isatty():
+        documents = (
+            split.document_of(name, settings.models[name], results[name], time.time())
+            for name in results
+        )
+        _print(encode_bundle((d.model, msgspec.json.encode(d)) for d in documents))
+
+
+def replay(
+    file: Annotated[
+        Path, Argument(help="Predictions, each with its label unless LABELS is given.")
+    ],
+    labels: Annotated[
+        Path | None, Argument(help="Labels, merged with the predictions by `ts`.")
+    ] = None,
+    config: OptionalConfig = None,
+    alpha: Alpha = None,
+    label_delay: Annotated[
+        int, Option(min=0, max=1_000_000, help="Deliver each label this many predictions late.")
+    ] = 0,
+    as_json: Annotated[bool, Option("--json", help="Print the summary as JSON.")] = False,
+    trace: Annotated[Path | None, Option(help="Write a JSON line for each judged label.")] = None,
+) -> None:
+    """Run the monitor over a log, to see what it would have done."""
+    from monitor.offline.replay import replaying
+    from monitor.offline.rows import read_rows
+    from monitor.summary import summarise
+
+    if labels is not None and label_delay:
+        raise ConfigError("--label-delay is for one file; two files are merged by their `ts`")
+    stderr = terminal.console(stderr=True)
+    with ExitStack() as stack:
+        progress = stack.enter_context(terminal.progress_bar(stderr))
+        settings, rows = _configured(config, alpha, read_rows(file, progress))
+        for warning in settings.warnings():
+            stderr.print(f"warning: {warning}", soft_wrap=True)
+        report = terminal.RefusalPrinter(stderr)
+        run = stack.enter_context(
+            replaying(settings, time.time(), report, expires=labels is not None)
+        )
+        if trace is not None:
+            out = stack.enter_context(_create(trace, inputs=(file, labels, config)))
+            run.trace_to(lambda line: out.write(dumps(line) + b"\n"))
+        view = (
+            run.one_file(rows, label_delay)
+            if labels is None
+            else run.two_files(rows, read_rows(labels, progress))
+        )
+    summary = summarise(view)
+    if not any(stream["predictions"] for stream in summary["streams"]):
+        raise Failure(f"no usable row in {file}")
+    if as_json:
+        _print(dumps(summary))
+    else:
+        terminal.print_summary(summary, terminal.console())
+
+
+def _configured(
+    path: Path | None, alpha: float | None, rows: Iterator["FileRow"]
+) -> tuple[Config, Iterator["FileRow"]]:
+    from monitor.config_file import load_config
+    from monitor.offline.infer import infer_config
+
+    if path is None:
+        return infer_config(rows, {} if alpha is None else {"alpha": alpha})
+    if alpha is not None:
+        raise ConfigError("--alpha is for use without --config; set `alpha` in the config")
+    return load_config(path), rows
+
+
+def _create(path: Path, inputs: tuple[Path | None, ...]) -> IO[bytes]:
+    if path.resolve() in {each.resolve() for each in inputs if each is not None}:
+        raise ConfigError(f"{path} is an input, and would be overwritten")
+    try:
+        return path.open("wb")
+    except OSError as error:
+        raise Failure(f"cannot write {path}: {error.strerror}") from None
+
+
+def _print(json: bytes) -> None:
+    sys.stdout.buffer.write(json + b"\n")

@@ -1,0 +1,83 @@
+"""Applies the monitor's thresholds in a request path."""
+
+import logging
+import math
+import os
+import threading
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from monitor.client.sources import open_source
+from monitor.events import read_prediction, text
+from monitor.logs import Trouble
+from monitor.tasks import build_task, infer_options
+from monitor.thresholds import Table
+from monitor.wire import plain, spell
+
+log = logging.getLogger("monitor.client")
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    output: Any
+    threshold: float
+    revision: int | None
+    unrestricted: bool
+    stale: bool
+    event: bytes
+
+
+class Client:
+    def __init__(self, source: str | os.PathLike[str]) -> None:
+        self._tables: dict[str, Table] = {}
+        self._ready, self._closed = threading.Event(), threading.Event()
+        self._source = open_source(source, self._closed.wait)
+        threading.Thread(target=self._reload, name="conformal-reload", daemon=True).start()
+
+    def decide(self, prediction: Mapping[str, Any]) -> Decision:
+        fields = plain(prediction)
+        event_id, event = read_prediction(fields)
+        tables = self._tables
+        only = next(iter(tables)) if len(tables) == 1 else ""
+        table = tables.get(only if event.model is None else str(event.model))
+        if table is None:
+            task, threshold, token = build_task(infer_options(fields)), math.inf, None
+        else:
+            task = table.task
+            threshold, token = table.lookup(text(event.model_version), text(event.group))
+        output = task.output(task.read(fields, event_id), threshold)
+        if table is not None:
+            fields["model"] = table.document.model
+        fields["served"] = {"threshold": spell(threshold), "token": token}
+        revision = table.document.revision if table else None
+        return Decision(
+            output,
+            threshold,
+            revision,
+            threshold == math.inf,
+            table is None,
+            msgspec.json.encode(fields),
+        )
+
+    def wait_ready(self, timeout: float | None = None) -> bool:
+        return self._ready.wait(timeout)
+
+    def close(self) -> None:
+        self._closed.set()
+
+    def _reload(self) -> None:
+        trouble = Trouble(log)
+        while not self._closed.is_set():
+            try:
+                for table in self._source.fetch():
+                    held = self._tables.get(table.document.model)
+                    if held is None or table.document.revision >= held.document.revision:
+                        self._tables = {**self._tables, table.document.model: table}
+                    self._ready.set()
+                trouble.clear("reading thresholds again")
+            except Exception as error:
+                trouble.report(f"cannot read thresholds: {error}")
+                self._closed.wait(0.5)

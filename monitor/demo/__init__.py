@@ -1,0 +1,1 @@
+"""`demo`: the real service and client, around a simulated model."""

@@ -1,0 +1,132 @@
+"""Runs the demo, and narrates it."""
+
+import json
+import logging
+import tempfile
+import threading
+import time
+import urllib.request
+from contextlib import ExitStack
+from pathlib import Path
+
+from rich.text import Text
+
+from monitor import Client, terminal
+from monitor.demo import stage
+from monitor.demo.traffic import LABEL_DELAY_SECONDS, MODELS, QUESTIONS_PER_SECOND, Traffic
+from monitor.errors import Failure
+from monitor.kafka.connect import BrokerError, Connection
+from monitor.wire import Fields
+
+_HEALTHY_SECONDS, _DEGRADED_SECONDS = 10.0, 25.0
+_REPAIRED_SECONDS = 40.0
+_REPORT_SECONDS = 2.0
+_SLICE_SECONDS = 0.05
+_BAR = 10
+
+
+def run_demo(seconds: float | None, servers: str | None, stop: threading.Event) -> None:
+    logging.getLogger("kafka").setLevel(logging.CRITICAL)
+    try:
+        with ExitStack() as stack:
+            folder = Path(
+                stack.enter_context(tempfile.TemporaryDirectory(prefix="conformal-demo-"))
+            )
+            kafka = stack.enter_context(stage.broker(servers))
+            address = stack.enter_context(stage.service(kafka, folder))
+            producer = Connection(
+                kafka.bootstrap_servers, {**kafka.client, "linger_ms": 20}
+            ).producer()
+            stack.callback(producer.close, timeout=2)
+            client = Client(address)
+            stack.callback(client.close)
+            client.wait_ready(10)
+            _play(
+                Traffic(client, producer, kafka.predictions_topic, kafka.labels_topic),
+                address,
+                seconds,
+                stop,
+            )
+    except BrokerError as error:
+        raise Failure(str(error)) from None
+
+
+def _play(traffic: Traffic, address: str, seconds: float | None, stop: threading.Event) -> None:
+    screen = _Screen(address)
+    healthy_seconds = min(_HEALTHY_SECONDS, (seconds or _HEALTHY_SECONDS * 3) / 3)
+    started = time.monotonic()
+    served, reported_at, was_degraded = 0, 0.0, False
+    while not stop.wait(_SLICE_SECONDS) and (elapsed := time.monotonic() - started) < (
+        seconds or float("inf")
+    ):
+        phase = (elapsed - healthy_seconds) % (_DEGRADED_SECONDS + _REPAIRED_SECONDS)
+        degraded = elapsed >= healthy_seconds and phase < _DEGRADED_SECONDS
+        if degraded != was_degraded:
+            screen.announce(
+                "the model degrades, and nothing else would tell you"
+                if degraded
+                else "the model is repaired"
+            )
+            was_degraded = degraded
+        due = int(elapsed * QUESTIONS_PER_SECOND) - served
+        traffic.serve(min(due, QUESTIONS_PER_SECOND), degraded)
+        served += due
+        if elapsed - reported_at >= _REPORT_SECONDS:
+            reported_at = elapsed
+            screen.report(elapsed)
+    screen.finish()
+
+
+class _Screen:
+    def __init__(self, address: str) -> None:
+        self._address = address
+        self._console = console = terminal.console()
+        console.print(
+            "One model, served twice, with a promise of 90% coverage. "
+            f"Labels come {LABEL_DELAY_SECONDS:g} s late.\n"
+            f"Metrics: {address}/metrics    Ctrl-C stops.\n"
+        )
+        console.print(
+            f"{'':5}" + "".join(f"  {name + ' threshold':<34}" for name in MODELS), style="bold"
+        )
+        console.print(
+            f"{'time':>5}" + f"  {'coverage':<17}{'size':>5}{'threshold':>10}  " * 2, style="dim"
+        )
+        self._before: dict[str, tuple[int, float]] = {}
+
+    def announce(self, news: str) -> None:
+        self._console.print(f"{'':7}-- {news} --", style="yellow")
+
+    def report(self, elapsed: float) -> None:
+        line = Text(f"{elapsed:4.0f}s")
+        streams = {stream["model"]: stream for stream in self._status()["streams"]}
+        for name in MODELS:
+            stream = streams[name]
+            coverage = stream["recent_coverage"]
+            if coverage is None:
+                line.append(f"  {'waiting for labels':<34}", style="dim")
+                continue
+            bar = "#" * round(_BAR * max(coverage - 0.5, 0) / 0.45)
+            line.append(
+                f"  {coverage:.3f} {bar:<{_BAR + 1}}", style="green" if coverage > 0.87 else "red"
+            )
+            line.append(f"{self._recent_size(stream):5.2f}{float(stream['threshold']):10.4f}  ")
+        self._console.print(line)
+
+    def finish(self) -> None:
+        self._console.print()
+        terminal.print_summary(self._status(), self._console)
+
+    def _recent_size(self, stream: Fields) -> float:
+        count, total = stream["predictions"], stream["predictions"] * stream["mean_size"]
+        count_before, total_before = self._before.get(stream["model"], (0, 0.0))
+        self._before[stream["model"]] = count, total
+        return float((total - total_before) / max(count - count_before, 1))
+
+    def _status(self) -> Fields:
+        try:
+            with urllib.request.urlopen(f"{self._address}/v1/status", timeout=10) as response:
+                status: Fields = json.load(response)
+        except OSError as error:
+            raise Failure(f"the monitor stopped answering: {error}") from None
+        return status

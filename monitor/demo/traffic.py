@@ -1,0 +1,55 @@
+"""A simulated multiple-choice model, served through the real client, whose labels come late."""
+
+import time
+from collections import deque
+from typing import Any
+
+import numpy as np
+
+from monitor import Client
+from monitor.wire import Fields, dumps
+
+MODELS = ("adaptive", "frozen")
+QUESTIONS_PER_SECOND = 400
+LABEL_DELAY_SECONDS = 1.0
+
+_OPTIONS = "ABCDEFGH"
+_HEALTHY_SKILL, _DEGRADED_SKILL = 2.6, 1.4
+
+
+def question(rng: np.random.Generator, degraded: bool) -> Fields:
+    """The model's probabilities, and the right option. A degraded model knows less, unawares."""
+    truth = int(rng.integers(len(_OPTIONS)))
+    logits = rng.normal(size=len(_OPTIONS))
+    logits[truth] += _DEGRADED_SKILL if degraded else _HEALTHY_SKILL
+    weights = np.exp(2 * logits)
+    probs = (weights / weights.sum()).round(6).tolist()
+    return {"probs": dict(zip(_OPTIONS, probs, strict=True)), "label": _OPTIONS[truth]}
+
+
+class Traffic:
+    def __init__(
+        self, client: Client, producer: Any, predictions_topic: str, labels_topic: str
+    ) -> None:
+        self._client, self._producer = client, producer
+        self._predictions_topic, self._labels_topic = predictions_topic, labels_topic
+        self._rng = np.random.default_rng()
+        self._late: deque[tuple[float, bytes]] = deque()
+        self._prefix = f"q{time.time_ns():x}"
+        self._asked = 0
+
+    def serve(self, count: int, degraded: bool) -> None:
+        now = time.monotonic()
+        for _ in range(count):
+            self._asked += 1
+            asked, event_id = question(self._rng, degraded), f"{self._prefix}-{self._asked}"
+            for model in MODELS:
+                decision = self._client.decide(
+                    {"id": event_id, "model": model, "probs": asked["probs"]}
+                )
+                self._producer.send(self._predictions_topic, decision.event)
+            self._late.append(
+                (now + LABEL_DELAY_SECONDS, dumps({"id": event_id, "label": asked["label"]}))
+            )
+        while self._late and self._late[0][0] <= now:
+            self._producer.send(self._labels_topic, self._late.popleft()[1])

@@ -1,0 +1,1 @@
+"""Kafka in and out, for the service and for the serving side."""

@@ -1,0 +1,1 @@
+"""The core over files: `calibrate` and `replay`."""

@@ -1,0 +1,63 @@
+"""Labelled rows as calibration examples."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from monitor.config import ModelConfig
+from monitor.errors import Reason, Refusal
+from monitor.events import has_answer
+from monitor.intake import Intake
+from monitor.offline.rows import FileRow
+
+Report = Callable[[Refusal, str], None]
+
+
+class Example(NamedTuple):
+    model: str
+    version: str
+    group: str
+    features: Any
+    truth: Any
+    score: float
+    draw: float
+
+
+@dataclass
+class Skipped:
+    rejected: Counter[str] = field(default_factory=Counter)
+    unlabelled: int = 0
+    duplicates: int = 0
+
+
+def examples_in(
+    rows: Iterable[FileRow], models: Mapping[str, ModelConfig], report: Report, skipped: Skipped
+) -> Iterator[Example]:
+    intake = Intake(models, lambda *_: (math.inf, "", 0))
+    seen: set[tuple[str, str, str]] = set()
+    for file_row in rows:
+        try:
+            fields = file_row.fields
+            if isinstance(fields, Refusal):
+                raise fields
+            event_id, row, _ = intake.prediction(fields, 0.0)
+            if not has_answer(fields):
+                skipped.unlabelled += 1
+                continue
+            task = models[row.model].task
+            truth = getattr(intake.label(fields, 0.0)[1], task.label_field)
+            if truth is None:
+                raise Refusal(Reason.INVALID_LABEL, f"calibration needs `{task.label_field}`")
+            features = task.unpack(row.features)
+            score = task.judge(features, math.inf, truth).score
+        except Refusal as refusal:
+            skipped.rejected[refusal.reason.value] += 1
+            report(refusal, file_row.origin)
+            continue
+        if (key := (event_id, row.model, row.version)) in seen:
+            skipped.duplicates += 1
+        else:
+            seen.add(key)
+            yield Example(row.model, row.version, row.group, features, truth, score, row.tiebreak)

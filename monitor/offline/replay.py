@@ -1,0 +1,138 @@
+"""The engine over files, as if their rows had come through Kafka."""
+
+import heapq
+import tempfile
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from monitor.calibration.model import Model
+from monitor.config import Config
+from monitor.engine import Engine, Kind
+from monitor.errors import Reason, Refusal
+from monitor.events import CLOCK_SKEW_SECONDS, has_answer, read_time
+from monitor.facts import Judged
+from monitor.join import Row
+from monitor.offline.calibrate import apply_calibration_file
+from monitor.offline.labelled import Report
+from monitor.offline.rows import FileRow
+from monitor.store import Store
+from monitor.view import View
+from monitor.wire import Fields
+
+_ROWS_PER_WRITE = 10_000
+_NEVER_SECONDS = 1e12
+
+
+class Replay:
+    def __init__(self, config: Config, store: Store, now: float, report: Report) -> None:
+        models = {
+            name: Model(name, settings, Model.blank_state(settings, "replay"), config.label_horizon)
+            for name, settings in config.models.items()
+        }
+        for model in models.values():
+            apply_calibration_file(model, fill_windows=True)
+        self._engine = Engine(config, models, store, now)
+        self._store = store
+        self._report = report
+        self._now = now
+        self._taken = 0
+        self._advanced_to = 0.0
+
+    def trace_to(self, write: Callable[[Fields], object]) -> None:
+        def trace(fact: Judged, event_id: str, row: Row) -> None:
+            task = self._engine.config.models[row.model].task
+            write(
+                {
+                    "id": event_id,
+                    "model": row.model,
+                    "model_version": row.version,
+                    "group": row.group,
+                    "threshold": row.threshold,
+                    "covered": fact.covered,
+                    "size": task.size(task.unpack(row.features), row.threshold),
+                }
+            )
+
+        self._engine.on_judged = trace
+
+    def one_file(self, rows: Iterable[FileRow], label_delay: int) -> View:
+        """Each row is a prediction, and perhaps its label, which comes `label_delay` predictions later."""
+        waiting: deque[tuple[int, FileRow]] = deque()
+        predictions, time = 0, 0.0
+        for time, row in self._timed(rows):
+            self._advance(time)
+            if not self._take(Kind.PREDICTION, row, time):
+                continue
+            predictions += 1
+            if isinstance(row.fields, dict) and has_answer(row.fields):
+                waiting.append((predictions + label_delay, row))
+            while waiting and waiting[0][0] <= predictions:
+                self._take(Kind.LABEL, waiting.popleft()[1], time)
+        for _, row in waiting:
+            self._take(Kind.LABEL, row, time)
+        return self._engine.view()
+
+    def two_files(self, predictions: Iterable[FileRow], labels: Iterable[FileRow]) -> View:
+        merged = heapq.merge(
+            ((time, Kind.PREDICTION, row) for time, row in self._timed(predictions)),
+            ((time, Kind.LABEL, row) for time, row in self._timed(labels)),
+            key=lambda event: event[0] or (_NEVER_SECONDS if event[1] is Kind.LABEL else 0),
+        )
+        for time, kind, row in merged:
+            # What has no time has not waited for any length of it, and so never expires.
+            if kind is Kind.LABEL:
+                self._advance(time)
+            self._take(kind, row, time or (self._now if kind is Kind.PREDICTION else 0))
+        return self._engine.view()
+
+    def _timed(self, rows: Iterable[FileRow]) -> Iterator[tuple[float, FileRow]]:
+        """A row with no believable time takes that of the row before; 0 if there is none."""
+        time = 0.0
+        for row in rows:
+            if isinstance(row.fields, dict) and (ts := row.fields.get("ts")) is not None:
+                with suppress(Refusal):  # The engine refuses the row.
+                    written = read_time(ts, Reason.INVALID_PREDICTION)
+                    time = written if written <= self._now + CLOCK_SKEW_SECONDS else time
+            yield time, row
+
+    def _advance(self, time: float) -> None:
+        if time > self._advanced_to:
+            self._advanced_to = time
+            while self._engine.advance(time):
+                self._write()
+
+    def _take(self, kind: Kind, row: FileRow, time: float) -> bool:
+        engine = self._engine
+        self._taken += 1
+        if not self._taken % _ROWS_PER_WRITE:
+            self._write()
+        try:
+            if isinstance(row.fields, Refusal):
+                raise row.fields
+            engine.take(kind, row.fields, time)
+        except Refusal as refusal:
+            engine.refuse(refusal, row.origin, None)
+            return False
+        finally:
+            for refused in engine.drain_refused():
+                self._report(refused.refusal, refused.origin)
+        return True
+
+    def _write(self) -> None:
+        self._store.write(self._engine.drain_changes())
+        self._engine.drain_facts()
+
+
+@contextmanager
+def replaying(config: Config, now: float, report: Report, expires: bool) -> Iterator[Replay]:
+    """Pending rows go to a temporary store, so that memory stays flat however long the file."""
+    if not expires:
+        config = config.model_copy(update={"label_horizon": _NEVER_SECONDS})
+    with tempfile.TemporaryDirectory(prefix="conformal-replay-") as folder:
+        store = Store(Path(folder), durable=False)
+        try:
+            yield Replay(config, store, now, report)
+        finally:
+            store.close()

@@ -1,0 +1,1 @@
+"""`run`: the core between Kafka, a state folder and HTTP."""

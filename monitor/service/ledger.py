@@ -1,0 +1,181 @@
+"""The service's state. Each batch, with its offsets and revisions, is one atomic write."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Protocol
+
+import msgspec
+from msgspec import Struct, field
+
+from monitor.calibration.document import build_document
+from monitor.calibration.model import Model
+from monitor.config import Config
+from monitor.engine import Engine, Kind, Refused
+from monitor.errors import Failure, Refusal
+from monitor.journal import Journal
+from monitor.kafka.broker import Record
+from monitor.kafka.reader import Batch, Offsets
+from monitor.packing import Changes, Readable, pack, unpack
+from monitor.thresholds import Document, next_revision
+from monitor.view import View
+from monitor.wire import parse_object
+
+PUBLISH_SECONDS = 0.5
+REPUBLISH_SECONDS = 30.0
+
+_STATE_KEY = b"service"
+
+
+class Writable(Readable, Protocol):
+    def write(self, changes: Changes, /) -> None: ...
+
+
+class _State(Struct):
+    epoch: str
+    offsets: Offsets = field(default_factory=dict)
+    revisions: dict[str, int] = field(default_factory=dict)
+    knows_topic: bool = False
+    """Whether what earlier monitors published has been read."""
+
+
+@dataclass
+class Committed:
+    documents: dict[str, bytes]
+    refused: list[Refused]
+    more_due: bool
+
+
+class Ledger:
+    def __init__(
+        self,
+        config: Config,
+        store: Writable,
+        now: float,
+        nonce: str,
+        calibrate: Callable[[Model, bool], None],
+    ) -> None:
+        """`calibrate` gives a model its calibration file; the flag says to fill its windows too."""
+        stored = store.get(_STATE_KEY)
+        self._state = unpack(stored, _State) if stored else _State(nonce)
+        self._store = store
+        self._config = config
+        self._lock = threading.Lock()
+        self._broken = False
+        self._journals = {
+            name: Journal(name, config, store, self._state.epoch) for name in config.models
+        }
+        self._kinds = {
+            config.kafka.predictions_topic: Kind.PREDICTION,
+            config.kafka.labels_topic: Kind.LABEL,
+        }
+        self._published_at: dict[str, float] = {}
+        self._changed = set(config.models)
+        self._written = stored
+        self.writer = f"{config.name}-{nonce}"
+        self._engine = Engine(
+            config, {name: j.model for name, j in self._journals.items()}, store, now
+        )
+        changes: Changes = {}
+        for journal in self._journals.values():
+            if journal.model.retuned:
+                calibrate(journal.model, journal.is_new)
+                changes |= journal.snapshot()
+        self._write(changes)
+
+    @property
+    def offsets(self) -> Offsets:
+        return self._state.offsets
+
+    @property
+    def knows_topic(self) -> bool:
+        return self._state.knows_topic or self._config.kafka.thresholds_topic is None
+
+    @property
+    def has_unpublished_changes(self) -> bool:
+        return bool(self._changed)
+
+    def commit(self, batch: Batch, now: float) -> Committed:
+        with self._transaction():
+            engine = self._engine
+            engine.now = now
+            self._take(batch.records, now)
+            engine.totals.lost_offsets += batch.lost
+            more_due = batch.watermark is not None and engine.advance(batch.watermark)
+            changes = engine.drain_changes()
+            for name, facts in engine.drain_facts().items():
+                changes |= self._journals[name].record(facts)
+                self._changed.add(name)
+            if batch.offsets is not None:
+                self._state.offsets = batch.offsets
+            documents = {name: self._publish(name, now) for name in self._due(now)}
+            self._write(changes)
+            return Committed(documents, engine.drain_refused(), more_due)
+
+    def saw_published(self, documents: list[Document], caught_up: bool) -> None:
+        """Take note of the thresholds topic, so that revisions rise even after state is lost."""
+        with self._transaction():
+            state = self._state
+            for document in documents:
+                if document.model in self._journals and document.revision > state.revisions.get(
+                    document.model, 0
+                ):
+                    state.revisions[document.model] = document.revision
+            if caught_up and not state.knows_topic:
+                state.knows_topic = True
+                self._published_at.clear()
+
+    def view(self) -> View:
+        with self._transaction():
+            return self._engine.view()
+
+    def close(self) -> None:
+        """Fold the journals into snapshots, so that the next start has nothing to replay."""
+        with self._transaction():
+            for journal in self._journals.values():
+                self._write(journal.snapshot())
+
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
+        with self._lock:
+            if self._broken:
+                raise Failure("a commit failed, so memory is ahead of the state folder")
+            self._broken = True
+            yield
+            self._broken = False
+
+    def _take(self, records: list[Record], now: float) -> None:
+        take, kinds = self._engine.take, self._kinds
+        for record in records:
+            try:
+                time = record.timestamp / 1000 if record.timestamp >= 0 else now
+                take(kinds[record.topic], parse_object(record.value), time)
+            except Refusal as refusal:
+                origin = f"{record.topic}[{record.partition}]@{record.offset}"
+                self._engine.refuse(refusal, origin, record.value)
+
+    def _due(self, now: float) -> list[str]:
+        return [
+            name
+            for name in self._journals
+            if abs(now - self._published_at.get(name, 0))
+            >= (PUBLISH_SECONDS if name in self._changed else REPUBLISH_SECONDS)
+        ]
+
+    def _publish(self, name: str, now: float) -> bytes:
+        # Until the topic is read, an earlier monitor may have left clients something better than
+        # this blank state. A revision that ignores the clock is one that they will pass over.
+        revision = next_revision(self._state.revisions.get(name, 0), now if self.knows_topic else 0)
+        self._state.revisions[name] = revision
+        self._published_at[name] = now
+        self._changed.discard(name)
+        return msgspec.json.encode(
+            build_document(self._journals[name].model, revision, self.writer, now)
+        )
+
+    def _write(self, changes: Changes) -> None:
+        state = pack(self._state)
+        if changes or state != self._written:
+            self._store.write({**changes, _STATE_KEY: state})
+            self._written = state

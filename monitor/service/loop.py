@@ -1,0 +1,51 @@
+"""One turn of the service: commit a batch, and only then let the world see it."""
+
+import logging
+from collections.abc import Callable
+from typing import Protocol
+
+from monitor.engine import Refused
+from monitor.kafka.reader import Batch, Reader
+from monitor.service.ledger import Ledger
+from monitor.thresholds import read_document
+
+log = logging.getLogger(__name__)
+
+
+class Sink(Protocol):
+    def publish(self, documents: dict[str, bytes], to_kafka: bool) -> None: ...
+
+    def reject(self, refused: Refused) -> None: ...
+
+
+class Loop:
+    def __init__(
+        self, ledger: Ledger, reader: Reader, sink: Sink, clock: Callable[[], float]
+    ) -> None:
+        self._ledger = ledger
+        self._reader = reader
+        self._sink = sink
+        self._clock = clock
+        self.more_due = False
+        self.watermark: float | None = None
+
+    def turn(self, batch: Batch | None) -> None:
+        batch = batch or Batch(watermark=self.watermark if self.more_due else None)
+        committed = self._ledger.commit(batch, self._clock())
+        self._reader.stored = self._ledger.offsets
+        self.more_due = committed.more_due
+        self.watermark = batch.watermark or self.watermark
+        for gap in batch.gaps:
+            log.error("%s", gap)
+        self._sink.publish(committed.documents, to_kafka=self._ledger.knows_topic)
+        for refused in committed.refused:
+            self._sink.reject(refused)
+
+    def saw_published(self, batch: Batch) -> None:
+        documents = []
+        for record in batch.records:
+            try:
+                documents.append(read_document(record.value or b"").document)
+            except ValueError:
+                continue  # A tombstone, or another program's record: neither holds a revision.
+        self._ledger.saw_published(documents, batch.caught_up)

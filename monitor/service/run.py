@@ -1,0 +1,128 @@
+"""Wires the service together, and runs it until it is told to stop."""
+
+import logging
+import queue
+import secrets
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
+
+from monitor.config import Config
+from monitor.kafka.broker import KafkaBroker
+from monitor.kafka.connect import Connection
+from monitor.kafka.reader import Batch, Reader
+from monitor.offline.calibrate import apply_calibration_file
+from monitor.service.ledger import PUBLISH_SECONDS, Ledger
+from monitor.service.loop import Loop
+from monitor.service.outlets import Outlets
+from monitor.store import Store
+from monitor.web.app import monitor_app
+from monitor.web.board import Board
+from monitor.web.health import Health, Pulse
+from monitor.web.server import serving
+
+log = logging.getLogger(__name__)
+
+_IDLE_SECONDS = 1.0
+_RETRY_SECONDS = 0.5
+# A commit costs as much as dozens of records, so a trickle is left to gather for a moment.
+_SMALL_BATCH = 500
+_GATHER_SECONDS = 0.05
+
+
+def run(config: Config, stop: threading.Event) -> None:
+    kafka = config.kafka
+    connection = Connection(kafka.bootstrap_servers, kafka.client)
+    connect = partial(KafkaBroker, connection)
+    with ExitStack() as stack:
+        store = Store(config.state_dir)
+        stack.callback(store.close)
+        ledger = Ledger(config, store, time.time(), secrets.token_hex(4), apply_calibration_file)
+        topics = [kafka.predictions_topic, kafka.labels_topic]
+        reader = Reader(connect, topics, time.time, ledger.offsets, kafka.start, config.name)
+        board, pulse = Board(), Pulse()
+        outlets = Outlets(config, connection, board)
+        stack.callback(outlets.close)
+        loop = Loop(ledger, reader, outlets, time.time)
+
+        def health() -> Health:
+            problem = reader.trouble.current
+            return Health(
+                reader.reachable,
+                problem,
+                reader.missing,
+                reader.lag(),
+                loop.watermark,
+                pulse.age(),
+                outlets.failures(),
+            )
+
+        address = stack.enter_context(
+            serving(monitor_app(ledger.view, health, board, pulse), config.http, board)
+        )
+        log.info(
+            "serving %s; reading %s from %s", address, " and ".join(topics), kafka.bootstrap_servers
+        )
+
+        # Readers have threads of their own, so that the loop turns however long Kafka takes.
+        work: queue.Queue[Callable[[], None]] = queue.Queue(maxsize=2)
+        feeders = [_Feeder(reader, loop.turn, work, stop)]
+        if kafka.thresholds_topic is not None:
+            published = Reader(connect, [kafka.thresholds_topic], time.time, survey_seconds=10)
+            feeders.append(_Feeder(published, loop.saw_published, work, stop))
+        stack.callback(stop.set)
+        loop.turn(None)
+        while not stop.is_set():
+            pulse.beat()
+            wait = PUBLISH_SECONDS / 2 if ledger.has_unpublished_changes else _IDLE_SECONDS
+            try:
+                task = work.get(block=not loop.more_due, timeout=wait)
+            except queue.Empty:
+                task = partial(loop.turn, None)
+            task()
+        ledger.close()
+        for feeder in feeders:
+            feeder.join(_IDLE_SECONDS + 1)
+    log.info("stopped; everything read is stored")
+
+
+class _Feeder(threading.Thread):
+    def __init__(
+        self,
+        reader: Reader,
+        handle: Callable[[Batch], None],
+        work: "queue.Queue[Callable[[], None]]",
+        stop: threading.Event,
+    ) -> None:
+        super().__init__(name="conformal-reader", daemon=True)
+        self._reader, self._handle, self._work, self._stopping = reader, handle, work, stop
+        self.start()
+
+    def run(self) -> None:
+        try:
+            while not self._stopping.is_set():
+                batch = self._reader.read()
+                if batch is None:
+                    self._stopping.wait(_RETRY_SECONDS)
+                    continue
+                self._hand_over(partial(self._handle, batch))
+                if batch.caught_up and 0 < len(batch.records) < _SMALL_BATCH:
+                    self._stopping.wait(_GATHER_SECONDS)
+            self._reader.commit()
+            self._reader.close()
+        except Exception as error:  # A dead reader must stop the service, not leave it idle.
+            self._hand_over(partial(_raise, error))
+
+    def _hand_over(self, task: Callable[[], None]) -> None:
+        while not self._stopping.is_set():
+            try:
+                return self._work.put(task, timeout=_RETRY_SECONDS)
+            except queue.Full:
+                continue
+        return None
+
+
+def _raise(error: Exception) -> None:
+    raise error

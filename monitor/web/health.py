@@ -1,0 +1,28 @@
+"""What only the runner knows: how its loop and its link to Kafka are doing."""
+
+import time
+from dataclasses import dataclass
+
+STUCK_AFTER_SECONDS = 60
+
+
+class Pulse:
+    def __init__(self) -> None:
+        self.beat()
+
+    def beat(self) -> None:
+        self._at = time.monotonic()
+
+    def age(self) -> float:
+        return time.monotonic() - self._at
+
+
+@dataclass(frozen=True)
+class Health:
+    broker_reachable: bool
+    problem: str | None
+    missing_topics: list[str]
+    lag: dict[str, int]
+    read_up_to: float | None
+    loop_age: float
+    publish_failures: dict[str, int]

@@ -1,0 +1,211 @@
+"""Prometheus metrics, from a copy of committed state."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+from prometheus_client.core import (
+    CounterMetricFamily,
+    GaugeMetricFamily,
+    HistogramMetricFamily,
+    Metric,
+)
+from prometheus_client.registry import Collector
+from prometheus_client.utils import floatToGoString
+
+from monitor.calibration.tally import DELAY_BUCKETS_SECONDS, Tally
+from monitor.errors import Reason
+from monitor.view import ModelView, StreamView, View
+from monitor.web.health import Health
+
+_STREAM = ("model", "model_version", "group")
+
+_STREAM_COUNTERS = {
+    "predictions": ("predictions", "Predictions read."),
+    "labels": ("labels", "Labels joined with their prediction."),
+    "misses": ("misses", "Served outputs that broke the promise."),
+    "empty_outputs": ("empty", "Outputs with nothing in them."),
+    "unrestricted_outputs": ("unrestricted", "Outputs served at threshold Infinity."),
+    "unlisted_labels": ("unlisted", "True classes that their prediction did not list."),
+    "assumed_thresholds": ("assumed", "Predictions without `served`."),
+    "stale_thresholds": ("stale", "Predictions served at a threshold over five minutes old."),
+}
+
+_STREAM_GAUGES: dict[str, tuple[Callable[[ModelView, StreamView], float | None], str]] = {
+    "coverage_ratio": (
+        lambda _, s: s.recent and s.recent[0],
+        "Coverage of about the last window of labels.",
+    ),
+    "coverage_labels": (
+        lambda _, s: s.recent and s.recent[1],
+        "The labels behind conformal_coverage_ratio.",
+    ),
+    "target_coverage_ratio": (lambda m, _: 1 - m.config.alpha, "The coverage promised."),
+    "alpha": (lambda _, s: s.serving.level, "The level at which the window is read."),
+    "threshold": (lambda _, s: s.serving.threshold, "The threshold in force."),
+    "window_labels": (lambda _, s: s.window_labels, "Scores in the calibration window."),
+}
+
+
+class _Counted(NamedTuple):
+    labels: tuple[str, str, str]
+    tally: Tally
+    size_buckets: tuple[float, ...]
+
+
+class Metrics(Collector):
+    """Stored totals survive a restart. Counters are those totals less what they were at start."""
+
+    def __init__(self, view: Callable[[], View], health: Callable[[], Health]) -> None:
+        self._view = view
+        self._health = health
+        self._start = view()
+        self._start_tallies = {
+            (stream.lineage, stream.counted_as): stream.tally
+            for model in self._start.models
+            for stream in model.streams
+        }
+
+    def collect(self) -> Iterator[Metric]:
+        view = self._view()
+        counted = [each for model in view.models for each in self._since_start(model)]
+        yield from _stream_counters(counted)
+        yield from _histograms(counted)
+        yield from _stream_gauges(view)
+        yield from _pipeline(view, self._start)
+        yield from _health(self._health())
+
+    def _since_start(self, model: ModelView) -> Iterator[_Counted]:
+        buckets = model.config.task.size_buckets
+        if not model.streams:  # So that "no traffic" is a zero, and the first traffic an increase.
+            yield _Counted((model.name, "", ""), Tally.zero(buckets), buckets)
+        for stream in model.streams:
+            if stream.counted_as is not None:
+                start = self._start_tallies.get((stream.lineage, stream.counted_as))
+                tally = stream.tally if start is None else stream.tally.plus(start, sign=-1)
+                yield _Counted((model.name, stream.version, stream.counted_as), tally, buckets)
+
+
+def counter(
+    name: str, about: str, labels: Sequence[str], samples: Iterable[tuple[Sequence[str], float]]
+) -> Metric:
+    family = CounterMetricFamily(f"conformal_{name}", about, labels=labels)
+    for values, count in samples:
+        family.add_metric(values, count)
+    return family
+
+
+def gauge(
+    name: str,
+    about: str,
+    labels: Sequence[str],
+    samples: Iterable[tuple[Sequence[str], float | None]],
+) -> Metric:
+    family = GaugeMetricFamily(f"conformal_{name}", about, labels=labels)
+    for values, value in samples:
+        if value is not None:  # A NaN would fire no alert, and poison every average.
+            family.add_metric(values, value)
+    return family
+
+
+def _by(values: Mapping[str, float]) -> list[tuple[Sequence[str], float]]:
+    return [((label,), value) for label, value in values.items()]
+
+
+def _stream_counters(counted: list[_Counted]) -> Iterator[Metric]:
+    for name, (field, about) in _STREAM_COUNTERS.items():
+        yield counter(
+            name, about, _STREAM, ((each.labels, getattr(each.tally, field)) for each in counted)
+        )
+
+
+def _histograms(counted: list[_Counted]) -> Iterator[Metric]:
+    sizes = HistogramMetricFamily("conformal_set_size", "Sizes of served outputs.", labels=_STREAM)
+    delays = HistogramMetricFamily(
+        "conformal_label_delay_seconds", "Time from a prediction to its label.", labels=_STREAM
+    )
+    for labels, tally, buckets in counted:
+        sizes.add_metric(labels, _cumulative(buckets, tally.size_counts), tally.size_sum)
+        delays.add_metric(
+            labels, _cumulative(DELAY_BUCKETS_SECONDS, tally.delay_counts), tally.delay_sum
+        )
+    yield sizes
+    yield delays
+
+
+def _cumulative(bounds: Sequence[float], counts: list[int]) -> list[tuple[str, float]]:
+    return list(zip([*map(floatToGoString, bounds), "+Inf"], accumulate(counts), strict=True))
+
+
+def _stream_gauges(view: View) -> Iterator[Metric]:
+    streams = [((m.name, s.version, s.group), m, s) for m in view.models for s in m.streams]
+    for name, (read, about) in _STREAM_GAUGES.items():
+        yield gauge(name, about, _STREAM, ((labels, read(m, s)) for labels, m, s in streams))
+    yield gauge(
+        "threshold_status",
+        "1 for the status that the threshold has.",
+        (*_STREAM, "status"),
+        (((*labels, s.serving.status.value), 1) for labels, _, s in streams),
+    )
+    yield gauge(
+        "model_info",
+        "How each model is configured.",
+        ("model", "task", "adapt"),
+        (((m.name, m.config.task.task, m.config.adapt), 1) for m in view.models),
+    )
+
+
+def _pipeline(view: View, start: View) -> Iterator[Metric]:
+    def by_kind(outcome: str) -> list[tuple[Sequence[str], float]]:
+        fields = {kind: f"{outcome}_{kind}s" for kind in ("prediction", "label")}
+        return _by(
+            {kind: getattr(view.join, f) - getattr(start.join, f) for kind, f in fields.items()}
+        )
+
+    now, then = view.intake, start.intake
+    rejected = {r.value: now.rejected.get(r, 0) - then.rejected.get(r, 0) for r in Reason}
+    yield counter("rejected", "Records refused.", ["reason"], _by(rejected))
+    yield counter("duplicates", "Repeats, which changed nothing.", ["kind"], by_kind("duplicate"))
+    yield counter(
+        "expired", "Left unmatched for all of label_horizon.", ["kind"], by_kind("expired")
+    )
+    yield counter(
+        "evicted", "Dropped unmatched to stay within max_pending.", ["kind"], by_kind("evicted")
+    )
+    yield counter(
+        "lost_offsets",
+        "Offsets deleted before they were read.",
+        [],
+        [((), now.lost_offsets - then.lost_offsets)],
+    )
+    yield gauge(
+        "pending_predictions", "Predictions waiting for a label.", [], [((), view.join.pending)]
+    )
+    yield gauge(
+        "pending_labels", "Labels waiting for a prediction.", [], [((), view.join.waiting_labels)]
+    )
+
+
+def _health(health: Health) -> Iterator[Metric]:
+    yield gauge("broker_reachable", "1 while Kafka answers.", [], [((), health.broker_reachable)])
+    yield gauge(
+        "missing_topics", "Input topics that do not exist.", [], [((), len(health.missing_topics))]
+    )
+    yield gauge(
+        "lag_records", "Offsets not yet committed to the state folder.", ["topic"], _by(health.lag)
+    )
+    yield gauge(
+        "read_up_to_timestamp_seconds",
+        "The record time up to which every input is read.",
+        [],
+        [((), health.read_up_to)],
+    )
+    yield gauge(
+        "loop_age_seconds", "Time since the main loop last turned.", [], [((), health.loop_age)]
+    )
+    yield counter(
+        "publish_failures",
+        "Failed writes of thresholds or rejects.",
+        ["to"],
+        _by(health.publish_failures),
+    )
