@@ -1,0 +1,40 @@
+PYTHON ?= python3
+PORT ?= 19092
+BIN := .venv/bin
+
+.PHONY: demo test lint setup broker lock
+
+demo: .venv/installed-demo
+	$(BIN)/conformal-monitor demo $(ARGS)
+
+test: lint
+	tests/support/programs.sh java mvn prometheus
+	$(BIN)/python -m tests.support.kafka --fetch
+	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
+
+lint: setup
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+setup: .venv/installed-dev
+
+broker: setup
+	tests/support/programs.sh java mvn
+	$(BIN)/python -m tests.support.kafka --port $(PORT)
+
+lock:
+	rm -rf .venv/lock && $(PYTHON) -m venv .venv/lock
+	.venv/lock/bin/pip install --quiet ".[dev]"
+	.venv/lock/bin/pip freeze --exclude conformal-monitor > requirements.lock
+	rm -rf .venv/lock
+
+.venv/installed-%: pyproject.toml requirements.lock | $(BIN)/pip
+	$(BIN)/pip install --quiet --constraint requirements.lock --editable ".[$*]"
+	touch $@
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "Install Python 3.11 or newer, or name one: make PYTHON=python3.12"; exit 1; }
+	@$(PYTHON) -m venv .venv || { echo "Install Python's venv module (Debian: python3-venv)"; exit 1; }

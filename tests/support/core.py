@@ -1,0 +1,153 @@
+"""The core in memory, and closed loops of serving and late labels around it."""
+
+import math
+from collections import deque
+from dataclasses import dataclass
+
+import numpy as np
+
+from monitor.calibration.model import Model
+from monitor.config_file import build_config
+from monitor.engine import Engine, Kind
+from monitor.errors import Refusal
+from monitor.facts import Judged
+from monitor.journal import Journal
+from monitor.summary import summarise
+
+NOW = 1_800_000_000.0
+DAY = 86_400.0
+
+
+class MemoryStore(dict):
+    def write(self, changes):
+        for key, value in changes.items():
+            if value is None:
+                self.pop(key, None)
+            else:
+                self[key] = value
+
+
+def config_of(model=None, **settings):
+    models = {"quiz": {"task": "classification", **(model or {})}}
+    return build_config({"models": models, **settings}, "test")
+
+
+def model_of(**settings):
+    config = config_of({"score": "given", **settings} if "task" not in settings else settings)
+    quiz = config.models["quiz"]
+    return Model("quiz", quiz, Model.blank_state(quiz, "test"), config.label_horizon)
+
+
+class Core:
+    def __init__(self, model=None, store=None, **settings):
+        self.config = config_of({"min_labels": 1, **(model or {})}, **settings)
+        self.store = MemoryStore() if store is None else store
+        self._open()
+
+    def _open(self):
+        self.journals = {
+            name: Journal(name, self.config, self.store, "test") for name in self.config.models
+        }
+        self.models = {name: journal.model for name, journal in self.journals.items()}
+        self.engine = Engine(self.config, self.models, self.store, NOW)
+
+    def predict(self, event_id, time=NOW, **fields):
+        self.take(Kind.PREDICTION, {"id": event_id, **fields}, time)
+
+    def label(self, event_id, time=NOW, **fields):
+        self.take(Kind.LABEL, {"id": event_id, **fields}, time)
+
+    def score(self, event_id, score, time=NOW, **fields):
+        """A prediction and its label, for a model with `score: given`."""
+        self.predict(event_id, time, scores={"A": score}, **fields)
+        self.label(event_id, time, label="A")
+
+    def take(self, kind, fields, time=NOW):
+        try:
+            self.engine.take(kind, fields, time)
+        except Refusal as refusal:
+            self.engine.refuse(refusal, "test", None)
+
+    def commit(self):
+        changes = self.engine.drain_changes()
+        for name, facts in self.engine.drain_facts().items():
+            changes |= self.journals[name].record(facts)
+        self.store.write(changes)
+
+    def restart(self):
+        self.commit()
+        self._open()
+
+    def summary(self):
+        return summarise(self.engine.view())
+
+    def stream(self, group="*", **named):
+        wanted = {"group": group, **named}.items()
+        (stream,) = (stream for stream in self.summary()["streams"] if wanted <= stream.items())
+        return stream
+
+    def totals(self, *names):
+        merged = self.summary()
+        merged |= merged["streams"][0] if merged["streams"] else {}
+        return tuple(merged[name] for name in names)
+
+    def last_refusal(self):
+        return self.engine.totals.recent[-1].detail
+
+
+def judged(score, serving, draw=0.5, group="", time=NOW):
+    covered = score <= serving.threshold
+    return Judged(
+        "quiz",
+        "",
+        group,
+        time,
+        0.0,
+        covered,
+        score,
+        score,
+        False,
+        serving.controller,
+        serving.learnt,
+        draw,
+    )
+
+
+@dataclass
+class Run:
+    thresholds: np.ndarray
+    covered: np.ndarray
+
+    @property
+    def coverage(self):
+        return self.covered.mean()
+
+    @property
+    def infinite_share(self):
+        return np.mean(self.thresholds == math.inf)
+
+    def __str__(self):
+        return f"coverage {self.coverage:.4f}, worst {self.worst_block()}, inf {self.infinite_share:.4f}"
+
+    def worst_block(self, size=1000):
+        whole = len(self.covered) // size * size
+        return self.covered[:whole].reshape(-1, size).mean(axis=1).min()
+
+
+def closed_loop(model, scores, in_flight=0, batch=1, after_label=None):
+    """Serve each score at the threshold in force. Labels come late, in shuffled batches."""
+    rng = np.random.default_rng(0)
+    waiting, thresholds = deque(), []
+    for score, draw in zip(scores.tolist(), rng.random(len(scores)).tolist(), strict=True):
+        serving = model.serving("", "")
+        thresholds.append(serving.threshold)
+        waiting.append(judged(score, serving, draw))
+        if len(waiting) >= in_flight + batch:
+            due = [waiting.popleft() for _ in range(batch)]
+            if batch > 1:
+                rng.shuffle(due)
+            for fact in due:
+                model.apply(fact)
+                if after_label:
+                    after_label(fact)
+    return Run(np.array(thresholds), scores <= np.array(thresholds))
