@@ -4,6 +4,7 @@ import difflib
 import math
 import re
 from collections.abc import Collection
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -20,7 +21,7 @@ from pydantic import (
 )
 
 from monitor import limits
-from monitor.errors import Reason
+from monitor.errors import ConfigError, Reason
 from monitor.events import read_time
 from monitor.tasks import AnyTask, task_class
 
@@ -122,8 +123,11 @@ class ModelConfig(Section):
     window: Count = Field(2000, le=10_000_000)
     max_age: Duration | None = None
     min_labels: Count = 100
+    groups: bool = False
     max_groups: Count = Field(200, le=10_000)
     max_versions: Count = Field(20, le=1000)
+    max_weight: Real = Field(100, ge=1, le=1e6)
+    feedback: Literal["full", "served"] = "full"
     calibration_file: Place | None = None
     initial_threshold: Real | None = None
 
@@ -134,6 +138,10 @@ class ModelConfig(Section):
             refuse_unknown(difflib.get_close_matches("task", list(map(str, given))), ["task"])
         task = task_class(given.get("task"))
         refuse_unknown(given, {**cls.model_fields, **task.model_fields})
+        if given.get("feedback") == "served" and "promise" in task.model_fields:
+            if given.get("promise", "shown") != "shown":
+                raise ValueError("`feedback: served` can only keep `promise: shown`")
+            given = {**given, "promise": "shown"}
         return {**given, "task": task.model_validate(given)}
 
     @model_validator(mode="after")
@@ -142,7 +150,19 @@ class ModelConfig(Section):
             self.min_labels = min(self.min_labels, self.window)
         if self.min_labels > self.window:
             raise ValueError(f"`min_labels` ({self.min_labels}) is over `window` ({self.window})")
+        start = self.initial_threshold
+        if self.feedback == "served" and (start is None or math.isinf(start)):
+            raise ValueError("`feedback: served` needs a finite `initial_threshold`")
+        if self.is_censored and self.adapt == "rolling":
+            raise ValueError(
+                "labels of only what was served fill no window; use `adapt: aci` or `frozen`"
+            )
         return self
+
+    @cached_property
+    def is_censored(self) -> bool:
+        """Whether labels judge only what was served, and so give no scores."""
+        return self.feedback == "served" or self.task.judges_only_shown
 
     @property
     def labels_for_finite_threshold(self) -> int:
@@ -172,6 +192,19 @@ class Config(Section):
             if topics.count(topic) > 1:
                 raise ValueError(f"the topic `{topic}` is named for two purposes")
         return self
+
+    def refuse_blind_start(self) -> None:
+        """A live monitor must not begin by hiding every answer."""
+        for name, model in self.models.items():
+            if (
+                model.task.least_shown
+                and model.calibration_file is None
+                and model.initial_threshold is None
+            ):
+                raise ConfigError(
+                    f"models.{name}: until it is calibrated, the `{model.task.task}` task would hide "
+                    "everything; write `calibration_file` or `initial_threshold`"
+                )
 
     def warnings(self) -> list[str]:
         return [

@@ -44,8 +44,9 @@ class LabelEvent(Struct, gc=False):
         None
     )
     value: Finite | None = None
-    correct: bool | list[bool | None] | None = None
+    correct: bool | Annotated[list[bool | None], Meta(max_length=limits.CLAIMS)] | None = None
     covered: bool | None = None
+    weight: Annotated[float, Meta(ge=1e-3, le=1e6)] | None = None
 
 
 def read_prediction(fields: Fields) -> tuple[str, PredictionEvent]:

@@ -14,6 +14,9 @@ class Predicted(Struct, tag=0, array_like=True, gc=False):
     unrestricted: bool
     assumed: bool
     stale: bool
+    drawn: int = 0
+    candidate: float | None = None
+    """Only where labels give no scores."""
 
 
 class Judged(Struct, tag=1, array_like=True, gc=False):
@@ -25,12 +28,14 @@ class Judged(Struct, tag=1, array_like=True, gc=False):
     time: float
     delay: float
     covered: bool
-    score: float
-    needs: float
+    score: float | None
+    needs: float | None
     unlisted: bool
     controller: str
     learnt: int
     tiebreak: float
+    weight: float = 1.0
+    shown: bool = True
 
 
 class Tick(Struct, tag=2, array_like=True, gc=False):

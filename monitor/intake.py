@@ -26,7 +26,8 @@ class Intake:
     def prediction(self, fields: Fields, time: float) -> tuple[str, Row, Predicted]:
         event_id, event = read_prediction(fields)
         model = self._model_name(event.model)
-        task = self._models[model].task
+        config = self._models[model]
+        task = config.task
         features = task.read(fields, event_id)
         version, group = text(event.model_version), text(event.group)
         ts = time if event.ts is None else read_time(event.ts, Reason.INVALID_PREDICTION)
@@ -36,20 +37,33 @@ class Intake:
         else:
             threshold = float(event.served.threshold)
             controller, learnt, stale = read_token(event.served.token, ts)
-        draw = tiebreak(event_id)
+        draw, size = tiebreak(event_id), task.size(features, threshold)
         row = Row(
-            model, version, group, time, ts, pack(features), threshold, controller, learnt, draw
+            model,
+            version,
+            group,
+            time,
+            ts,
+            pack(features),
+            threshold,
+            controller,
+            learnt,
+            draw,
+            size,
         )
         fact = Predicted(
             model,
             version,
             group,
             time,
-            task.size(features, threshold),
+            size,
             threshold == math.inf,
             event.served is None,
             stale,
+            task.drawn(features, threshold),
         )
+        if config.is_censored:
+            fact.candidate = task.candidate(features, draw, config.initial_threshold or 0.0)
         return event_id, row, fact
 
     def label(self, fields: Fields, time: float) -> tuple[str, Label]:
@@ -63,6 +77,7 @@ class Intake:
             event.value,
             event.correct,
             event.covered,
+            event.weight or 1.0,
         )
 
     def _model_name(self, given: str | int | None) -> str:
@@ -86,5 +101,6 @@ def label_fields(event_id: str, label: Label) -> Fields:
         "value": label.value,
         "correct": label.correct,
         "covered": label.covered,
+        "weight": label.weight,
     }
     return {name: value for name, value in fields.items() if value is not None}

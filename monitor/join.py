@@ -27,6 +27,7 @@ class Row(Struct, array_like=True, gc=False):
     controller: str
     learnt: int
     tiebreak: float
+    size: float
     verdict: Verdict | None = None
 
 
@@ -39,6 +40,7 @@ class Label(Struct, array_like=True, gc=False):
     value: float | None
     correct: bool | list[bool | None] | None
     covered: bool | None
+    weight: float
     used: bool = False
 
     def matches(self, row: Row) -> bool:
@@ -68,6 +70,7 @@ class JoinTotals(Struct):
     expired_labels: int = 0
     evicted_predictions: int = 0
     evicted_labels: int = 0
+    abstention_labels: int = 0
 
 
 class Listener(Struct):
@@ -173,12 +176,19 @@ class Join:
             return None
         task = config.task
         truth = getattr(label, task.label_field)
-        if truth is not None:
+        if _takes(config, label):
+            check_weight(label, config)
+            if truth is None:
+                return Verdict(bool(label.covered))
+            if config.is_censored:
+                return Verdict(task.covers(task.unpack(row.features), row.threshold, truth))
             return task.judge(task.unpack(row.features), row.threshold, truth)
         others = self._models.values() if label.model is None else ()
-        if any(getattr(label, other.task.label_field) is not None for other in others):
+        if any(_takes(other, label) for other in others):
             return None
         detail = f"the model {row.model!r} takes `{task.label_field}` in its labels"
+        if label.covered is not None:
+            detail += "; `covered` needs `feedback: served`"
         raise Refusal(Reason.INVALID_LABEL, detail)
 
     def _record(self, event_id: str, row: Row, label: Label, verdict: Verdict) -> bool:
@@ -186,6 +196,9 @@ class Join:
             return False
         row.verdict = verdict
         self._totals.pending -= 1
+        if not row.size and self._models[row.model].task.judges_only_shown:
+            self._totals.abstention_labels += 1
+            return True
         fact = Judged(
             row.model,
             row.version,
@@ -199,6 +212,20 @@ class Join:
             row.controller,
             row.learnt,
             row.tiebreak,
+            label.weight,
+            row.size > 0,
         )
         self._listener.judged(fact, event_id, row)
         return True
+
+
+def _takes(config: ModelConfig, label: Label) -> bool:
+    if getattr(label, config.task.label_field) is not None:
+        return True
+    return label.covered is not None and config.is_censored
+
+
+def check_weight(label: Label, config: ModelConfig) -> None:
+    if label.weight > config.max_weight:
+        detail = f"`weight` is {label.weight:g}, over the `max_weight` of {config.max_weight:g}"
+        raise Refusal(Reason.INVALID_LABEL, detail)

@@ -30,7 +30,14 @@ def summarise(view: View) -> Fields:
 
 
 def _stream(model: ModelView, stream: StreamView) -> Fields:
-    tally = stream.tally
+    tally, task = stream.tally, model.config.task
+    particular: Fields = {}
+    if task.least_shown:
+        particular["shown_share"] = _share(tally.predictions - tally.empty, tally.predictions)
+        particular["error_among_shown"] = _share(tally.misses, tally.shown_labels)
+    if not task.infinity_covers:
+        particular["mean_drawn"] = _share(tally.drawn, tally.predictions)
+        particular["best_coverage"] = stream.best_coverage
     return {
         "model": model.name,
         "model_version": stream.version,
@@ -39,10 +46,11 @@ def _stream(model: ModelView, stream: StreamView) -> Fields:
         "labels": tally.labels,
         "misses": tally.misses,
         "coverage": 1 - tally.misses / tally.labels if tally.labels else None,
+        "weighted_coverage": _share(tally.weight - tally.missed_weight, tally.weight),
         "target_coverage": 1 - model.config.alpha,
         "recent_coverage": stream.recent and stream.recent[0],
         "mean_size": tally.mean_size,
-        "empty_share": tally.empty / tally.predictions if tally.predictions else None,
+        "empty_share": _share(tally.empty, tally.predictions),
         "threshold": stream.serving.threshold,
         "alpha": stream.serving.level,
         "status": stream.serving.status.value,
@@ -51,4 +59,9 @@ def _stream(model: ModelView, stream: StreamView) -> Fields:
         "unlisted": tally.unlisted,
         "assumed": tally.assumed,
         "stale": tally.stale,
+        **particular,
     }
+
+
+def _share(part: float, whole: float) -> float | None:
+    return part / whole if whole else None

@@ -1,6 +1,6 @@
 """Tables and progress bars. Users' text is never read as markup or as control codes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from rich import box
@@ -79,40 +79,41 @@ def ratio(value: float | None) -> str | None:
 
 
 def print_summary(summary: Fields, on: Console) -> None:
-    headings = (
-        "model",
-        "version",
-        "group",
-        "predictions",
-        "labels",
-        "coverage",
-        "target",
-        "size",
-        "threshold",
-        "status",
-    )
-    rows = (
-        (
-            s["model"],
-            s["model_version"],
-            s["group"],
-            s["predictions"],
-            s["labels"],
-            ratio(s["coverage"]),
-            ratio(s["target_coverage"]),
-            s["mean_size"],
-            s["threshold"],
-            s["status"],
+    rows = []
+    for stream in summary["streams"]:
+        weighted = ratio(stream["weighted_coverage"])
+        rows.append(
+            {
+                "model": stream["model"],
+                "version": stream["model_version"],
+                "group": stream["group"],
+                "predictions": stream["predictions"],
+                "labels": stream["labels"],
+                "coverage": ratio(stream["coverage"]),
+                "weighted": None if weighted == ratio(stream["coverage"]) else weighted,
+                "target": ratio(stream["target_coverage"]),
+                "best": ratio(stream.get("best_coverage")),
+                "size": stream["mean_size"],
+                "drawn": stream.get("mean_drawn"),
+                "shown": ratio(stream.get("shown_share")),
+                "wrong if shown": ratio(stream.get("error_among_shown")),
+                "threshold": stream["threshold"],
+                "status": stream["status"],
+            }
         )
-        for s in summary["streams"]
+    on.print(
+        table(list(rows[0]), (list(row.values()) for row in rows)) if rows else "no predictions yet"
     )
-    on.print(table(headings, rows))
     counts = {
         "predictions without a label": summary["unlabelled"],
         "labels without a prediction": summary["orphan_labels"],
         "repeated predictions": summary["duplicate_predictions"],
         "repeated labels": summary["duplicate_labels"],
-        **{f"refused as {reason}": count for reason, count in summary["rejected"].items()},
     }
+    print_counts(counts, summary["rejected"], on)
+
+
+def print_counts(counts: Mapping[str, int], rejected: Mapping[str, int], on: Console) -> None:
+    counts = {**counts, **{f"refused as {reason}": count for reason, count in rejected.items()}}
     if notes := [f"{what}: {count:,}" for what, count in counts.items() if count]:
         on.print("\n" + "\n".join(notes))

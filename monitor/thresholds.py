@@ -18,7 +18,9 @@ STALE_AFTER_SECONDS = 300
 class Status(StrEnum):
     OK = "ok"
     WARMING_UP = "warming_up"
+    FALLBACK = "fallback"
     SATURATED = "saturated"
+    UNREACHABLE = "unreachable"
 
 
 class Entry(Struct, kw_only=True, omit_defaults=True):
@@ -29,6 +31,8 @@ class Entry(Struct, kw_only=True, omit_defaults=True):
     labels: int | None = None
     status: str | None = None
     token: Annotated[str, Meta(max_length=limits.NAME_CHARS)] | None = None
+    best_coverage: float | None = None
+    coverage_interval: tuple[float, float] | None = None
 
 
 class Document(Struct, kw_only=True, omit_defaults=True):

@@ -47,6 +47,7 @@ class StreamView(Struct):
     window_labels: int
     recent: tuple[float, float] | None
     """Recent coverage, and the labels that it rests on."""
+    best_coverage: float | None
 
 
 class ModelView(Struct):
@@ -74,7 +75,7 @@ def _model(model: Model) -> ModelView:
 
 def _stream(model: Model, version: str, group: str, stream: Stream) -> StreamView:
     family = model.state.versions[version]
-    tally = stream.tally
+    tally, serving = stream.tally, model.serving(version, group)
     return StreamView(
         version,
         group,
@@ -83,7 +84,8 @@ def _stream(model: Model, version: str, group: str, stream: Stream) -> StreamVie
         tally=structs.replace(
             tally, size_counts=tally.size_counts[:], delay_counts=tally.delay_counts[:]
         ),
-        serving=model.serving(version, group),
+        serving=serving,
+        best_coverage=model.best_coverage(stream, serving),
         window_labels=stream.window.count,
         recent=stream.recent_coverage(),
     )

@@ -1,4 +1,4 @@
-"""The rules that turn a window into a threshold: `rolling`, `frozen` and `aci`."""
+"""The rules that turn a window into a threshold: `rolling`, `frozen`, and two forms of `aci`."""
 
 import math
 
@@ -6,13 +6,24 @@ from msgspec import Struct
 
 from monitor.calibration.window import Window
 from monitor.config import ModelConfig
-from monitor.facts import Judged
 from monitor.thresholds import Status
 
 Offer = tuple[float, float, Status]
 """A threshold, the level that gave it, and its status."""
 
 _IN_FLIGHT_SMOOTHING = 0.01
+_OK = Status.OK
+
+
+class Lesson(Struct, gc=False):
+    """A label, as a controller sees it."""
+
+    missed: bool
+    needs: float | None
+    weight: float
+    """Relative to the stream's mean."""
+    in_flight: int | None
+    """The labels learnt since its threshold was offered. None unless this controller is charged."""
 
 
 class Rolling(Struct, tag="rolling"):
@@ -20,10 +31,8 @@ class Rolling(Struct, tag="rolling"):
 
     alpha: float
 
-    def learn(
-        self, label: Judged, in_flight: int | None, window: Window, config: ModelConfig
-    ) -> None:
-        """Take a label, before the window does. `in_flight` is None unless it is charged."""
+    def learn(self, lesson: Lesson, window: Window, config: ModelConfig) -> None:
+        """Take a label, before the window does."""
 
     def offer(self, window: Window, config: ModelConfig) -> Offer | None:
         """None while warming up."""
@@ -35,19 +44,34 @@ class Frozen(Rolling, tag="frozen"):
 
     threshold: float | None = None
 
-    def learn(
-        self, label: Judged, in_flight: int | None, window: Window, config: ModelConfig
-    ) -> None:
+    def learn(self, lesson: Lesson, window: Window, config: ModelConfig) -> None:
         if self.threshold is None and (offer := self.offer(window, config)):
             self.threshold = offer[0]
 
     def offer(self, window: Window, config: ModelConfig) -> Offer | None:
         if self.threshold is not None:
-            return self.threshold, self.alpha, _status(self.threshold)
-        return _from_window(window, self.alpha, config) if window.count >= config.window else None
+            return (
+                self.threshold,
+                self.alpha,
+                _OK if self.threshold < math.inf else Status.SATURATED,
+            )
+        if window.count < config.window or config.is_censored:
+            return None
+        return _from_window(window, self.alpha, config)
 
 
-class TwoLoops(Rolling, tag="aci"):
+class _Delayed(Rolling):
+    in_flight: float = 0.0
+
+    def _gain(self, lesson: Lesson, config: ModelConfig) -> tuple[float, float]:
+        """Gamma, and the step that is stable with so many labels in flight."""
+        if lesson.in_flight is not None:
+            self.in_flight += _IN_FLIGHT_SMOOTHING * (lesson.in_flight - self.in_flight)
+        gamma = config.gamma or self.alpha / 20
+        return gamma, gamma if gamma * self.in_flight <= 1 else 1 / self.in_flight
+
+
+class TwoLoops(_Delayed, tag="aci"):
     """Adaptive conformal inference (Gibbs and Candès, 2021), made safe for late labels.
 
     The textbook rule steers by the misses that were served. With labels in flight that is a loop
@@ -57,40 +81,80 @@ class TwoLoops(Rolling, tag="aci"):
 
     level: float = 0.0
     debt: float = 0.0
-    in_flight: float = 0.0
     horizon: float = 1.0
 
-    def learn(
-        self, label: Judged, in_flight: int | None, window: Window, config: ModelConfig
-    ) -> None:
-        offer = self.offer(window, config)
-        alpha = self.alpha
-        gamma = config.gamma or alpha / 20
-        if in_flight is not None:
-            self.in_flight += _IN_FLIGHT_SMOOTHING * (in_flight - self.in_flight)
+    def learn(self, lesson: Lesson, window: Window, config: ModelConfig) -> None:
+        offer, alpha = self.offer(window, config), self.alpha
+        gamma, step = self._gain(lesson, config)
+        threshold = math.inf if offer is None else offer[0]
+        helpless = offer is not None and offer[2] is Status.UNREACHABLE
+        if lesson.in_flight is not None:
             self.horizon = max(5 / gamma, 10 * self.in_flight)
-            # Credit is bounded, or a long good spell would pay for a long bad one.
-            self.debt = max(self.debt + (not label.covered) - alpha, -0.1 * alpha * self.horizon)
-        if offer is not None:
-            target = max(alpha - self.debt / self.horizon, 0)
-            step = gamma if gamma * self.in_flight <= 1 else 1 / self.in_flight
-            would_miss = label.needs > offer[0]
-            self.level = min(self.level + step * (target - would_miss), 3 * alpha, (1 + alpha) / 2)
+            if not helpless:
+                # Credit is bounded, or a long good spell would pay for a long bad one.
+                owed = self.debt + lesson.weight * (lesson.missed - alpha)
+                self.debt = max(owed, -0.1 * alpha * self.horizon)
+        needs = lesson.needs
+        if offer is None or needs is None or helpless:
+            return
+        target = max(alpha - self.debt / self.horizon, 0)
+        would_miss = needs > threshold or (needs == math.inf and not config.task.infinity_covers)
+        level = self.level + step * lesson.weight * (target - would_miss)
+        self.level = min(max(level, -step * lesson.weight), 3 * alpha, (1 + alpha) / 2)
 
     def offer(self, window: Window, config: ModelConfig) -> Offer | None:
         if self.debt >= self.alpha * self.horizon:
-            return math.inf, 0.0, Status.SATURATED
+            return math.inf, 0.0, _why_infinite(window, config)
         return _from_window(window, self.level, config)
 
 
-Controller = Rolling | Frozen | TwoLoops
+class Ladder(_Delayed, tag="ladder"):
+    """For labels that judge only what was served, and so give no scores.
+
+    The window holds recent candidate scores, which need no label. Served misses move a level along
+    their quantiles. The level's own range bounds the credit.
+    """
+
+    start: float = math.inf
+    level: float | None = None
+
+    def learn(self, lesson: Lesson, window: Window, config: ModelConfig) -> None:
+        if lesson.in_flight is not None and (offer := self.offer(window, config)):
+            step = self._gain(lesson, config)[1] * lesson.weight
+            level = offer[1] + step * (self.alpha - lesson.missed)
+            self.level = min(max(level, config.task.least_shown), 1)
+
+    def offer(self, window: Window, config: ModelConfig) -> Offer | None:
+        if window.count < config.min_labels:
+            return None
+        ranking, least = window.ranking, config.task.least_shown
+        if self.level is None:
+            threshold, level = self.start, max(1 - ranking.percentile(self.start, 1), least)
+        else:
+            threshold, level = ranking.threshold(self.level), self.level
+        if least:
+            # What is never shown is never judged, so stay strictly under the top scores, ties too.
+            ceiling = math.nextafter(
+                ranking.threshold(max(least, 1.5 / (window.count + 1))), -math.inf
+            )
+            threshold = min(threshold, ceiling)
+        return (
+            threshold,
+            level,
+            Status.SATURATED if level <= least or threshold == math.inf else _OK,
+        )
 
 
-def new_controller(config: ModelConfig, default_threshold: float) -> Controller:
+Controller = Rolling | Frozen | TwoLoops | Ladder
+
+
+def new_controller(config: ModelConfig, start: float) -> Controller:
     if config.adapt == "frozen":
-        return Frozen(config.alpha, default_threshold if default_threshold < math.inf else None)
+        return Frozen(config.alpha, start if start < math.inf else None)
     if config.adapt == "rolling":
         return Rolling(config.alpha)
+    if config.is_censored:
+        return Ladder(config.alpha, start=start)
     return TwoLoops(config.alpha, level=config.alpha)
 
 
@@ -98,11 +162,18 @@ def _from_window(window: Window, level: float, config: ModelConfig) -> Offer | N
     if window.count < config.min_labels:
         return None
     threshold = window.ranking.threshold(level)
-    if threshold < math.inf:
-        return threshold, level, Status.OK
-    filling = window.count < min(config.labels_for_finite_threshold, config.window)
-    return threshold, level, Status.WARMING_UP if filling else Status.SATURATED
+    if not config.task.infinity_covers and _is_unreachable(window, config):
+        threshold = math.inf
+    return threshold, level, _OK if threshold < math.inf else _why_infinite(window, config)
 
 
-def _status(threshold: float) -> Status:
-    return Status.OK if threshold < math.inf else Status.SATURATED
+def _why_infinite(window: Window, config: ModelConfig) -> Status:
+    if window.count < min(config.labels_for_finite_threshold, config.window):
+        return Status.WARMING_UP
+    if not config.task.infinity_covers and _is_unreachable(window, config):
+        return Status.UNREACHABLE
+    return Status.SATURATED
+
+
+def _is_unreachable(window: Window, config: ModelConfig) -> bool:
+    return window.count > 0 and window.ranking.finite_share() < 1 - config.alpha

@@ -9,7 +9,7 @@ from monitor.wire import spell
 def build_document(model: Model, revision: int, writer: str, now: float) -> Document:
     entries = []
     for version, group, stream in model.streams():
-        if OVERFLOW in (version, group) or group != POOLED:
+        if OVERFLOW in (version, group) or (group != POOLED and not model.config.groups):
             continue
         serving = model.serving(version, group)
         entries.append(
@@ -20,6 +20,7 @@ def build_document(model: Model, revision: int, writer: str, now: float) -> Docu
                 alpha=serving.level,
                 labels=stream.window.count,
                 status=serving.status.value,
+                best_coverage=model.best_coverage(stream, serving),
                 # A token that charges no one still carries its time, which reveals stale serving.
                 token=make_token(serving.controller, serving.learnt, now),
             )

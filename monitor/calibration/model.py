@@ -1,14 +1,16 @@
 """Everything that is learnt about one model: a state machine over facts."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from copy import copy
 from hashlib import sha256
 from typing import NamedTuple
 
 from msgspec import Struct, field
 
-from monitor.calibration.controllers import Frozen, new_controller
-from monitor.calibration.stream import Stream
+from monitor.calibration.controllers import new_controller
+from monitor.calibration.split import Example
+from monitor.calibration.stream import NO_KEY, Stream
 from monitor.calibration.tally import Tally
 from monitor.config import ModelConfig
 from monitor.errors import ConfigError
@@ -72,7 +74,7 @@ class Model:
 
     @staticmethod
     def blank_state(config: ModelConfig, epoch: str) -> ModelState:
-        return ModelState(epoch, config.task.scoring(), Tally.zero(config.task.size_buckets))
+        return ModelState(epoch, _scoring(config), Tally.zero(config.task.size_buckets))
 
     @property
     def default_threshold(self) -> float:
@@ -95,16 +97,25 @@ class Model:
         return True
 
     def serving(self, version_name: str, group_name: str) -> Serving:
-        version = self.state.versions.get(version_name)
-        if version is not None and version_name != OVERFLOW:
-            stream = version.pooled
-            if offer := stream.offer(self.config):
-                if offer[2] is Status.WARMING_UP:
-                    return Serving(*offer)
-                return Serving(*offer, stream.id, stream.tally.labels)
-        elif self.config.adapt == "frozen" and self.default_threshold < math.inf:
-            return Serving(self.default_threshold, self.config.alpha, Status.OK)
-        return Serving(self.default_threshold, self.config.alpha, Status.WARMING_UP)
+        config, version = self.config, self.state.versions.get(version_name)
+        if version is None or version_name == OVERFLOW:
+            frozen = config.adapt == "frozen" and self.default_threshold < math.inf
+            return Serving(
+                self.default_threshold, config.alpha, Status.OK if frozen else Status.WARMING_UP
+            )
+        if config.groups and group_name != POOLED and version.groups:
+            stream = version.groups.get(group_name) if group_name != OVERFLOW else None
+            own = stream and self._offered(stream)
+            if own and own.status is not Status.WARMING_UP:
+                return own
+            pooled = self._offered(version.pooled)
+            return pooled._replace(status=Status.FALLBACK) if pooled.controller else pooled
+        return self._offered(version.pooled)
+
+    def best_coverage(self, stream: Stream, serving: Serving) -> float | None:
+        if serving.status is not Status.UNREACHABLE or not stream.window.count:
+            return None
+        return stream.window.ranking.finite_share()
 
     def streams(self) -> Iterator[tuple[str, str, Stream]]:
         for name, version in self.state.versions.items():
@@ -112,20 +123,33 @@ class Model:
             for group, stream in version.groups.items():
                 yield name, group, stream
 
-    def seed(self, version_name: str, group_name: str, score: float) -> None:
-        """Fill the windows with one row of a calibration file, which counts in no total."""
-        for stream in self._streams_of(version_name, group_name):
-            stream.window.add(score, -math.inf, -1.0, self.config.window)
-
-    def start_from(self, thresholds: dict[tuple[str, str], float]) -> None:
-        """Take the thresholds of a whole calibration file, by version and group."""
+    def start_from(
+        self, thresholds: dict[tuple[str, str], float], seeds: Iterable[Example]
+    ) -> None:
+        """Take a calibration file's thresholds, and rows for the windows, which count in no total."""
+        config, written = self.config, self.config.initial_threshold
         self.state.file_threshold = thresholds.get(("", POOLED))
+        for seed in seeds:
+            score: float | None = seed.score
+            weight = seed.weight
+            if config.is_censored:
+                score, weight = config.task.candidate(seed.features, seed.draw, written or 0.0), 1.0
+            for stream in self._streams_of(seed.version, seed.group):
+                if score is not None:
+                    stream.window.add(score, weight, -math.inf, NO_KEY, config.window)
         for version, group, stream in self.streams():
-            stream.controller = new_controller(self.config, self.default_threshold)
-            threshold = thresholds.get((version, group))
-            written = self.config.initial_threshold not in (None, math.inf)
-            if isinstance(stream.controller, Frozen) and threshold is not None and not written:
-                stream.controller.threshold = threshold
+            start = thresholds.get((version, group), thresholds.get((version, POOLED)))
+            if start is None or written not in (None, math.inf):
+                start = self.default_threshold
+            stream.controller = new_controller(config, start)
+
+    def _offered(self, stream: Stream) -> Serving:
+        offer = stream.offer(self.config)
+        if offer is None:
+            return Serving(self.default_threshold, self.config.alpha, Status.WARMING_UP)
+        if offer[2] is Status.WARMING_UP:
+            return Serving(*offer)
+        return Serving(*offer, stream.id, stream.tally.labels)
 
     def _judged(self, fact: Judged) -> None:
         version, group = self._route(fact)
@@ -134,7 +158,7 @@ class Model:
                 self._age(stream, fact.time)
         self._teach(version.pooled, fact, POOLED, steers=True)
         if group is not None:
-            self._teach(group, fact, fact.group, steers=False)
+            self._teach(group, fact, fact.group, steers=self.config.groups)
 
     def _teach(self, stream: Stream, fact: Judged, group: str, steers: bool) -> None:
         stream.judged(fact, self.config, steers)
@@ -189,6 +213,8 @@ class Model:
             name = OVERFLOW
         if name not in groups:
             groups[name] = self._new_stream(f"{pooled.id}/{name}")
+            if self.config.adapt == "frozen" and pooled.offer(self.config):
+                groups[name].controller = copy(pooled.controller)
         return groups[name]
 
     def _new_stream(self, identity: str) -> Stream:
@@ -220,7 +246,7 @@ class Model:
         self.state.retired = self.state.retired.plus(self.state.versions.pop(name).pooled.tally)
 
     def _refuse_other_scoring(self) -> None:
-        now = self.config.task.scoring()
+        now = _scoring(self.config)
         for option, stored in self.state.scoring.items():
             if now.get(option) != stored:
                 raise ConfigError(
@@ -228,6 +254,10 @@ class Model:
                     f"were made with {stored!r}. Change it back, give the model a new name, or use "
                     "a new `state_dir` to rebuild from the topics"
                 )
+
+
+def _scoring(config: ModelConfig) -> Fields:
+    return {**config.task.scoring(), "feedback": config.feedback}
 
 
 def _short_hash(identity: str) -> str:

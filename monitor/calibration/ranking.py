@@ -12,7 +12,10 @@ _RUN = 2048
 
 
 class Ranking:
-    """A sorted multiset of floats, as a list of sorted runs of unboxed doubles."""
+    """A sorted multiset of floats, as a list of sorted runs of unboxed doubles.
+
+    Every weight is 1; it is taken so that `WeightedRanking` can stand in.
+    """
 
     __slots__ = ("_bounds", "_lengths", "_runs", "count")
 
@@ -24,7 +27,7 @@ class Ranking:
         # _bounds[i] is at least all of run i, and at most all of run i + 1.
         self._bounds = [run[-1] for run in self._runs[:-1]]
 
-    def add(self, score: float) -> None:
+    def add(self, score: float, weight: float = 1.0) -> None:
         at = bisect_left(self._bounds, score)
         run = self._runs[at]
         insort(run, score)
@@ -35,7 +38,7 @@ class Ranking:
             self._lengths[at : at + 1] = _RUN, len(run) - _RUN
             self._bounds.insert(at, run[_RUN - 1])
 
-    def remove(self, score: float) -> None:
+    def remove(self, score: float, weight: float = 1.0) -> None:
         at = bisect_left(self._bounds, score)
         while self._runs[at][-1] < score:  # Ties may lie on both sides of a bound.
             at += 1
@@ -66,3 +69,6 @@ class Ranking:
             below += sum(self._lengths[:first])
             through += sum(self._lengths[:last])
         return (below + tiebreak * (through - below + 1)) / (self.count + 1)
+
+    def finite_share(self) -> float:
+        return round(self.percentile(math.inf, 0) * (self.count + 1)) / self.count

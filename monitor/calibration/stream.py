@@ -2,11 +2,13 @@
 
 from msgspec import Struct, field
 
-from monitor.calibration.controllers import Controller, Offer
+from monitor.calibration.controllers import Controller, Lesson, Offer
 from monitor.calibration.tally import MARKS_PER_WINDOW, History, Mark, Tally
 from monitor.calibration.window import Window
 from monitor.config import ModelConfig
 from monitor.facts import Judged, Predicted
+
+NO_KEY = -1.0
 
 
 class Stream(Struct):
@@ -16,18 +18,24 @@ class Stream(Struct):
     tally: Tally
     window: Window = field(default_factory=Window)
     history: History = field(default_factory=History)
+    mean_weight: float = 1.0
 
     def predicted(self, fact: Predicted, config: ModelConfig) -> None:
         self.tally.count_prediction(fact, config.task.size_buckets)
+        if fact.candidate is not None:
+            self.window.add(fact.candidate, 1.0, fact.time, NO_KEY, config.window)
 
     def judged(self, fact: Judged, config: ModelConfig, steers: bool) -> None:
         learnt = self.tally.labels
+        if fact.weight != self.mean_weight:
+            self.mean_weight += (fact.weight - self.mean_weight) / min(learnt + 1, config.window)
         if steers:
             charged = fact.controller == self.id and fact.learnt <= learnt
-            self.controller.learn(
-                fact, learnt - fact.learnt if charged else None, self.window, config
-            )
-        self.window.add(fact.score, fact.time, fact.tiebreak, config.window)
+            in_flight = learnt - fact.learnt if charged else None
+            lesson = Lesson(not fact.covered, fact.needs, fact.weight / self.mean_weight, in_flight)
+            self.controller.learn(lesson, self.window, config)
+        if fact.score is not None:
+            self.window.add(fact.score, fact.weight, fact.time, fact.tiebreak, config.window)
         self.tally.count_label(fact)
 
     def offer(self, config: ModelConfig) -> Offer | None:
@@ -41,9 +49,9 @@ class Stream(Struct):
         return Mark(
             time,
             tally.labels,
-            tally.labels,
-            tally.labels,
-            tally.misses,
+            tally.weight,
+            tally.weight_squares,
+            tally.missed_weight,
             sum(tally.size_counts),
             tally.size_sum,
             threshold,

@@ -27,6 +27,11 @@ class Tally(Struct):
     misses: int = 0
     unlisted: int = 0
     delay_sum: float = 0.0
+    drawn: int = 0
+    shown_labels: int = 0
+    weight: float = 0.0
+    weight_squares: float = 0.0
+    missed_weight: float = 0.0
 
     @classmethod
     def zero(cls, size_buckets: tuple[float, ...]) -> Self:
@@ -37,6 +42,7 @@ class Tally(Struct):
         if fact.size < math.inf:
             self.size_sum += fact.size
             self.size_counts[bisect_left(size_buckets, fact.size)] += 1
+        self.drawn += fact.drawn
         if not fact.size:
             self.empty += 1
         if fact.unrestricted:
@@ -50,8 +56,12 @@ class Tally(Struct):
         self.labels += 1
         self.delay_sum += fact.delay
         self.delay_counts[bisect_left(DELAY_BUCKETS_SECONDS, fact.delay)] += 1
+        self.shown_labels += fact.shown
+        self.weight += fact.weight
+        self.weight_squares += fact.weight * fact.weight
         if not fact.covered:
             self.misses += 1
+            self.missed_weight += fact.weight
         if fact.unlisted:
             self.unlisted += 1
 

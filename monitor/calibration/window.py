@@ -1,27 +1,34 @@
-"""The latest labelled scores of a stream, bounded by count and by age."""
+"""The latest scores of a stream, bounded by count and by age."""
 
 from array import array
 from typing import Self
 
 from monitor.calibration.ranking import Ranking
+from monitor.calibration.weighted import WeightedRanking
 
-_SCORE, _TIME, _KEY, _WIDTH = range(4)
+_SCORE, _WEIGHT, _TIME, _KEY, _WIDTH = range(5)
 
 
 class Window:
-    __slots__ = ("_head", "_rows", "count", "ranking")
+    __slots__ = ("_head", "_rows", "_weighted", "count", "ranking")
 
     def __init__(self) -> None:
         # One flat array of rows, oldest first: an object a label would take five times the memory.
         self._rows = array("d")
         self._head = 0
+        self._weighted = 0
         self.count = 0
-        self.ranking = Ranking()
+        self.ranking: Ranking | WeightedRanking = Ranking()
 
-    def add(self, score: float, time: float, key: float, capacity: int) -> None:
-        self._rows.extend((score, time, key))
-        self.ranking.add(score)
+    def add(self, score: float, weight: float, time: float, key: float, capacity: int) -> None:
+        self._rows.extend((score, weight, time, key))
         self.count += 1
+        if weight != 1:
+            self._weighted += 1
+        if self._weighted == 1 and weight != 1:
+            self._rank_afresh()
+        else:
+            self.ranking.add(score, weight)
         if self.count > capacity:
             self._drop_oldest()
 
@@ -35,14 +42,6 @@ class Window:
             self._drop_oldest()
         return self.count < before
 
-    def _drop_oldest(self) -> None:
-        self.ranking.remove(self._rows[self._head])
-        self.count -= 1
-        self._head += _WIDTH
-        if self._head * 8 > len(self._rows):
-            del self._rows[: self._head]
-            self._head = 0
-
     def snapshot(self) -> bytes:
         return self._rows[self._head :].tobytes()
 
@@ -51,5 +50,30 @@ class Window:
         window = cls()
         window._rows.frombytes(snapshot)
         window.count = len(window._rows) // _WIDTH
-        window.ranking = Ranking(window._rows[_SCORE::_WIDTH])
+        window._weighted = window.count - window._column(_WEIGHT).count(1)
+        window._rank_afresh()
         return window
+
+    def _drop_oldest(self) -> None:
+        rows, head = self._rows, self._head
+        weight = rows[head + _WEIGHT]
+        self.ranking.remove(rows[head], weight)
+        self.count -= 1
+        self._head = head = head + _WIDTH
+        if head * 8 > len(rows):
+            del rows[:head]
+            self._head = 0
+        if weight != 1:
+            self._weighted -= 1
+            if not self._weighted:
+                self._rank_afresh()
+
+    def _rank_afresh(self) -> None:
+        scores = self._column(_SCORE)
+        if self._weighted:
+            self.ranking = WeightedRanking(zip(scores, self._column(_WEIGHT), strict=True))
+        else:
+            self.ranking = Ranking(scores)
+
+    def _column(self, column: int) -> "array[float]":
+        return self._rows[self._head + column :: _WIDTH]

@@ -13,7 +13,7 @@ from typer import Argument, Option
 
 from monitor import terminal
 from monitor.config import Config
-from monitor.errors import ConfigError, Failure
+from monitor.errors import ConfigError, Failure, printable
 from monitor.wire import dumps
 
 if TYPE_CHECKING:
@@ -33,11 +33,15 @@ def calibrate(
     file: Annotated[Path, Argument(help="Predictions with their labels.")],
     config: OptionalConfig = None,
     alpha: Alpha = None,
+    compare: Annotated[
+        bool, Option("--compare", help="Rank the applicable scores by size, on held-out rows.")
+    ] = False,
     as_json: Annotated[bool, Option("--json", help="Print the thresholds, and no table.")] = False,
 ) -> None:
     """Find thresholds from labelled rows. Redirected, the output is a file that clients read."""
-    from monitor.offline import calibrate as split
+    from monitor.offline.calibrate import Calibration
     from monitor.offline.labelled import Skipped, examples_in
+    from monitor.offline.printing import print_calibration, print_rivals
     from monitor.offline.rows import read_rows
     from monitor.thresholds import encode_bundle
 
@@ -45,29 +49,24 @@ def calibrate(
     examples = defaultdict(list)
     with terminal.progress_bar(stderr) as progress:
         settings, rows = _configured(config, alpha, read_rows(file, progress))
-        for example in examples_in(rows, settings.models, terminal.RefusalPrinter(stderr), skipped):
+        kept = list(rows) if compare else []
+        for example in examples_in(
+            kept or rows, settings.models, terminal.RefusalPrinter(stderr), skipped
+        ):
             examples[example.model].append(example)
     if not examples:
         raise Failure(f"no usable row in {file}: calibration needs predictions with their labels")
-    results = {name: split.calibrate(settings.models[name], examples[name]) for name in examples}
+    results = {name: Calibration(settings.models[name], examples[name]) for name in examples}
     if not as_json:
-        headings = ("model", "version", "group", "labels", "threshold", "status")
-        stderr.print(
-            terminal.table(
-                headings,
-                (
-                    (name, r.version, r.group, len(r.examples), r.threshold, r.status.value)
-                    for name in results
-                    for r in results[name]
-                ),
-            )
-        )
+        print_calibration(results, skipped, stderr)
+    for name, result in results.items():
+        for warning in result.warnings():
+            stderr.print(f"warning: {printable(name)}: {warning}", soft_wrap=True)
+        if compare:
+            print_rivals(name, settings.models, kept, len(examples[name]), stderr)
     if as_json or not sys.stdout.isatty():
-        documents = (
-            split.document_of(name, settings.models[name], results[name], time.time())
-            for name in results
-        )
-        _print(encode_bundle((d.model, msgspec.json.encode(d)) for d in documents))
+        documents = {name: result.document(name, time.time()) for name, result in results.items()}
+        _print(encode_bundle((name, msgspec.json.encode(each)) for name, each in documents.items()))
 
 
 def replay(

@@ -38,6 +38,7 @@ def service_config(path: Path) -> Config:
 
     log_to_stderr()
     config = load_config(path)
+    config.refuse_blind_start()
     for warning in config.warnings():
         logging.warning("%s", warning)
     return config

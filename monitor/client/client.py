@@ -4,18 +4,20 @@ import logging
 import math
 import os
 import threading
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import msgspec
 
+from monitor.client.sampling import Sample, Similarity, draw_samples
 from monitor.client.sources import open_source
 from monitor.events import read_prediction, text
 from monitor.logs import Trouble
 from monitor.tasks import build_task, infer_options
+from monitor.tasks.generation import Generation
 from monitor.thresholds import Table
-from monitor.wire import plain, spell
+from monitor.wire import Fields, plain, spell
 
 log = logging.getLogger("monitor.client")
 
@@ -28,6 +30,7 @@ class Decision:
     unrestricted: bool
     stale: bool
     event: bytes
+    samples: Sequence[Sample] = ()
 
 
 class Client:
@@ -39,16 +42,39 @@ class Client:
 
     def decide(self, prediction: Mapping[str, Any]) -> Decision:
         fields = plain(prediction)
+        event_id, table, threshold, token = self._look_up(fields)
+        task = table.task if table else build_task(infer_options(fields))
+        return self._decision(
+            fields, task.output(task.read(fields, event_id), threshold), table, threshold, token
+        )
+
+    def generate(
+        self,
+        prediction: Mapping[str, Any],
+        draw: Callable[[], Sample],
+        similarity: Similarity | None = None,
+    ) -> Decision:
+        fields = plain(prediction)
+        event_id, table, threshold, token = self._look_up(fields)
+        task = table.task if table and isinstance(table.task, Generation) else Generation()
+        samples, described = draw_samples(task, threshold, event_id, draw, similarity)
+        output = task.output(task.read(described, event_id), threshold)
+        return replace(
+            self._decision(fields | described, output, table, threshold, token), samples=samples
+        )
+
+    def _look_up(self, fields: Fields) -> tuple[str, Table | None, float, str | None]:
         event_id, event = read_prediction(fields)
         tables = self._tables
         only = next(iter(tables)) if len(tables) == 1 else ""
         table = tables.get(only if event.model is None else str(event.model))
         if table is None:
-            task, threshold, token = build_task(infer_options(fields)), math.inf, None
-        else:
-            task = table.task
-            threshold, token = table.lookup(text(event.model_version), text(event.group))
-        output = task.output(task.read(fields, event_id), threshold)
+            return event_id, None, math.inf, None
+        return event_id, table, *table.lookup(text(event.model_version), text(event.group))
+
+    def _decision(
+        self, fields: Fields, output: Any, table: Table | None, threshold: float, token: str | None
+    ) -> Decision:
         if table is not None:
             fields["model"] = table.document.model
         fields["served"] = {"threshold": spell(threshold), "token": token}

@@ -4,25 +4,16 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
 
+from monitor.calibration.split import Example
 from monitor.config import ModelConfig
 from monitor.errors import Reason, Refusal
 from monitor.events import has_answer
 from monitor.intake import Intake
+from monitor.join import check_weight
 from monitor.offline.rows import FileRow
 
 Report = Callable[[Refusal, str], None]
-
-
-class Example(NamedTuple):
-    model: str
-    version: str
-    group: str
-    features: Any
-    truth: Any
-    score: float
-    draw: float
 
 
 @dataclass
@@ -47,11 +38,17 @@ def examples_in(
                 skipped.unlabelled += 1
                 continue
             task = models[row.model].task
-            truth = getattr(intake.label(fields, 0.0)[1], task.label_field)
+            label = intake.label(fields, 0.0)[1]
+            check_weight(label, models[row.model])
+            truth = getattr(label, task.label_field)
             if truth is None:
                 raise Refusal(Reason.INVALID_LABEL, f"calibration needs `{task.label_field}`")
             features = task.unpack(row.features)
             score = task.judge(features, math.inf, truth).score
+            if score is None:
+                raise Refusal(
+                    Reason.INVALID_PREDICTION, "calibration needs every sample; `audit` is false"
+                )
         except Refusal as refusal:
             skipped.rejected[refusal.reason.value] += 1
             report(refusal, file_row.origin)
@@ -60,4 +57,13 @@ def examples_in(
             skipped.duplicates += 1
         else:
             seen.add(key)
-            yield Example(row.model, row.version, row.group, features, truth, score, row.tiebreak)
+            yield Example(
+                row.model,
+                row.version,
+                row.group,
+                features,
+                truth,
+                score,
+                label.weight,
+                row.tiebreak,
+            )

@@ -14,7 +14,7 @@ from monitor.errors import Reason, Refusal
 from monitor.events import CLOCK_SKEW_SECONDS, has_answer, read_time
 from monitor.facts import Judged
 from monitor.join import Row
-from monitor.offline.calibrate import apply_calibration_file
+from monitor.offline.calibration_file import apply_calibration_file
 from monitor.offline.labelled import Report
 from monitor.offline.rows import FileRow
 from monitor.store import Store
@@ -42,7 +42,6 @@ class Replay:
 
     def trace_to(self, write: Callable[[Fields], object]) -> None:
         def trace(fact: Judged, event_id: str, row: Row) -> None:
-            task = self._engine.config.models[row.model].task
             write(
                 {
                     "id": event_id,
@@ -51,7 +50,7 @@ class Replay:
                     "group": row.group,
                     "threshold": row.threshold,
                     "covered": fact.covered,
-                    "size": task.size(task.unpack(row.features), row.threshold),
+                    "size": row.size,
                 }
             )
 

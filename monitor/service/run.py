@@ -13,7 +13,7 @@ from monitor.config import Config
 from monitor.kafka.broker import KafkaBroker
 from monitor.kafka.connect import Connection
 from monitor.kafka.reader import Batch, Reader
-from monitor.offline.calibrate import apply_calibration_file
+from monitor.offline.calibration_file import apply_calibration_file
 from monitor.service.ledger import PUBLISH_SECONDS, Ledger
 from monitor.service.loop import Loop
 from monitor.service.outlets import Outlets

@@ -3,8 +3,12 @@
 from typing import TYPE_CHECKING, Any
 
 from monitor.errors import Reason, Refusal
+from monitor.tasks.answer import Answer
 from monitor.tasks.base import Task
+from monitor.tasks.claims import Claims
 from monitor.tasks.classification import Classification
+from monitor.tasks.generation import Generation
+from monitor.tasks.interval import Interval
 from monitor.wire import Fields
 
 if TYPE_CHECKING:
@@ -12,7 +16,13 @@ if TYPE_CHECKING:
 else:
     AnyTask = Task  # To pydantic, `Task[Any]` is a new class, of which no task is an instance.
 
-TASKS: dict[str, type[AnyTask]] = {"classification": Classification}
+TASKS: dict[str, type[AnyTask]] = {
+    "classification": Classification,
+    "answer": Answer,
+    "claims": Claims,
+    "generation": Generation,
+    "interval": Interval,
+}
 
 
 def task_class(name: object) -> type[AnyTask]:

@@ -1,21 +1,26 @@
 """What every task provides. The client and the monitor share it, so they agree on each output."""
 
 from abc import abstractmethod
+from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any, ClassVar, Generic, TypeVar
 
 import msgspec
 from pydantic import BaseModel, ConfigDict
 
+from monitor.errors import Reason, Refusal
 from monitor.wire import Fields
 
 F = TypeVar("F")
+Cases = Sequence[tuple[F, Any]]
+"""Features, each with its truth."""
 
 
 class Verdict(msgspec.Struct, array_like=True, gc=False):
     covered: bool
-    score: float
-    needs: float
+    score: float | None = None
+    """None where the label does not reveal it."""
+    needs: float | None = None
     """The output covers at every threshold from this one up. It is at most the score."""
     unlisted: bool = False
 
@@ -31,12 +36,23 @@ class Task(BaseModel, Generic[F]):
 
     task: str
 
-    features_type: ClassVar[type]
+    features_type: ClassVar[Any]
     prediction_fields: ClassVar[tuple[str, ...]]
     label_field: ClassVar[str]
     size_buckets: ClassVar[tuple[float, ...]]
     unscored_options: ClassVar[frozenset[str]] = frozenset()
     """Options that may change without making stored scores meaningless."""
+    infinity_covers: ClassVar[bool] = True
+
+    @property
+    def least_shown(self) -> float:
+        """Over 0 if the safest output hides everything: the share to keep showing, to be judged."""
+        return 0.0
+
+    @property
+    def judges_only_shown(self) -> bool:
+        """Whether an empty output is outside the promise, so that its label counts for nothing."""
+        return False
 
     @classmethod
     def options_for(cls, row: Fields) -> Fields:
@@ -57,12 +73,50 @@ class Task(BaseModel, Generic[F]):
     def judge(self, features: F, threshold: float, truth: Any) -> Verdict:
         """Judge the output at `threshold` by the label's `label_field`, or raise `Refusal`."""
 
+    @abstractmethod
+    def candidate(self, features: F, draw: float, start: float) -> float | None:
+        """A threshold at which this output changes, chosen by a uniform `draw`. It needs no label."""
+
+    @abstractmethod
+    def vagueness(self, cases: Cases[F], threshold: float) -> float:
+        """From 0 to 1, where 1 is what would be safe with no model at all."""
+
+    def covers(self, features: F, threshold: float, truth: Any) -> bool:
+        """Like `judge`, for a label that may say nothing of what was hidden."""
+        return self.judge(features, threshold, truth).covered
+
+    def drawn(self, features: F, threshold: float) -> int:
+        """The samples that the output cost."""
+        return 0
+
+    def rivals(self) -> dict[str, Fields]:
+        """The scores worth comparing, as options by name."""
+        return {}
+
+    def mean_size(self, cases: Cases[F], threshold: float) -> float:
+        return sum(self.size(features, threshold) for features, _ in cases) / len(cases)
+
     def unpack(self, packed: bytes) -> F:
         features: F = _decoder(self.features_type).decode(packed)
         return features
 
     def scoring(self) -> Fields:
         return self.model_dump(mode="json", exclude=set(self.unscored_options))
+
+
+def judgements(correct: Any, count: int, of: str, needed: Iterable[int]) -> list[bool]:
+    """The `needed` entries of a label's `correct`, which has one for each claim or sample."""
+    if not isinstance(correct, list):
+        raise Refusal(Reason.INVALID_LABEL, f"`correct` must be a list, in the order of `{of}`")
+    if len(correct) != count:
+        raise Refusal(
+            Reason.INVALID_LABEL, f"`correct` has {len(correct)} entries, but `{of}` has {count}"
+        )
+    chosen = [correct[index] for index in needed]
+    if None in chosen:
+        detail = f"`correct` has a null; only hidden {of} may, with `feedback: served`"
+        raise Refusal(Reason.NULL_LABEL, detail)
+    return chosen
 
 
 @cache

@@ -17,11 +17,12 @@ from pydantic import Field, field_validator
 from monitor import limits
 from monitor.errors import Reason, Refusal
 from monitor.hashing import uniform
-from monitor.tasks.base import Task, Verdict
+from monitor.tasks.base import Cases, Task, Verdict
 from monitor.wire import Fields, Spelled, as_name, validate
 
 _MAX_MASS = 1.02  # Rounded probabilities may sum to a little over 1.
 _ZERO_LOGPROB = -9999.0
+_CANDIDATE_CLASSES = 20  # A long tail would crowd out the scores near any useful threshold.
 
 _Name = Annotated[str, Meta(max_length=limits.CLASS_NAME_CHARS)]
 _Count = Meta(min_length=1, max_length=limits.CLASSES)
@@ -53,9 +54,9 @@ class Classification(Task[Classes]):
     score: Literal["lac", "aps", "raps", "given"] = "lac"
     randomize: bool = True
     never_empty: bool = False
-    penalty: float = Field(0.01, ge=0)
-    free_classes: int = Field(1, ge=0)
-    classes: tuple[str, ...] | None = Field(None, min_length=1, max_length=limits.CLASSES)
+    penalty: float = Field(default=0.01, ge=0)
+    free_classes: int = Field(default=1, ge=0)
+    classes: tuple[str, ...] | None = Field(default=None, min_length=1, max_length=limits.CLASSES)
 
     features_type = Classes
     prediction_fields = ("probs", "logprobs", "scores")
@@ -122,6 +123,17 @@ class Classification(Task[Classes]):
         else:
             needs = -math.inf if self.never_empty and not rank else scores[rank]
         return Verdict(needs <= threshold, scores[rank], needs)
+
+    def candidate(self, features: Classes, draw: float, start: float) -> float:
+        likeliest = self._ranked(features)[1][:_CANDIDATE_CLASSES]
+        return likeliest[int(draw * len(likeliest))]
+
+    def vagueness(self, cases: Cases[Classes], threshold: float) -> float:
+        return sum(self.size(each, threshold) / len(each.values) for each, _ in cases) / len(cases)
+
+    def rivals(self) -> dict[str, Fields]:
+        scores = () if self.score == "given" else ("lac", "aps", "raps")
+        return {score: {"score": score} for score in scores}
 
     @property
     def _takes_crossing_class(self) -> bool:

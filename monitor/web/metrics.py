@@ -17,6 +17,7 @@ from monitor.calibration.tally import DELAY_BUCKETS_SECONDS, Tally
 from monitor.errors import Reason
 from monitor.view import ModelView, StreamView, View
 from monitor.web.health import Health
+from monitor.wire import as_name
 
 _STREAM = ("model", "model_version", "group")
 
@@ -24,6 +25,10 @@ _STREAM_COUNTERS = {
     "predictions": ("predictions", "Predictions read."),
     "labels": ("labels", "Labels joined with their prediction."),
     "misses": ("misses", "Served outputs that broke the promise."),
+    "label_weight": ("weight", "The summed weights of labels."),
+    "miss_weight": ("missed_weight", "The summed weights of misses."),
+    "shown_labels": ("shown_labels", "Labels of outputs that were not empty."),
+    "samples_drawn": ("drawn", "Samples that the stopping rule called for."),
     "empty_outputs": ("empty", "Outputs with nothing in them."),
     "unrestricted_outputs": ("unrestricted", "Outputs served at threshold Infinity."),
     "unlisted_labels": ("unlisted", "True classes that their prediction did not list."),
@@ -43,6 +48,10 @@ _STREAM_GAUGES: dict[str, tuple[Callable[[ModelView, StreamView], float | None],
     "target_coverage_ratio": (lambda m, _: 1 - m.config.alpha, "The coverage promised."),
     "alpha": (lambda _, s: s.serving.level, "The level at which the window is read."),
     "threshold": (lambda _, s: s.serving.threshold, "The threshold in force."),
+    "best_coverage_ratio": (
+        lambda _, s: s.best_coverage,
+        "The most possible, while the target is unreachable.",
+    ),
     "window_labels": (lambda _, s: s.window_labels, "Scores in the calibration window."),
 }
 
@@ -150,8 +159,11 @@ def _stream_gauges(view: View) -> Iterator[Metric]:
     yield gauge(
         "model_info",
         "How each model is configured.",
-        ("model", "task", "adapt"),
-        (((m.name, m.config.task.task, m.config.adapt), 1) for m in view.models),
+        ("model", "task", "adapt", "groups"),
+        (
+            ((m.name, m.config.task.task, m.config.adapt, as_name(m.config.groups)), 1)
+            for m in view.models
+        ),
     )
 
 

@@ -94,3 +94,21 @@ def test_a_changed_file_is_reloaded(client_of, tmp_path):
     client = client_of(document(0.5))
     (tmp_path / "thresholds.json").write_text(bundle(document(0.6, revision=2)))
     eventually(lambda: client.decide(PREDICTION).threshold == 0.6)
+
+
+def test_generate_stops_when_the_rule_says_except_for_the_audit_share(client_of):
+    task = {"task": "generation", "max_similarity": 0.5, "audit_share": 0.2, "max_samples": 6}
+    client, audited = client_of(document(1, task=task)), 0
+    for number in range(1000):
+        texts = iter("aabcde")
+        decision = client.generate(
+            {"id": number},
+            lambda texts=texts: {"score": 0.5, "text": next(texts)},
+            lambda a, b: a["text"] == b["text"],
+        )
+        event = json.loads(decision.event)
+        assert [decision.samples[at]["text"] for at in decision.output] == ["a", "b"]
+        assert event["samples"] == [{"score": 0.5}] * (6 if event["audit"] else 3)
+        assert client.decide(event).output == decision.output
+        audited += event["audit"]
+    assert audited == pytest.approx(200, abs=4.5 * (1000 * 0.2 * 0.8) ** 0.5)

@@ -26,13 +26,71 @@ def classification(draw):
     )
 
 
+@st.composite
+def claims(draw):
+    pairs = draw(st.lists(st.tuples(UNIT, st.booleans()), max_size=6))
+    options = {"min_correct": draw(st.sampled_from([0.5, 0.7, 1]))}
+    return (
+        options,
+        {"claims": [confidence for confidence, _ in pairs]},
+        [right for _, right in pairs],
+    )
+
+
+@st.composite
+def generation(draw):
+    sample = st.fixed_dictionaries(
+        {"score": UNIT | st.floats(-1, 0), "cluster": st.none() | st.integers(0, 2)}
+    )
+    samples = draw(st.lists(sample, min_size=1, max_size=5))
+    options = {
+        "set_confidence": draw(st.sampled_from(["count", "max", "sum"])),
+        "min_quality": draw(st.none() | UNIT),
+        "max_similarity": draw(st.none() | UNIT),
+    }
+    similarity = [[draw(UNIT) for _ in samples] for _ in samples]
+    return (
+        options,
+        {"samples": samples, "similarity": similarity},
+        [draw(st.booleans()) for _ in samples],
+    )
+
+
+REAL = UNIT | st.floats(-1e100, 1e100) | st.floats(-10, 10)
+BANDS = st.fixed_dictionaries(
+    {"point": REAL}, optional={"scale": st.floats(1e-100, 1e100) | st.floats(0.1, 3)}
+) | st.fixed_dictionaries({"lower": REAL, "upper": REAL})
+
+
 # For each task: its examples, whether an output keeps the promise, and an output's size.
 EXAMPLES = {
     "classification": (
         classification(),
         lambda options, output, truth, threshold: truth in output or threshold == math.inf,
         lambda fields, output: len(output),
-    )
+    ),
+    "answer": (
+        st.tuples(st.just({}), st.fixed_dictionaries({"confidence": UNIT}), st.booleans()),
+        lambda options, output, truth, threshold: truth or not output,
+        lambda fields, output: output,
+    ),
+    "claims": (
+        claims(),
+        lambda options, output, truth, threshold: (
+            10 * sum(truth[at] for at in output) >= round(10 * options["min_correct"]) * len(output)
+        ),
+        lambda fields, output: len(output) / len(fields["claims"]) if fields["claims"] else 1,
+    ),
+    "generation": (
+        generation(),
+        lambda options, output, truth, threshold: any(truth[at] for at in output),
+        lambda fields, output: len(output),
+    ),
+    "interval": (
+        st.tuples(st.just({}), BANDS, REAL),
+        lambda options, output, truth, threshold: bool(output) and output[0] <= truth <= output[1],
+        lambda fields, output: output[1] - output[0] if output else 0,
+    ),
 }
 
 
@@ -51,6 +109,10 @@ class TestEveryTask:
         output = task.output(features, threshold)
         assert task.judge(features, threshold, truth).covered == keeps_promise(
             options, output, truth, threshold
+        )
+        assert (
+            task.covers(features, threshold, truth)
+            == task.judge(features, threshold, truth).covered
         )
         assert task.size(features, threshold) == size_of(fields, output)
 

@@ -46,7 +46,7 @@ def test_without_drift_late_labels_do_not_make_it_oscillate(in_flight):
     assert size == pytest.approx(rolling_size, rel=0.03)
 
 
-@pytest.mark.parametrize("name", ["elec2"])
+@pytest.mark.parametrize("name", ["elec2", "demand_texas"])
 def test_a_real_drifting_stream_keeps_its_coverage(name, tmp_path):
     run = traced(tmp_path, data_path(name), "--label-delay", 48)
     print(name, run)

@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from monitor.engine import Engine, Kind
 from monitor.errors import Refusal
 from monitor.facts import Judged
 from monitor.journal import Journal
+from monitor.offline.labelled import Skipped, examples_in
+from monitor.offline.rows import FileRow
 from monitor.summary import summarise
 
 NOW = 1_800_000_000.0
@@ -33,7 +36,7 @@ def config_of(model=None, **settings):
 
 
 def model_of(**settings):
-    config = config_of({"score": "given", **settings} if "task" not in settings else settings)
+    config = config_of({"score": "given", **settings})
     quiz = config.models["quiz"]
     return Model("quiz", quiz, Model.blank_state(quiz, "test"), config.label_horizon)
 
@@ -151,3 +154,11 @@ def closed_loop(model, scores, in_flight=0, batch=1, after_label=None):
                 if after_label:
                     after_label(fact)
     return Run(np.array(thresholds), scores <= np.array(thresholds))
+
+
+def examples_of(config, rows):
+    def fail(refusal, origin):
+        raise refusal
+
+    numbered = (FileRow(Path("rows"), number, row) for number, row in enumerate(rows))
+    return list(examples_in(numbered, config.models, fail, Skipped()))

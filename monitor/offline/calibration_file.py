@@ -1,0 +1,50 @@
+"""A model's `calibration_file`: its first windows and thresholds."""
+
+import logging
+
+from monitor.calibration.model import Model
+from monitor.calibration.split import by_stream, split_conformal
+from monitor.errors import ConfigError, Failure, Reason, Refusal
+from monitor.events import POOLED
+from monitor.offline.labelled import Skipped, examples_in
+from monitor.offline.rows import read_rows
+
+log = logging.getLogger(__name__)
+
+_LOGGED_PER_REASON = 10
+
+
+def apply_calibration_file(model: Model, fill_windows: bool) -> None:
+    config, path = model.config, model.config.calibration_file
+    if path is None:
+        return
+    skipped, place = Skipped(), f"models.{model.name}.calibration_file"
+
+    def report(refusal: Refusal, origin: str) -> None:
+        # One file may serve several models, so the rows of the others are no error.
+        if (
+            refusal.reason is not Reason.UNKNOWN_MODEL
+            and skipped.rejected[refusal.reason] <= _LOGGED_PER_REASON
+        ):
+            log.warning("skipped %s (%s): %s", origin, refusal.reason.value, refusal)
+
+    try:
+        examples = list(examples_in(read_rows(path), {model.name: config}, report, skipped))
+    except Failure as failure:
+        raise ConfigError(f"{place}: {failure}") from None
+    if not examples:
+        raise ConfigError(f"{place}: {path} has no labelled row for this model")
+    thresholds = {
+        (version, group): split_conformal(config, members).threshold
+        for (version, group), members in by_stream(examples).items()
+        if group == POOLED
+        or len(members) >= max(config.min_labels, config.labels_for_finite_threshold)
+    }
+    model.start_from(thresholds, examples if fill_windows else [])
+    log.info(
+        "calibrated %s on %d rows of %s; skipped %d",
+        model.name,
+        len(examples),
+        path.name,
+        skipped.rejected.total(),
+    )

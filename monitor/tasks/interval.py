@@ -1,0 +1,92 @@
+"""A closed interval. The promise: the value is inside.
+
+The quantile form is from Romano, Patterson and Candès (2019).
+"""
+
+import math
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from monitor.errors import Reason, Refusal
+from monitor.tasks.base import Cases, Task, Verdict
+from monitor.wire import Fields, validate
+
+# Within these, no step of the arithmetic overflows.
+_Real = Annotated[float, Meta(ge=-1e100, le=1e100)]
+_Scale = Annotated[float, Meta(ge=1e-100, le=1e100)]
+
+
+class _Event(Struct, gc=False):
+    point: _Real | None = None
+    scale: _Scale | None = None
+    lower: _Real | None = None
+    upper: _Real | None = None
+
+
+class Band(Struct, array_like=True, gc=False):
+    """Every form is a band that the threshold widens, in units of `scale`."""
+
+    lower: float
+    upper: float
+    scale: float = 1.0
+
+
+class Interval(Task[Band]):
+    task: Literal["interval"] = "interval"
+    score: Literal["auto", "absolute", "scaled", "quantile"] = "auto"
+
+    features_type = Band
+    prediction_fields = ("point", "lower", "upper")
+    label_field = "value"
+    size_buckets = (0, 0.001, 0.01, 0.1, 1, 10, 100, 1e3, 1e4, 1e5, 1e6)
+
+    def read(self, fields: Fields, event_id: str) -> Band:
+        event, score = validate(fields, _Event, Reason.INVALID_PREDICTION), self.score
+        if score in ("auto", "quantile") and event.lower is not None and event.upper is not None:
+            return Band(event.lower, event.upper)
+        if event.point is not None:
+            if score in ("auto", "scaled") and event.scale is not None:
+                return Band(event.point, event.point, event.scale)
+            if score in ("auto", "absolute"):
+                return Band(event.point, event.point)
+        needed = {
+            "absolute": "`point`",
+            "scaled": "`point` and `scale`",
+            "quantile": "`lower` and `upper`",
+        }
+        detail = f"a prediction needs {needed.get(score, '`point`, or `lower` and `upper`')}"
+        raise Refusal(Reason.INVALID_PREDICTION, detail)
+
+    def output(self, features: Band, threshold: float) -> list[float]:
+        """Both ends, or neither if a negative threshold has closed the interval."""
+        reach = threshold * features.scale
+        if math.isfinite(reach):
+            # Outward by more than the score's two roundings, and this product's one, can have lost.
+            reach += 4 * math.ulp(reach) + features.scale * math.ulp(threshold)
+        low, high = features.lower - reach, features.upper + reach
+        return [low, high] if low <= high else []
+
+    def size(self, features: Band, threshold: float) -> float:
+        ends = self.output(features, threshold)
+        return ends[1] - ends[0] if ends else 0
+
+    def judge(self, features: Band, threshold: float, truth: float) -> Verdict:
+        score = max(features.lower - truth, truth - features.upper) / features.scale
+        ends = self.output(features, threshold)
+        return Verdict(bool(ends) and ends[0] <= truth <= ends[1], score, score)
+
+    def candidate(self, features: Band, draw: float, start: float) -> float:
+        """No residual is known without a label, so spread candidates widely about the start."""
+        start = start if math.isfinite(start) else 0.0
+        unit = max(abs(start), abs(features.upper - features.lower) / 2) or 1.0
+        return start + unit / 4 * math.sinh(8 * (draw - 0.5))
+
+    def vagueness(self, cases: Cases[Band], threshold: float) -> float:
+        """Beside the interval that ignores the model and holds the middle 90% of all values."""
+        values = sorted(value for _, value in cases)
+        blind = values[-1 - len(values) // 20] - values[len(values) // 20]
+        return min(self.mean_size(cases, threshold) / blind, 1) if blind else 0
+
+    def rivals(self) -> dict[str, Fields]:
+        return {score: {"score": score} for score in ("absolute", "scaled", "quantile")}
