@@ -1,0 +1,333 @@
+"""The alerts. A new one needs a definition here, a case in rules_test.yml and a runbook section."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from deploy.generate.promql import count, lines, nested, over, ratio, scoped
+
+
+@dataclass(frozen=True)
+class Alert:
+    name: str
+    severity: Literal["critical", "warning"]
+    summary: str
+    condition: str
+    lasting: str = "0s"
+
+    @property
+    def query(self) -> str:
+        return scoped(self.condition)
+
+    def annotations(self, runbook: str) -> dict[str, str]:
+        return {"summary": self.summary, "runbook_url": f"{runbook}#{self.name.lower()}"}
+
+
+_BY_MODEL = "instance, model"
+_BY_VERSION = "instance, model, model_version"
+
+_INSTANCE = "{{ $labels.instance }}"
+_MODEL = "{{ $labels.model }}"
+_VERSION = _MODEL + "{{ with $labels.model_version }} {{ . }}{{ end }}"
+_STREAM = _VERSION + '{{ if ne $labels.group "*" }} (group "{{ $labels.group }}"){{ end }}'
+
+
+def _raised(kind: str, matcher: str = "") -> str:
+    # Looking back, and leaving out `instance`, keeps one incident one alert across a restart.
+    matchers = ", ".join(filter(None, (f'kind="{kind}"', matcher)))
+    return f"max by (model, model_version, group) (last_over_time(conformal_alarm{{{matchers}}}[5m])) == 1"
+
+
+def _models(matcher: str, period: str = "5m") -> str:
+    return f"last_over_time(conformal_model_info{{{matcher}}}[{period}])"
+
+
+def _only_shadow(matching: str) -> str:
+    # A monitor that is down exports nothing, so this rests on what it said before.
+    return nested(_models('shadow="true"', "7d"), f"unless on ({matching}) {_LIVE_THIS_WEEK}")
+
+
+def _status(status: str) -> str:
+    return f'max by ({_BY_VERSION}, group) (conformal_threshold_status{{status="{status}"}})'
+
+
+def _against_the_day_before(part: str, whole: str, comparison: str) -> str:
+    """The last hour's ratio against that of the day before it, where both rest on enough events."""
+    return lines(
+        ratio(part, whole, _BY_VERSION, "1h"),
+        f"{comparison} {ratio(part, whole, _BY_VERSION, '1d', '1h')}",
+        f"and {count(whole, _BY_VERSION, '1h')} >= 200",
+        f"and {count(whole, _BY_VERSION, '1d', '1h')} >= 200",
+    )
+
+
+def _size(comparison: str) -> str:
+    return _against_the_day_before("conformal_set_size_sum", "conformal_set_size_count", comparison)
+
+
+def _unmatched_labels(period: str, offset: str = "") -> str:
+    # Expiry alone would tell of a broken join only after label_horizon.
+    waiting = f"sum by (instance) (delta({over('conformal_pending_labels', period, offset)}))"
+    expired = count('conformal_expired_total{kind="label"}', "instance", period, offset)
+    return "clamp_min" + nested(waiting, f"+ {expired}, 0")
+
+
+def join_rate(period: str, offset: str = "") -> str:
+    joined = count("conformal_labels_total", "instance", period, offset)
+    return nested(joined, "/ " + nested(joined, f"+ {_unmatched_labels(period, offset)}"))
+
+
+def _labels(period: str, offset: str = "") -> str:
+    return count("conformal_labels_total", _BY_MODEL, period, offset)
+
+
+_SHADOW = _models('shadow="true"')
+_LIVE_THIS_WEEK = _models('shadow="false"', "7d")
+_PER_GROUP = _models('groups="true"')
+_ABSTAINING = 'conformal_model_info{task=~"answer|claims"}'
+_GROUP_DECAY = _raised("coverage", 'group!="*"')
+_BROKEN_PROMISE = nested(
+    _raised("coverage", 'group="*"'), f"or ({_GROUP_DECAY} and on (model) {_PER_GROUP})"
+)
+_DOWN = "max by (instance) (up) == 0"
+_STUCK = "max by (instance) (conformal_loop_age_seconds) > 60"
+
+_COVERAGE = (
+    Alert(
+        "ConformalCoverageDecay",
+        "critical",
+        f"{_STREAM} is missing more often than it promises",
+        lines(_BROKEN_PROMISE, f"unless on (model) {_SHADOW}"),
+    ),
+    Alert(
+        "ConformalShadowCoverageDecay",
+        "warning",
+        f"The shadow model {_STREAM} is missing more often than it promises",
+        lines(_BROKEN_PROMISE, f"and on (model) {_SHADOW}"),
+    ),
+    Alert(
+        "ConformalWeakGroup",
+        "warning",
+        f"{_STREAM} is below the target, which is promised only for all groups together",
+        lines(_GROUP_DECAY, f"unless on (model) {_PER_GROUP}"),
+    ),
+    Alert(
+        "ConformalScoreDrift",
+        "warning",
+        f"The labelled scores of {_STREAM} no longer look like its calibration window",
+        _raised("score_drift"),
+    ),
+    Alert(
+        "ConformalInputDrift",
+        "warning",
+        f"The predictions of {_STREAM} have shifted",
+        _raised("input_drift"),
+    ),
+)
+
+_OUTPUTS = (
+    Alert(
+        "ConformalSetsGrowing",
+        "warning",
+        f"The outputs of {_VERSION} are over a quarter larger than in the day before",
+        lines(_size("> 1.25 *"), f"unless on (model) {_ABSTAINING}"),
+        lasting="15m",
+    ),
+    Alert(
+        "ConformalAbstentionGrowing",
+        "warning",
+        f"{_VERSION} is withholding more than in the day before",
+        lines(
+            nested(
+                _against_the_day_before(
+                    "conformal_empty_outputs_total", "conformal_predictions_total", "> 0.1 +"
+                ),
+                f"or {_size('< 0.75 *')}",
+            ),
+            f"and on (model) {_ABSTAINING}",
+        ),
+        lasting="15m",
+    ),
+    Alert(
+        "ConformalThresholdSaturated",
+        "warning",
+        f"{_STREAM} is serving its safest output, and adaptation has nothing left to give",
+        _status("saturated"),
+        lasting="15m",
+    ),
+    Alert(
+        "ConformalThresholdBounded",
+        "warning",
+        f"{_STREAM} is below its target while a configured bound holds its threshold",
+        lines(
+            _status("bounded"),
+            f"and on ({_BY_VERSION}, group) conformal_coverage_ratio < conformal_target_coverage_ratio",
+        ),
+        lasting="15m",
+    ),
+    Alert(
+        "ConformalTargetUnreachable",
+        "warning",
+        f"No threshold gives {_STREAM} its target coverage",
+        _status("unreachable"),
+        lasting="15m",
+    ),
+    Alert(
+        "ConformalUnlistedClasses",
+        "warning",
+        f"True classes that {_VERSION} did not list amount to over half of its allowed misses",
+        lines(
+            ratio("conformal_unlisted_labels_total", "conformal_labels_total", _BY_VERSION, "1h"),
+            f"> (1 - max by ({_BY_VERSION}) (conformal_target_coverage_ratio)) / 2",
+            f"and {count('conformal_unlisted_labels_total', _BY_VERSION, '1h')} >= 10",
+        ),
+        lasting="15m",
+    ),
+    Alert(
+        "ConformalStaleThresholds",
+        "warning",
+        f"Over 5% of the predictions of {_MODEL} were served at stale thresholds",
+        lines(
+            ratio(
+                "conformal_stale_thresholds_total", "conformal_predictions_total", _BY_MODEL, "10m"
+            )
+            + " > 0.05",
+            f"and {count('conformal_stale_thresholds_total', _BY_MODEL, '10m')} >= 10",
+        ),
+        lasting="15m",
+    ),
+)
+
+_MONITOR = (
+    Alert(
+        "ConformalMonitorDown",
+        "critical",
+        f"The monitor at {_INSTANCE} cannot be scraped, so nothing watches its models",
+        lines(_DOWN, f"unless on (instance) {_only_shadow('instance')}"),
+        lasting="3m",
+    ),
+    Alert(
+        "ConformalMonitorStuck",
+        "critical",
+        f"The main loop of the monitor at {_INSTANCE} has stopped turning",
+        lines(_STUCK, f"unless on (instance) {_only_shadow('instance')}"),
+        lasting="3m",
+    ),
+    Alert(
+        "ConformalMonitorAbsent",
+        "critical",
+        "Prometheus has no conformal monitor to scrape",
+        lines("absent(up)", f"unless on () {_only_shadow('')}"),
+        lasting="5m",
+    ),
+    Alert(
+        "ConformalShadowMonitorDown",
+        "warning",
+        f"The monitor at {_INSTANCE}, which has only shadow models, is down or stuck",
+        lines(nested(_DOWN, f"or {_STUCK}"), f"and on (instance) {_only_shadow('instance')}"),
+        lasting="3m",
+    ),
+    Alert(
+        "ConformalModelUnwatched",
+        "warning",
+        f"The monitor of {_MODEL} has left Prometheus's targets, and no other has taken the model",
+        lines(
+            "max by (model) (last_over_time(conformal_model_info[6h]) unless on (instance) up)",
+            "unless on (model) conformal_model_info",
+        ),
+        lasting="10m",
+    ),
+)
+
+_PIPELINE = (
+    Alert(
+        "ConformalBrokerUnreachable",
+        "warning",
+        f"The monitor at {_INSTANCE} cannot reach Kafka",
+        "max by (instance) (conformal_broker_reachable) == 0",
+        lasting="3m",
+    ),
+    Alert(
+        "ConformalTopicMissing",
+        "warning",
+        f"An input topic of the monitor at {_INSTANCE} does not exist",
+        "max by (instance) (conformal_missing_topics) > 0",
+        lasting="5m",
+    ),
+    Alert(
+        "ConformalLagging",
+        "warning",
+        f"The monitor at {_INSTANCE} is over five minutes behind its topics",
+        lines(
+            "time() - min by (instance) (conformal_read_up_to_timestamp_seconds) > 300",
+            "and sum by (instance) (conformal_lag_records) > 0",
+        ),
+        lasting="10m",
+    ),
+    Alert(
+        "ConformalLabelsStopped",
+        "warning",
+        f"{_MODEL} has predictions, but its labels have stopped",
+        # Yesterday's same hour is the yardstick, so that a nightly batch does not warn all day.
+        lines(
+            nested(
+                f"{_labels('1h')} == 0 and {_labels('1h', '1d')} >= 20",
+                f"or {_labels('1d')} == 0 and {_labels('7d')} >= 20",
+            ),
+            f"and {count('conformal_predictions_total', _BY_MODEL, '1h')} > 0",
+        ),
+        lasting="15m",
+    ),
+    Alert(
+        "ConformalJoinRateFalling",
+        "warning",
+        f"Labels at {_INSTANCE} are failing to find their predictions",
+        lines(
+            nested(
+                f"{join_rate('1h')} < 0.8 * {join_rate('1d', '1h')}", f"or {join_rate('1h')} == 0"
+            ),
+            f"and {_unmatched_labels('1h')} >= 50",
+        ),
+        lasting="15m",
+    ),
+    Alert(
+        "ConformalRecordsRefused",
+        "warning",
+        f"The monitor at {_INSTANCE} is refusing records as {{{{ $labels.reason }}}}",
+        f"{count('conformal_rejected_total', 'instance, reason', '15m')} >= 10",
+        lasting="5m",
+    ),
+    Alert(
+        "ConformalOffsetsLost",
+        "warning",
+        f"Kafka deleted records before the monitor at {_INSTANCE} read them",
+        # The loss is usually found at start, before the first scrape, where increase() misses it.
+        lines(
+            f"{count('conformal_lost_offsets_total', 'instance', '1h')} > 0",
+            "or sum by (instance) "
+            + nested(
+                "conformal_lost_offsets_total > 0",
+                "unless last_over_time(conformal_lost_offsets_total[1h] offset 1h)",
+            ),
+        ),
+    ),
+    Alert(
+        "ConformalEvictions",
+        "warning",
+        f"The monitor at {_INSTANCE} is at max_pending, and dropping unmatched {{{{ $labels.kind }}}}s",
+        f"{count('conformal_evicted_total', 'instance, kind', '30m')} > 0",
+    ),
+    Alert(
+        "ConformalPublishFailing",
+        "warning",
+        f"The monitor at {_INSTANCE} keeps failing to write to its {{{{ $labels.to }}}}",
+        f"{count('conformal_publish_failures_total', 'instance, to', '5m')} > 0",
+        lasting="10m",
+    ),
+)
+
+GROUPS = {
+    "conformal-coverage": _COVERAGE,
+    "conformal-outputs": _OUTPUTS,
+    "conformal-monitor": _MONITOR,
+    "conformal-pipeline": _PIPELINE,
+}

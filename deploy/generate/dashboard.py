@@ -1,0 +1,268 @@
+"""The dashboard: whether the promise is kept, and then why."""
+
+from deploy.generate.alerts import join_rate
+from deploy.generate.grafana import DATA_SOURCE_UID
+from deploy.generate.panels import DATA_SOURCE, Json, Row, chart, figure, lay_out, table, verdict
+from deploy.generate.promql import scoped
+
+_CHOSEN = 'model="$model", model_version=~"$version"'
+_VERSION = "{{model_version}}"
+
+
+def _gauge(name: str, matchers: str = 'group="$group"', by: str = "model_version") -> str:
+    return f"max by ({by}) (conformal_{name}{{{_CHOSEN}, {matchers}}})"
+
+
+def _rate(name: str, by: str = "model_version") -> str:
+    """Counters have no pooled group, so for `*` this falls back to the sum of all groups."""
+    own, pooled = (
+        f"sum by ({by}) (rate(conformal_{name}{{{matchers}}}[$__rate_interval]))"
+        for matchers in (f'{_CHOSEN}, group="$group"', _CHOSEN)
+    )
+    return f"({own} or {pooled} and on (model_version) {_TARGET})"
+
+
+def _total_rate(name: str, by: str) -> str:
+    return f"sum by ({by}) (rate(conformal_{name}[$__rate_interval]))"
+
+
+def _quantile(share: float, histogram: str) -> str:
+    return f"histogram_quantile({share}, {_rate(f'{histogram}_bucket', 'model_version, le')})"
+
+
+def _share_of_predictions(name: str) -> str:
+    return f"{_rate(name)} / {_rate('predictions_total')}"
+
+
+_POOLED = 'group="*"'
+_TARGET = _gauge("target_coverage_ratio")
+_MARGIN = f"1.96 * sqrt({_TARGET} * (1 - {_TARGET}) / {_gauge('coverage_labels')})"
+_COVERAGE_ALARMS = f'conformal_alarm{{{_CHOSEN}, kind="coverage"}}'
+_PROMISED = (
+    'conformal_coverage_labels{group="*"} > 0'
+    ' or conformal_coverage_labels and on (model) conformal_model_info{groups="true"}'
+)
+_BY_KIND = "model_version, kind"
+
+_PROMISE = Row(
+    "Is the promise being kept?",
+    5,
+    [
+        verdict(
+            "Promise",
+            "The pooled coverage alarms, and those of groups with a promise. Unknown without labels.",
+            f"max({_COVERAGE_ALARMS} and on (model, model_version, group) ({_PROMISED}))",
+            {0: ("Kept", "green"), 1: ("Broken", "red")},
+        ),
+        figure(
+            "Coverage",
+            "Of the last window of labels, over all groups.",
+            {
+                f"coverage {_VERSION}": _gauge("coverage_ratio", _POOLED),
+                "target": _gauge("target_coverage_ratio", _POOLED, by="model"),
+            },
+            "percentunit",
+        ),
+        verdict(
+            "Drift",
+            "Either drift alarm, in any group. Adaptation may be holding coverage all the same.",
+            f'max(conformal_alarm{{{_CHOSEN}, kind=~"score_drift|input_drift"}})',
+            {0: ("None", "green"), 1: ("Drifting", "orange")},
+        ),
+        verdict(
+            "Monitors",
+            "Whether every monitor is up, turning and reaching Kafka. If not, the rest may be old.",
+            "min(up * on (instance) (conformal_loop_age_seconds <= bool 60)"
+            " * on (instance) conformal_broker_reachable or on (instance) up)",
+            {0: ("Not reading", "red"), 1: ("Reading", "green")},
+        ),
+    ],
+)
+
+_COVERAGE = Row(
+    "Coverage",
+    9,
+    [
+        chart(
+            "Coverage against target",
+            "Chance alone keeps a stream that is on target inside the band 95% of the time.",
+            {
+                f"coverage {_VERSION}": _gauge("coverage_ratio"),
+                "target": _gauge("target_coverage_ratio", by="model"),
+                f"band, low {_VERSION}": f"clamp_min({_TARGET} - {_MARGIN}, 0)",
+                f"band, high {_VERSION}": f"clamp_max({_TARGET} + {_MARGIN}, 1)",
+            },
+            "percentunit",
+            dashed="target|band",
+        ),
+        table(
+            "Worst groups",
+            "The ten lowest, among groups with at least 30 recent labels.",
+            "bottomk(10, max by (model_version, group) ("
+            f'conformal_coverage_ratio{{{_CHOSEN}, group!="*"}} and conformal_coverage_labels >= 30))',
+            "coverage",
+            "percentunit",
+        ),
+        table(
+            "Raised alarms",
+            "Of every model, whichever is chosen above.",
+            "max by (model, model_version, group, kind) (conformal_alarm) == 1",
+        ),
+    ],
+)
+
+_OUTPUTS = Row(
+    "What coverage costs",
+    8,
+    [
+        chart(
+            "Set size",
+            "Mean size of served outputs. Infinite widths are left out.",
+            {f"mean {_VERSION}": f"{_rate('set_size_sum')} / {_rate('set_size_count')}"},
+        ),
+        chart(
+            "Empty, unrestricted and stale",
+            "Shares of predictions: with nothing in the output, served at Infinity, or at an old threshold.",
+            {
+                f"empty {_VERSION}": _share_of_predictions("empty_outputs_total"),
+                f"unrestricted {_VERSION}": _share_of_predictions("unrestricted_outputs_total"),
+                f"stale {_VERSION}": _share_of_predictions("stale_thresholds_total"),
+            },
+            "percentunit",
+        ),
+        chart(
+            "Threshold",
+            "Higher is safer. The legend gives its status. A gap is Infinity.",
+            {
+                f"{{{{status}}}} {_VERSION}": _gauge("threshold_status", by="model_version, status")
+                + f" * on (model_version) group_left () {_gauge('threshold')}"
+            },
+        ),
+        chart(
+            "Alpha",
+            "The level at which the window is read. Adaptation lowers it to make up for misses.",
+            {
+                f"in force {_VERSION}": _gauge("alpha"),
+                "configured": f"1 - {_gauge('target_coverage_ratio', by='model')}",
+            },
+            dashed="configured",
+        ),
+    ],
+)
+
+_DRIFT = Row(
+    "Drift and labels",
+    8,
+    [
+        chart(
+            "Evidence for each alarm",
+            "An alarm is raised at 100%.",
+            {f"{{{{kind}}}} {_VERSION}": _gauge("alarm_evidence_ratio", by=_BY_KIND)},
+            "percentunit",
+        ),
+        chart(
+            "Size and direction of drift",
+            "From -1 to 1, and 0 is none. For score_drift, positive is worse.",
+            {f"{{{{kind}}}} {_VERSION}": _gauge("drift_shift", by=_BY_KIND)},
+        ),
+        chart(
+            "Label delay",
+            "From a prediction to its label. No reaction can be faster than this.",
+            {
+                f"median {_VERSION}": _quantile(0.5, "label_delay_seconds"),
+                f"95th percentile {_VERSION}": _quantile(0.95, "label_delay_seconds"),
+            },
+            "s",
+        ),
+        chart(
+            "Traffic",
+            "Predictions read, and labels joined with theirs.",
+            {
+                f"predictions {_VERSION}": _rate("predictions_total"),
+                f"labels {_VERSION}": _rate("labels_total"),
+            },
+            "cps",
+        ),
+    ],
+)
+
+_PIPELINE = Row(
+    "Pipeline, for all models",
+    8,
+    [
+        chart(
+            "Lag",
+            "Offsets not yet stored.",
+            {"{{topic}} {{instance}}": "sum by (instance, topic) (conformal_lag_records)"},
+        ),
+        chart(
+            "Waiting to be joined",
+            "A growing number of labels means that they do not match their predictions.",
+            {
+                "predictions {{instance}}": "conformal_pending_predictions",
+                "labels {{instance}}": "conformal_pending_labels",
+            },
+        ),
+        chart(
+            "Join rate",
+            "The share of the last hour's labels that found a prediction.",
+            {"{{instance}}": join_rate("1h")},
+            "percentunit",
+        ),
+        chart(
+            "Refused, dropped and failed",
+            "Only what is happening is drawn, so an empty panel is good.",
+            {
+                "refused: {{reason}}": f"{_total_rate('rejected_total', 'reason')} > 0",
+                "evicted: {{kind}}": f"{_total_rate('evicted_total', 'kind')} > 0",
+                "not written: {{to}}": f"{_total_rate('publish_failures_total', 'to')} > 0",
+                "offsets lost": f"{_total_rate('lost_offsets_total', 'job')} > 0",
+            },
+            "cps",
+        ),
+    ],
+)
+
+
+def dashboard() -> Json:
+    source = {
+        "name": "datasource",
+        "label": "Data source",
+        "type": "datasource",
+        "query": "prometheus",
+        "current": {"value": DATA_SOURCE_UID},
+    }
+    # ".*" also matches the version "", which Prometheus stores as no label and so cannot list.
+    every_version = {"includeAll": True, "multi": True, "allValue": ".*"}
+    variables = [
+        source,
+        _variable("model", "conformal_model_info", "model"),
+        _variable("version", 'conformal_target_coverage_ratio{model="$model"}', "model_version")
+        | every_version
+        | {"current": {"text": "All", "value": "$__all"}},
+        _variable("group", f"conformal_target_coverage_ratio{{{_CHOSEN}}}", "group")
+        | {"current": {"text": "*", "value": "*"}},
+    ]
+    return {
+        "uid": "conformal-monitor",
+        "title": "Conformal monitor",
+        "tags": ["conformal-monitor"],
+        "schemaVersion": 39,
+        "graphTooltip": 1,
+        "refresh": "30s",
+        "time": {"from": "now-6h", "to": "now"},
+        "templating": {"list": variables},
+        "panels": lay_out([_PROMISE, _COVERAGE, _OUTPUTS, _DRIFT, _PIPELINE]),
+    }
+
+
+def _variable(name: str, series: str, label: str) -> Json:
+    return {
+        "name": name,
+        "label": name.capitalize(),
+        "type": "query",
+        "datasource": DATA_SOURCE,
+        "query": f"label_values({scoped(series)}, {label})",
+        "refresh": 2,  # Whenever the time range changes.
+        "sort": 1,
+    }

@@ -1,0 +1,1324 @@
+# Written by `python -m deploy.generate`. Edit the definitions there, not this file.
+apiVersion: 1
+groups:
+  - orgId: 1
+    name: conformal-coverage
+    folder: Conformal monitor
+    interval: 30s
+    rules:
+      - uid: ConformalCoverageDecay
+        title: ConformalCoverageDecay
+        condition: C
+        data:
+          - refId: A
+            datasourceUid: conformal-prometheus
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: A
+              expr: |-
+                (
+                  max by (model, model_version, group) (last_over_time(conformal_alarm{job="conformal-monitor", kind="coverage", group="*"}[5m])) == 1
+                  or (max by (model, model_version, group) (last_over_time(conformal_alarm{job="conformal-monitor", kind="coverage", group!="*"}[5m])) == 1 and on (model) last_over_time(conformal_model_info{job="conformal-monitor", groups="true"}[5m]))
+                )
+                unless on (model) last_over_time(conformal_model_info{job="conformal-monitor", shadow="true"}[5m])
+              instant: true
+              range: false
+          - refId: B
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: B
+              type: math
+              expression: is_number($A) || is_nan($A) || is_inf($A)
+          - refId: C
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: C
+              type: threshold
+              expression: B
+              conditions:
+                - evaluator:
+                    type: gt
+                    params:
+                      - 0
+        noDataState: OK
+        execErrState: Error
+        for: 0s
+        labels:
+          severity: critical
+        annotations:
+          summary: '{{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }}{{ if ne $labels.group "*" }} (group "{{ $labels.group }}"){{ end }} is missing more often than it promises'
+          runbook_url: docs/runbook.md#conformalcoveragedecay
+      - uid: ConformalShadowCoverageDecay
+        title: ConformalShadowCoverageDecay
+        condition: C
+        data:
+          - refId: A
+            datasourceUid: conformal-prometheus
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: A
+              expr: |-
+                (
+                  max by (model, model_version, group) (last_over_time(conformal_alarm{job="conformal-monitor", kind="coverage", group="*"}[5m])) == 1
+                  or (max by (model, model_version, group) (last_over_time(conformal_alarm{job="conformal-monitor", kind="coverage", group!="*"}[5m])) == 1 and on (model) last_over_time(conformal_model_info{job="conformal-monitor", groups="true"}[5m]))
+                )
+                and on (model) last_over_time(conformal_model_info{job="conformal-monitor", shadow="true"}[5m])
+              instant: true
+              range: false
+          - refId: B
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: B
+              type: math
+              expression: is_number($A) || is_nan($A) || is_inf($A)
+          - refId: C
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: C
+              type: threshold
+              expression: B
+              conditions:
+                - evaluator:
+                    type: gt
+                    params:
+                      - 0
+        noDataState: OK
+        execErrState: Error
+        for: 0s
+        labels:
+          severity: warning
+        annotations:
+          summary: The shadow model {{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }}{{ if ne $labels.group "*" }} (group "{{ $labels.group }}"){{ end }} is missing more often than it promises
+          runbook_url: docs/runbook.md#conformalshadowcoveragedecay
+      - uid: ConformalWeakGroup
+        title: ConformalWeakGroup
+        condition: C
+        data:
+          - refId: A
+            datasourceUid: conformal-prometheus
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: A
+              expr: |-
+                max by (model, model_version, group) (last_over_time(conformal_alarm{job="conformal-monitor", kind="coverage", group!="*"}[5m])) == 1
+                unless on (model) last_over_time(conformal_model_info{job="conformal-monitor", groups="true"}[5m])
+              instant: true
+              range: false
+          - refId: B
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: B
+              type: math
+              expression: is_number($A) || is_nan($A) || is_inf($A)
+          - refId: C
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: C
+              type: threshold
+              expression: B
+              conditions:
+                - evaluator:
+                    type: gt
+                    params:
+                      - 0
+        noDataState: OK
+        execErrState: Error
+        for: 0s
+        labels:
+          severity: warning
+        annotations:
+          summary: '{{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }}{{ if ne $labels.group "*" }} (group "{{ $labels.group }}"){{ end }} is below the target, which is promised only for all groups together'
+          runbook_url: docs/runbook.md#conformalweakgroup
+      - uid: ConformalScoreDrift
+        title: ConformalScoreDrift
+        condition: C
+        data:
+          - refId: A
+            datasourceUid: conformal-prometheus
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: A
+              expr: max by (model, model_version, group) (last_over_time(conformal_alarm{job="conformal-monitor", kind="score_drift"}[5m])) == 1
+              instant: true
+              range: false
+          - refId: B
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: B
+              type: math
+              expression: is_number($A) || is_nan($A) || is_inf($A)
+          - refId: C
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: C
+              type: threshold
+              expression: B
+              conditions:
+                - evaluator:
+                    type: gt
+                    params:
+                      - 0
+        noDataState: OK
+        execErrState: Error
+        for: 0s
+        labels:
+          severity: warning
+        annotations:
+          summary: The labelled scores of {{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }}{{ if ne $labels.group "*" }} (group "{{ $labels.group }}"){{ end }} no longer look like its calibration window
+          runbook_url: docs/runbook.md#conformalscoredrift
+      - uid: ConformalInputDrift
+        title: ConformalInputDrift
+        condition: C
+        data:
+          - refId: A
+            datasourceUid: conformal-prometheus
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: A
+              expr: max by (model, model_version, group) (last_over_time(conformal_alarm{job="conformal-monitor", kind="input_drift"}[5m])) == 1
+              instant: true
+              range: false
+          - refId: B
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: B
+              type: math
+              expression: is_number($A) || is_nan($A) || is_inf($A)
+          - refId: C
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: C
+              type: threshold
+              expression: B
+              conditions:
+                - evaluator:
+                    type: gt
+                    params:
+                      - 0
+        noDataState: OK
+        execErrState: Error
+        for: 0s
+        labels:
+          severity: warning
+        annotations:
+          summary: The predictions of {{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }}{{ if ne $labels.group "*" }} (group "{{ $labels.group }}"){{ end }} have shifted
+          runbook_url: docs/runbook.md#conformalinputdrift
+  - orgId: 1
+    name: conformal-outputs
+    folder: Conformal monitor
+    interval: 30s
+    rules:
+      - uid: ConformalSetsGrowing
+        title: ConformalSetsGrowing
+        condition: C
+        data:
+          - refId: A
+            datasourceUid: conformal-prometheus
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: A
+              expr: |-
+                (
+                  sum by (instance, model, model_version) (increase(conformal_set_size_sum{job="conformal-monitor"}[1h]))
+                  / sum by (instance, model, model_version) (increase(conformal_set_size_count{job="conformal-monitor"}[1h]))
+                )
+                > 1.25 * (
+                  sum by (instance, model, model_version) (increase(conformal_set_size_sum{job="conformal-monitor"}[1d] offset 1h))
+                  / sum by (instance, model, model_version) (increase(conformal_set_size_count{job="conformal-monitor"}[1d] offset 1h))
+                )
+                and sum by (instance, model, model_version) (increase(conformal_set_size_count{job="conformal-monitor"}[1h])) >= 200
+                and sum by (instance, model, model_version) (increase(conformal_set_size_count{job="conformal-monitor"}[1d] offset 1h)) >= 200
+                unless on (model) conformal_model_info{job="conformal-monitor", task=~"answer|claims"}
+              instant: true
+              range: false
+          - refId: B
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: B
+              type: math
+              expression: is_number($A) || is_nan($A) || is_inf($A)
+          - refId: C
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: C
+              type: threshold
+              expression: B
+              conditions:
+                - evaluator:
+                    type: gt
+                    params:
+                      - 0
+        noDataState: OK
+        execErrState: Error
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: The outputs of {{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }} are over a quarter larger than in the day before
+          runbook_url: docs/runbook.md#conformalsetsgrowing
+      - uid: ConformalAbstentionGrowing
+        title: ConformalAbstentionGrowing
+        condition: C
+        data:
+          - refId: A
+            datasourceUid: conformal-prometheus
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: A
+              expr: |-
+                (
+                  (
+                    sum by (instance, model, model_version) (increase(conformal_empty_outputs_total{job="conformal-monitor"}[1h]))
+                    / sum by (instance, model, model_version) (increase(conformal_predictions_total{job="conformal-monitor"}[1h]))
+                  )
+                  > 0.1 + (
+                    sum by (instance, model, model_version) (increase(conformal_empty_outputs_total{job="conformal-monitor"}[1d] offset 1h))
+                    / sum by (instance, model, model_version) (increase(conformal_predictions_total{job="conformal-monitor"}[1d] offset 1h))
+                  )
+                  and sum by (instance, model, model_version) (increase(conformal_predictions_total{job="conformal-monitor"}[1h])) >= 200
+                  and sum by (instance, model, model_version) (increase(conformal_predictions_total{job="conformal-monitor"}[1d] offset 1h)) >= 200
+                  or (
+                    sum by (instance, model, model_version) (increase(conformal_set_size_sum{job="conformal-monitor"}[1h]))
+                    / sum by (instance, model, model_version) (increase(conformal_set_size_count{job="conformal-monitor"}[1h]))
+                  )
+                  < 0.75 * (
+                    sum by (instance, model, model_version) (increase(conformal_set_size_sum{job="conformal-monitor"}[1d] offset 1h))
+                    / sum by (instance, model, model_version) (increase(conformal_set_size_count{job="conformal-monitor"}[1d] offset 1h))
+                  )
+                  and sum by (instance, model, model_version) (increase(conformal_set_size_count{job="conformal-monitor"}[1h])) >= 200
+                  and sum by (instance, model, model_version) (increase(conformal_set_size_count{job="conformal-monitor"}[1d] offset 1h)) >= 200
+                )
+                and on (model) conformal_model_info{job="conformal-monitor", task=~"answer|claims"}
+              instant: true
+              range: false
+          - refId: B
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: B
+              type: math
+              expression: is_number($A) || is_nan($A) || is_inf($A)
+          - refId: C
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: C
+              type: threshold
+              expression: B
+              conditions:
+                - evaluator:
+                    type: gt
+                    params:
+                      - 0
+        noDataState: OK
+        execErrState: Error
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: '{{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }} is withholding more than in the day before'
+          runbook_url: docs/runbook.md#conformalabstentiongrowing
+      - uid: ConformalThresholdSaturated
+        title: ConformalThresholdSaturated
+        condition: C
+        data:
+          - refId: A
+            datasourceUid: conformal-prometheus
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: A
+              expr: max by (instance, model, model_version, group) (conformal_threshold_status{job="conformal-monitor", status="saturated"})
+              instant: true
+              range: false
+          - refId: B
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: B
+              type: math
+              expression: is_number($A) || is_nan($A) || is_inf($A)
+          - refId: C
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: C
+              type: threshold
+              expression: B
+              conditions:
+                - evaluator:
+                    type: gt
+                    params:
+                      - 0
+        noDataState: OK
+        execErrState: Error
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: '{{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }}{{ if ne $labels.group "*" }} (group "{{ $labels.group }}"){{ end }} is serving its safest output, and adaptation has nothing left to give'
+          runbook_url: docs/runbook.md#conformalthresholdsaturated
+      - uid: ConformalThresholdBounded
+        title: ConformalThresholdBounded
+        condition: C
+        data:
+          - refId: A
+            datasourceUid: conformal-prometheus
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: A
+              expr: |-
+                max by (instance, model, model_version, group) (conformal_threshold_status{job="conformal-monitor", status="bounded"})
+                and on (instance, model, model_version, group) conformal_coverage_ratio{job="conformal-monitor"} < conformal_target_coverage_ratio{job="conformal-monitor"}
+              instant: true
+              range: false
+          - refId: B
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: B
+              type: math
+              expression: is_number($A) || is_nan($A) || is_inf($A)
+          - refId: C
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: C
+              type: threshold
+              expression: B
+              conditions:
+                - evaluator:
+                    type: gt
+                    params:
+                      - 0
+        noDataState: OK
+        execErrState: Error
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: '{{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }}{{ if ne $labels.group "*" }} (group "{{ $labels.group }}"){{ end }} is below its target while a configured bound holds its threshold'
+          runbook_url: docs/runbook.md#conformalthresholdbounded
+      - uid: ConformalTargetUnreachable
+        title: ConformalTargetUnreachable
+        condition: C
+        data:
+          - refId: A
+            datasourceUid: conformal-prometheus
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: A
+              expr: max by (instance, model, model_version, group) (conformal_threshold_status{job="conformal-monitor", status="unreachable"})
+              instant: true
+              range: false
+          - refId: B
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: B
+              type: math
+              expression: is_number($A) || is_nan($A) || is_inf($A)
+          - refId: C
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: C
+              type: threshold
+              expression: B
+              conditions:
+                - evaluator:
+                    type: gt
+                    params:
+                      - 0
+        noDataState: OK
+        execErrState: Error
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: No threshold gives {{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }}{{ if ne $labels.group "*" }} (group "{{ $labels.group }}"){{ end }} its target coverage
+          runbook_url: docs/runbook.md#conformaltargetunreachable
+      - uid: ConformalUnlistedClasses
+        title: ConformalUnlistedClasses
+        condition: C
+        data:
+          - refId: A
+            datasourceUid: conformal-prometheus
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: A
+              expr: |-
+                (
+                  sum by (instance, model, model_version) (increase(conformal_unlisted_labels_total{job="conformal-monitor"}[1h]))
+                  / sum by (instance, model, model_version) (increase(conformal_labels_total{job="conformal-monitor"}[1h]))
+                )
+                > (1 - max by (instance, model, model_version) (conformal_target_coverage_ratio{job="conformal-monitor"})) / 2
+                and sum by (instance, model, model_version) (increase(conformal_unlisted_labels_total{job="conformal-monitor"}[1h])) >= 10
+              instant: true
+              range: false
+          - refId: B
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: B
+              type: math
+              expression: is_number($A) || is_nan($A) || is_inf($A)
+          - refId: C
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: C
+              type: threshold
+              expression: B
+              conditions:
+                - evaluator:
+                    type: gt
+                    params:
+                      - 0
+        noDataState: OK
+        execErrState: Error
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: True classes that {{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }} did not list amount to over half of its allowed misses
+          runbook_url: docs/runbook.md#conformalunlistedclasses
+      - uid: ConformalStaleThresholds
+        title: ConformalStaleThresholds
+        condition: C
+        data:
+          - refId: A
+            datasourceUid: conformal-prometheus
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: A
+              expr: |-
+                (
+                  sum by (instance, model) (increase(conformal_stale_thresholds_total{job="conformal-monitor"}[10m]))
+                  / sum by (instance, model) (increase(conformal_predictions_total{job="conformal-monitor"}[10m]))
+                ) > 0.05
+                and sum by (instance, model) (increase(conformal_stale_thresholds_total{job="conformal-monitor"}[10m])) >= 10
+              instant: true
+              range: false
+          - refId: B
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: B
+              type: math
+              expression: is_number($A) || is_nan($A) || is_inf($A)
+          - refId: C
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: C
+              type: threshold
+              expression: B
+              conditions:
+                - evaluator:
+                    type: gt
+                    params:
+                      - 0
+        noDataState: OK
+        execErrState: Error
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: Over 5% of the predictions of {{ $labels.model }} were served at stale thresholds
+          runbook_url: docs/runbook.md#conformalstalethresholds
+  - orgId: 1
+    name: conformal-monitor
+    folder: Conformal monitor
+    interval: 30s
+    rules:
+      - uid: ConformalMonitorDown
+        title: ConformalMonitorDown
+        condition: C
+        data:
+          - refId: A
+            datasourceUid: conformal-prometheus
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: A
+              expr: |-
+                max by (instance) (up{job="conformal-monitor"}) == 0
+                unless on (instance) (
+                  last_over_time(conformal_model_info{job="conformal-monitor", shadow="true"}[7d])
+                  unless on (instance) last_over_time(conformal_model_info{job="conformal-monitor", shadow="false"}[7d])
+                )
+              instant: true
+              range: false
+          - refId: B
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: B
+              type: math
+              expression: is_number($A) || is_nan($A) || is_inf($A)
+          - refId: C
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: C
+              type: threshold
+              expression: B
+              conditions:
+                - evaluator:
+                    type: gt
+                    params:
+                      - 0
+        noDataState: OK
+        execErrState: Error
+        for: 3m
+        labels:
+          severity: critical
+        annotations:
+          summary: The monitor at {{ $labels.instance }} cannot be scraped, so nothing watches its models
+          runbook_url: docs/runbook.md#conformalmonitordown
+      - uid: ConformalMonitorStuck
+        title: ConformalMonitorStuck
+        condition: C
+        data:
+          - refId: A
+            datasourceUid: conformal-prometheus
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: A
+              expr: |-
+                max by (instance) (conformal_loop_age_seconds{job="conformal-monitor"}) > 60
+                unless on (instance) (
+                  last_over_time(conformal_model_info{job="conformal-monitor", shadow="true"}[7d])
+                  unless on (instance) last_over_time(conformal_model_info{job="conformal-monitor", shadow="false"}[7d])
+                )
+              instant: true
+              range: false
+          - refId: B
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: B
+              type: math
+              expression: is_number($A) || is_nan($A) || is_inf($A)
+          - refId: C
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: C
+              type: threshold
+              expression: B
+              conditions:
+                - evaluator:
+                    type: gt
+                    params:
+                      - 0
+        noDataState: OK
+        execErrState: Error
+        for: 3m
+        labels:
+          severity: critical
+        annotations:
+          summary: The main loop of the monitor at {{ $labels.instance }} has stopped turning
+          runbook_url: docs/runbook.md#conformalmonitorstuck
+      - uid: ConformalMonitorAbsent
+        title: ConformalMonitorAbsent
+        condition: C
+        data:
+          - refId: A
+            datasourceUid: conformal-prometheus
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: A
+              expr: |-
+                absent(up{job="conformal-monitor"})
+                unless on () (
+                  last_over_time(conformal_model_info{job="conformal-monitor", shadow="true"}[7d])
+                  unless on () last_over_time(conformal_model_info{job="conformal-monitor", shadow="false"}[7d])
+                )
+              instant: true
+              range: false
+          - refId: B
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: B
+              type: math
+              expression: is_number($A) || is_nan($A) || is_inf($A)
+          - refId: C
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: C
+              type: threshold
+              expression: B
+              conditions:
+                - evaluator:
+                    type: gt
+                    params:
+                      - 0
+        noDataState: OK
+        execErrState: Error
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: Prometheus has no conformal monitor to scrape
+          runbook_url: docs/runbook.md#conformalmonitorabsent
+      - uid: ConformalShadowMonitorDown
+        title: ConformalShadowMonitorDown
+        condition: C
+        data:
+          - refId: A
+            datasourceUid: conformal-prometheus
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: A
+              expr: |-
+                (
+                  max by (instance) (up{job="conformal-monitor"}) == 0
+                  or max by (instance) (conformal_loop_age_seconds{job="conformal-monitor"}) > 60
+                )
+                and on (instance) (
+                  last_over_time(conformal_model_info{job="conformal-monitor", shadow="true"}[7d])
+                  unless on (instance) last_over_time(conformal_model_info{job="conformal-monitor", shadow="false"}[7d])
+                )
+              instant: true
+              range: false
+          - refId: B
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: B
+              type: math
+              expression: is_number($A) || is_nan($A) || is_inf($A)
+          - refId: C
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: C
+              type: threshold
+              expression: B
+              conditions:
+                - evaluator:
+                    type: gt
+                    params:
+                      - 0
+        noDataState: OK
+        execErrState: Error
+        for: 3m
+        labels:
+          severity: warning
+        annotations:
+          summary: The monitor at {{ $labels.instance }}, which has only shadow models, is down or stuck
+          runbook_url: docs/runbook.md#conformalshadowmonitordown
+      - uid: ConformalModelUnwatched
+        title: ConformalModelUnwatched
+        condition: C
+        data:
+          - refId: A
+            datasourceUid: conformal-prometheus
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: A
+              expr: |-
+                max by (model) (last_over_time(conformal_model_info{job="conformal-monitor"}[6h]) unless on (instance) up{job="conformal-monitor"})
+                unless on (model) conformal_model_info{job="conformal-monitor"}
+              instant: true
+              range: false
+          - refId: B
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: B
+              type: math
+              expression: is_number($A) || is_nan($A) || is_inf($A)
+          - refId: C
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: C
+              type: threshold
+              expression: B
+              conditions:
+                - evaluator:
+                    type: gt
+                    params:
+                      - 0
+        noDataState: OK
+        execErrState: Error
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: The monitor of {{ $labels.model }} has left Prometheus's targets, and no other has taken the model
+          runbook_url: docs/runbook.md#conformalmodelunwatched
+  - orgId: 1
+    name: conformal-pipeline
+    folder: Conformal monitor
+    interval: 30s
+    rules:
+      - uid: ConformalBrokerUnreachable
+        title: ConformalBrokerUnreachable
+        condition: C
+        data:
+          - refId: A
+            datasourceUid: conformal-prometheus
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: A
+              expr: max by (instance) (conformal_broker_reachable{job="conformal-monitor"}) == 0
+              instant: true
+              range: false
+          - refId: B
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: B
+              type: math
+              expression: is_number($A) || is_nan($A) || is_inf($A)
+          - refId: C
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: C
+              type: threshold
+              expression: B
+              conditions:
+                - evaluator:
+                    type: gt
+                    params:
+                      - 0
+        noDataState: OK
+        execErrState: Error
+        for: 3m
+        labels:
+          severity: warning
+        annotations:
+          summary: The monitor at {{ $labels.instance }} cannot reach Kafka
+          runbook_url: docs/runbook.md#conformalbrokerunreachable
+      - uid: ConformalTopicMissing
+        title: ConformalTopicMissing
+        condition: C
+        data:
+          - refId: A
+            datasourceUid: conformal-prometheus
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: A
+              expr: max by (instance) (conformal_missing_topics{job="conformal-monitor"}) > 0
+              instant: true
+              range: false
+          - refId: B
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: B
+              type: math
+              expression: is_number($A) || is_nan($A) || is_inf($A)
+          - refId: C
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: C
+              type: threshold
+              expression: B
+              conditions:
+                - evaluator:
+                    type: gt
+                    params:
+                      - 0
+        noDataState: OK
+        execErrState: Error
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: An input topic of the monitor at {{ $labels.instance }} does not exist
+          runbook_url: docs/runbook.md#conformaltopicmissing
+      - uid: ConformalLagging
+        title: ConformalLagging
+        condition: C
+        data:
+          - refId: A
+            datasourceUid: conformal-prometheus
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: A
+              expr: |-
+                time() - min by (instance) (conformal_read_up_to_timestamp_seconds{job="conformal-monitor"}) > 300
+                and sum by (instance) (conformal_lag_records{job="conformal-monitor"}) > 0
+              instant: true
+              range: false
+          - refId: B
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: B
+              type: math
+              expression: is_number($A) || is_nan($A) || is_inf($A)
+          - refId: C
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: C
+              type: threshold
+              expression: B
+              conditions:
+                - evaluator:
+                    type: gt
+                    params:
+                      - 0
+        noDataState: OK
+        execErrState: Error
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: The monitor at {{ $labels.instance }} is over five minutes behind its topics
+          runbook_url: docs/runbook.md#conformallagging
+      - uid: ConformalLabelsStopped
+        title: ConformalLabelsStopped
+        condition: C
+        data:
+          - refId: A
+            datasourceUid: conformal-prometheus
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: A
+              expr: |-
+                (
+                  sum by (instance, model) (increase(conformal_labels_total{job="conformal-monitor"}[1h])) == 0 and sum by (instance, model) (increase(conformal_labels_total{job="conformal-monitor"}[1h] offset 1d)) >= 20
+                  or sum by (instance, model) (increase(conformal_labels_total{job="conformal-monitor"}[1d])) == 0 and sum by (instance, model) (increase(conformal_labels_total{job="conformal-monitor"}[7d])) >= 20
+                )
+                and sum by (instance, model) (increase(conformal_predictions_total{job="conformal-monitor"}[1h])) > 0
+              instant: true
+              range: false
+          - refId: B
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: B
+              type: math
+              expression: is_number($A) || is_nan($A) || is_inf($A)
+          - refId: C
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: C
+              type: threshold
+              expression: B
+              conditions:
+                - evaluator:
+                    type: gt
+                    params:
+                      - 0
+        noDataState: OK
+        execErrState: Error
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: '{{ $labels.model }} has predictions, but its labels have stopped'
+          runbook_url: docs/runbook.md#conformallabelsstopped
+      - uid: ConformalJoinRateFalling
+        title: ConformalJoinRateFalling
+        condition: C
+        data:
+          - refId: A
+            datasourceUid: conformal-prometheus
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: A
+              expr: |-
+                (
+                  (
+                    sum by (instance) (increase(conformal_labels_total{job="conformal-monitor"}[1h]))
+                    / (
+                      sum by (instance) (increase(conformal_labels_total{job="conformal-monitor"}[1h]))
+                      + clamp_min(
+                        sum by (instance) (delta(conformal_pending_labels{job="conformal-monitor"}[1h]))
+                        + sum by (instance) (increase(conformal_expired_total{job="conformal-monitor", kind="label"}[1h])), 0
+                      )
+                    )
+                  ) < 0.8 * (
+                    sum by (instance) (increase(conformal_labels_total{job="conformal-monitor"}[1d] offset 1h))
+                    / (
+                      sum by (instance) (increase(conformal_labels_total{job="conformal-monitor"}[1d] offset 1h))
+                      + clamp_min(
+                        sum by (instance) (delta(conformal_pending_labels{job="conformal-monitor"}[1d] offset 1h))
+                        + sum by (instance) (increase(conformal_expired_total{job="conformal-monitor", kind="label"}[1d] offset 1h)), 0
+                      )
+                    )
+                  )
+                  or (
+                    sum by (instance) (increase(conformal_labels_total{job="conformal-monitor"}[1h]))
+                    / (
+                      sum by (instance) (increase(conformal_labels_total{job="conformal-monitor"}[1h]))
+                      + clamp_min(
+                        sum by (instance) (delta(conformal_pending_labels{job="conformal-monitor"}[1h]))
+                        + sum by (instance) (increase(conformal_expired_total{job="conformal-monitor", kind="label"}[1h])), 0
+                      )
+                    )
+                  ) == 0
+                )
+                and clamp_min(
+                  sum by (instance) (delta(conformal_pending_labels{job="conformal-monitor"}[1h]))
+                  + sum by (instance) (increase(conformal_expired_total{job="conformal-monitor", kind="label"}[1h])), 0
+                ) >= 50
+              instant: true
+              range: false
+          - refId: B
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: B
+              type: math
+              expression: is_number($A) || is_nan($A) || is_inf($A)
+          - refId: C
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: C
+              type: threshold
+              expression: B
+              conditions:
+                - evaluator:
+                    type: gt
+                    params:
+                      - 0
+        noDataState: OK
+        execErrState: Error
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: Labels at {{ $labels.instance }} are failing to find their predictions
+          runbook_url: docs/runbook.md#conformaljoinratefalling
+      - uid: ConformalRecordsRefused
+        title: ConformalRecordsRefused
+        condition: C
+        data:
+          - refId: A
+            datasourceUid: conformal-prometheus
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: A
+              expr: sum by (instance, reason) (increase(conformal_rejected_total{job="conformal-monitor"}[15m])) >= 10
+              instant: true
+              range: false
+          - refId: B
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: B
+              type: math
+              expression: is_number($A) || is_nan($A) || is_inf($A)
+          - refId: C
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: C
+              type: threshold
+              expression: B
+              conditions:
+                - evaluator:
+                    type: gt
+                    params:
+                      - 0
+        noDataState: OK
+        execErrState: Error
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: The monitor at {{ $labels.instance }} is refusing records as {{ $labels.reason }}
+          runbook_url: docs/runbook.md#conformalrecordsrefused
+      - uid: ConformalOffsetsLost
+        title: ConformalOffsetsLost
+        condition: C
+        data:
+          - refId: A
+            datasourceUid: conformal-prometheus
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: A
+              expr: |-
+                sum by (instance) (increase(conformal_lost_offsets_total{job="conformal-monitor"}[1h])) > 0
+                or sum by (instance) (
+                  conformal_lost_offsets_total{job="conformal-monitor"} > 0
+                  unless last_over_time(conformal_lost_offsets_total{job="conformal-monitor"}[1h] offset 1h)
+                )
+              instant: true
+              range: false
+          - refId: B
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: B
+              type: math
+              expression: is_number($A) || is_nan($A) || is_inf($A)
+          - refId: C
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: C
+              type: threshold
+              expression: B
+              conditions:
+                - evaluator:
+                    type: gt
+                    params:
+                      - 0
+        noDataState: OK
+        execErrState: Error
+        for: 0s
+        labels:
+          severity: warning
+        annotations:
+          summary: Kafka deleted records before the monitor at {{ $labels.instance }} read them
+          runbook_url: docs/runbook.md#conformaloffsetslost
+      - uid: ConformalEvictions
+        title: ConformalEvictions
+        condition: C
+        data:
+          - refId: A
+            datasourceUid: conformal-prometheus
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: A
+              expr: sum by (instance, kind) (increase(conformal_evicted_total{job="conformal-monitor"}[30m])) > 0
+              instant: true
+              range: false
+          - refId: B
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: B
+              type: math
+              expression: is_number($A) || is_nan($A) || is_inf($A)
+          - refId: C
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: C
+              type: threshold
+              expression: B
+              conditions:
+                - evaluator:
+                    type: gt
+                    params:
+                      - 0
+        noDataState: OK
+        execErrState: Error
+        for: 0s
+        labels:
+          severity: warning
+        annotations:
+          summary: The monitor at {{ $labels.instance }} is at max_pending, and dropping unmatched {{ $labels.kind }}s
+          runbook_url: docs/runbook.md#conformalevictions
+      - uid: ConformalPublishFailing
+        title: ConformalPublishFailing
+        condition: C
+        data:
+          - refId: A
+            datasourceUid: conformal-prometheus
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: A
+              expr: sum by (instance, to) (increase(conformal_publish_failures_total{job="conformal-monitor"}[5m])) > 0
+              instant: true
+              range: false
+          - refId: B
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: B
+              type: math
+              expression: is_number($A) || is_nan($A) || is_inf($A)
+          - refId: C
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: C
+              type: threshold
+              expression: B
+              conditions:
+                - evaluator:
+                    type: gt
+                    params:
+                      - 0
+        noDataState: OK
+        execErrState: Error
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: The monitor at {{ $labels.instance }} keeps failing to write to its {{ $labels.to }}
+          runbook_url: docs/runbook.md#conformalpublishfailing

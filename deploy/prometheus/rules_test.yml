@@ -1,0 +1,567 @@
+# promtool test rules deploy/prometheus/rules_test.yml
+#
+# A case lists everything that its alert fires for at each time, so its other series must stay
+# quiet. Cases read ALERTS, which leaves them free of the wording and of the runbook's address.
+rule_files: [rules.yml]
+evaluation_interval: 1m
+
+tests:
+  - name: decay pages only where a live model made a promise
+    interval: 1m
+    input_series:
+      - series: conformal_model_info{job="conformal-monitor", instance="a", model="pooled", task="classification", groups="false", shadow="false"}
+        values: 1x30
+      - series: conformal_model_info{job="conformal-monitor", instance="a", model="grouped", task="classification", groups="true", shadow="false"}
+        values: 1x30
+      - series: conformal_model_info{job="conformal-monitor", instance="a", model="trial", task="classification", groups="true", shadow="true"}
+        values: 1x30
+      - series: conformal_alarm{job="conformal-monitor", instance="a", model="pooled", group="*", kind="coverage"}
+        values: 0x4 1x9 0x9
+      - series: conformal_alarm{job="conformal-monitor", instance="a", model="pooled", group="law", kind="coverage"}
+        values: 0x4 1x9 0x9
+      - series: conformal_alarm{job="conformal-monitor", instance="a", model="grouped", group="*", kind="coverage"}
+        values: 0x4 1x9 0x9
+      - series: conformal_alarm{job="conformal-monitor", instance="a", model="grouped", group="law", kind="coverage"}
+        values: 0x4 1x9 0x9
+      - series: conformal_alarm{job="conformal-monitor", instance="a", model="trial", group="*", kind="coverage"}
+        values: 0x4 1x9 0x9
+      - series: conformal_alarm{job="conformal-monitor", instance="a", model="trial", group="law", kind="coverage"}
+        values: 0x4 1x9 0x9
+      - series: conformal_alarm{job="conformal-monitor", instance="a", model="grouped", group="art", kind="coverage"}
+        values: 0x30
+      - series: conformal_alarm{job="conformal-monitor", instance="a", model="grouped", group="art", kind="score_drift"}
+        values: 1x30
+    promql_expr_test:
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalCoverageDecay", alertstate="firing"})
+        eval_time: 4m
+        exp_samples: []
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalCoverageDecay", alertstate="firing"})
+        eval_time: 5m
+        exp_samples:
+          - {labels: '{severity="critical", model="pooled", group="*"}', value: 1}
+          - {labels: '{severity="critical", model="grouped", group="*"}', value: 1}
+          - {labels: '{severity="critical", model="grouped", group="law"}', value: 1}
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalCoverageDecay", alertstate="firing"})
+        eval_time: 15m
+        exp_samples: []
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalShadowCoverageDecay", alertstate="firing"})
+        eval_time: 5m
+        exp_samples:
+          - {labels: '{severity="warning", model="trial", group="*"}', value: 1}
+          - {labels: '{severity="warning", model="trial", group="law"}', value: 1}
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalShadowCoverageDecay", alertstate="firing"})
+        eval_time: 15m
+        exp_samples: []
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalWeakGroup", alertstate="firing"})
+        eval_time: 5m
+        exp_samples:
+          - {labels: '{severity="warning", model="pooled", group="law"}', value: 1}
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalWeakGroup", alertstate="firing"})
+        eval_time: 15m
+        exp_samples: []
+
+  - name: a restart at a new address neither ends a page nor doubles it
+    interval: 1m
+    input_series:
+      - series: conformal_alarm{job="conformal-monitor", instance="a", model="quiz", group="*", kind="coverage"}
+        values: 1x4 stale
+      - series: conformal_alarm{job="conformal-monitor", instance="b", model="quiz", group="*", kind="coverage"}
+        values: _x8 1x9 0x9
+    promql_expr_test:
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalCoverageDecay", alertstate="firing"})
+        eval_time: 7m
+        exp_samples:
+          - {labels: '{severity="critical", model="quiz", group="*"}', value: 1}
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalCoverageDecay", alertstate="firing"})
+        eval_time: 8m
+        exp_samples:
+          - {labels: '{severity="critical", model="quiz", group="*"}', value: 1}
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalCoverageDecay", alertstate="firing"})
+        eval_time: 20m
+        exp_samples: []
+
+  - name: each kind of drift warns by its own name
+    interval: 1m
+    input_series:
+      - series: conformal_alarm{job="conformal-monitor", instance="a", model="quiz", group="*", kind="score_drift"}
+        values: 0x4 1x9 0x9
+      - series: conformal_alarm{job="conformal-monitor", instance="a", model="quiz", group="law", kind="input_drift"}
+        values: 0x4 1x9 0x9
+    promql_expr_test:
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalScoreDrift", alertstate="firing"})
+        eval_time: 5m
+        exp_samples:
+          - {labels: '{severity="warning", model="quiz", group="*"}', value: 1}
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalScoreDrift", alertstate="firing"})
+        eval_time: 15m
+        exp_samples: []
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalInputDrift", alertstate="firing"})
+        eval_time: 5m
+        exp_samples:
+          - {labels: '{severity="warning", model="quiz", group="law"}', value: 1}
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalInputDrift", alertstate="firing"})
+        eval_time: 15m
+        exp_samples: []
+
+  - name: larger sets warn, unless traffic is thin or larger is better
+    interval: 1m
+    input_series:
+      - series: conformal_model_info{job="conformal-monitor", instance="a", model="quiz", task="classification", groups="false", shadow="false"}
+        values: 1x260
+      - series: conformal_model_info{job="conformal-monitor", instance="a", model="rag", task="claims", groups="false", shadow="false"}
+        values: 1x260
+      - series: conformal_set_size_count{job="conformal-monitor", instance="a", model="quiz"}
+        values: 0+10x260
+      - series: conformal_set_size_sum{job="conformal-monitor", instance="a", model="quiz"}
+        values: 0+20x119 2400+40x59 4800+20x79
+      - series: conformal_set_size_count{job="conformal-monitor", instance="a", model="rag"}
+        values: 0+10x260
+      - series: conformal_set_size_sum{job="conformal-monitor", instance="a", model="rag"}
+        values: 0+20x119 2400+40x59 4800+20x79
+      - series: conformal_set_size_count{job="conformal-monitor", instance="a", model="thin"}
+        values: 0+2x260
+      - series: conformal_set_size_sum{job="conformal-monitor", instance="a", model="thin"}
+        values: 0+4x119 480+8x59 960+4x79
+    promql_expr_test:
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalSetsGrowing", alertstate="firing"})
+        eval_time: 119m
+        exp_samples: []
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalSetsGrowing", alertstate="firing"})
+        eval_time: 175m
+        exp_samples:
+          - {labels: '{severity="warning", instance="a", model="quiz"}', value: 1}
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalSetsGrowing", alertstate="firing"})
+        eval_time: 250m
+        exp_samples: []
+
+  - name: more abstention or fewer claims warn, but smaller sets do not
+    interval: 1m
+    input_series:
+      - series: conformal_model_info{job="conformal-monitor", instance="a", model="bot", task="answer", groups="false", shadow="false"}
+        values: 1x260
+      - series: conformal_model_info{job="conformal-monitor", instance="a", model="rag", task="claims", groups="false", shadow="false"}
+        values: 1x260
+      - series: conformal_model_info{job="conformal-monitor", instance="a", model="quiz", task="classification", groups="false", shadow="false"}
+        values: 1x260
+      - series: conformal_predictions_total{job="conformal-monitor", instance="a", model="bot"}
+        values: 0+10x260
+      - series: conformal_empty_outputs_total{job="conformal-monitor", instance="a", model="bot"}
+        values: 0+1x119 120+5x59 420+1x79
+      - series: conformal_set_size_count{job="conformal-monitor", instance="a", model="rag"}
+        values: 0+10x260
+      - series: conformal_set_size_sum{job="conformal-monitor", instance="a", model="rag"}
+        values: 0+40x119 4800+10x59 5400+40x79
+      - series: conformal_set_size_count{job="conformal-monitor", instance="a", model="quiz"}
+        values: 0+10x260
+      - series: conformal_set_size_sum{job="conformal-monitor", instance="a", model="quiz"}
+        values: 0+40x119 4800+10x59 5400+40x79
+    promql_expr_test:
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalAbstentionGrowing", alertstate="firing"})
+        eval_time: 119m
+        exp_samples: []
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalAbstentionGrowing", alertstate="firing"})
+        eval_time: 175m
+        exp_samples:
+          - {labels: '{severity="warning", instance="a", model="bot"}', value: 1}
+          - {labels: '{severity="warning", instance="a", model="rag"}', value: 1}
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalAbstentionGrowing", alertstate="firing"})
+        eval_time: 250m
+        exp_samples: []
+
+  - name: a threshold that cannot help warns once that lasts
+    interval: 1m
+    input_series:
+      - series: conformal_threshold_status{job="conformal-monitor", instance="a", model="full", group="*", status="saturated"}
+        values: 1x19 stale
+      - series: conformal_threshold_status{job="conformal-monitor", instance="a", model="hard", group="*", status="unreachable"}
+        values: 1x19 stale
+      - series: conformal_threshold_status{job="conformal-monitor", instance="a", model="held", group="*", status="pinned"}
+        values: 1x19 stale
+      - series: conformal_threshold_status{job="conformal-monitor", instance="a", model="capped", group="*", status="bounded"}
+        values: 1x19 stale
+      - series: conformal_threshold_status{job="conformal-monitor", instance="a", model="floored", group="*", status="bounded"}
+        values: 1x19 stale
+      - series: conformal_coverage_ratio{job="conformal-monitor", instance="a", model="capped", group="*"}
+        values: 0.85x30
+      - series: conformal_target_coverage_ratio{job="conformal-monitor", instance="a", model="capped", group="*"}
+        values: 0.9x30
+      - series: conformal_coverage_ratio{job="conformal-monitor", instance="a", model="floored", group="*"}
+        values: 0.95x30
+      - series: conformal_target_coverage_ratio{job="conformal-monitor", instance="a", model="floored", group="*"}
+        values: 0.9x30
+    promql_expr_test:
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalThresholdSaturated", alertstate="firing"})
+        eval_time: 10m
+        exp_samples: []
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalThresholdSaturated", alertstate="firing"})
+        eval_time: 16m
+        exp_samples:
+          - {labels: '{severity="warning", instance="a", model="full", group="*"}', value: 1}
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalThresholdSaturated", alertstate="firing"})
+        eval_time: 21m
+        exp_samples: []
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalTargetUnreachable", alertstate="firing"})
+        eval_time: 16m
+        exp_samples:
+          - {labels: '{severity="warning", instance="a", model="hard", group="*"}', value: 1}
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalTargetUnreachable", alertstate="firing"})
+        eval_time: 21m
+        exp_samples: []
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalThresholdBounded", alertstate="firing"})
+        eval_time: 16m
+        exp_samples:
+          - {labels: '{severity="warning", instance="a", model="capped", group="*"}', value: 1}
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalThresholdBounded", alertstate="firing"})
+        eval_time: 21m
+        exp_samples: []
+
+  - name: unlisted classes are measured against the misses allowed
+    interval: 1m
+    input_series:
+      - series: conformal_target_coverage_ratio{job="conformal-monitor", instance="a", model="strict", group="*"}
+        values: 0.9x100
+      - series: conformal_labels_total{job="conformal-monitor", instance="a", model="strict"}
+        values: 0+100x100
+      - series: conformal_unlisted_labels_total{job="conformal-monitor", instance="a", model="strict"}
+        values: 0+8x29 240x70
+      - series: conformal_target_coverage_ratio{job="conformal-monitor", instance="a", model="loose", group="*"}
+        values: 0.7x100
+      - series: conformal_labels_total{job="conformal-monitor", instance="a", model="loose"}
+        values: 0+100x100
+      - series: conformal_unlisted_labels_total{job="conformal-monitor", instance="a", model="loose"}
+        values: 0+8x29 240x70
+    promql_expr_test:
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalUnlistedClasses", alertstate="firing"})
+        eval_time: 25m
+        exp_samples:
+          - {labels: '{severity="warning", instance="a", model="strict"}', value: 1}
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalUnlistedClasses", alertstate="firing"})
+        eval_time: 95m
+        exp_samples: []
+
+  - name: stale thresholds warn above a twentieth of traffic
+    interval: 1m
+    input_series:
+      - series: conformal_predictions_total{job="conformal-monitor", instance="a", model="quiz"}
+        values: 0+100x50
+      - series: conformal_stale_thresholds_total{job="conformal-monitor", instance="a", model="quiz"}
+        values: 0+20x29 600x20
+      - series: conformal_predictions_total{job="conformal-monitor", instance="a", model="fine"}
+        values: 0+100x50
+      - series: conformal_stale_thresholds_total{job="conformal-monitor", instance="a", model="fine"}
+        values: 0+2x50
+    promql_expr_test:
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalStaleThresholds", alertstate="firing"})
+        eval_time: 25m
+        exp_samples:
+          - {labels: '{severity="warning", instance="a", model="quiz"}', value: 1}
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalStaleThresholds", alertstate="firing"})
+        eval_time: 45m
+        exp_samples: []
+
+  - name: a monitor that is down pages, unless all it had was shadow models
+    interval: 1m
+    input_series:
+      - series: up{job="conformal-monitor", instance="mixed"}
+        values: 1x4 0x19 1x9
+      - series: conformal_model_info{job="conformal-monitor", instance="mixed", model="quiz", task="classification", groups="false", shadow="false"}
+        values: 1x4 stale _x19 1x9
+      - series: conformal_model_info{job="conformal-monitor", instance="mixed", model="next", task="classification", groups="false", shadow="true"}
+        values: 1x4 stale _x19 1x9
+      - series: up{job="conformal-monitor", instance="shadow"}
+        values: 1x4 0x19 1x9
+      - series: conformal_model_info{job="conformal-monitor", instance="shadow", model="trial", task="classification", groups="false", shadow="true"}
+        values: 1x4 stale _x19 1x9
+      - series: up{job="conformal-monitor", instance="never-seen"}
+        values: 0x24 1x9
+      - series: up{job="conformal-monitor", instance="restarted"}
+        values: 1x17 0 0 0 1x13
+      - series: up{job="conformal-relay", instance="relay"}
+        values: 0x34
+    promql_expr_test:
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalMonitorDown", alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{severity="critical", instance="mixed"}', value: 1}
+          - {labels: '{severity="critical", instance="never-seen"}', value: 1}
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalMonitorDown", alertstate="firing"})
+        eval_time: 26m
+        exp_samples: []
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalShadowMonitorDown", alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{severity="warning", instance="shadow"}', value: 1}
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalShadowMonitorDown", alertstate="firing"})
+        eval_time: 26m
+        exp_samples: []
+
+  - name: so does one that is stuck
+    interval: 1m
+    input_series:
+      - series: conformal_loop_age_seconds{job="conformal-monitor", instance="a"}
+        values: 0x4 70+60x9 0x9
+      - series: conformal_model_info{job="conformal-monitor", instance="a", model="quiz", task="classification", groups="false", shadow="false"}
+        values: 1x25
+      - series: conformal_loop_age_seconds{job="conformal-monitor", instance="shadow"}
+        values: 0x4 70+60x9 0x9
+      - series: conformal_model_info{job="conformal-monitor", instance="shadow", model="trial", task="classification", groups="false", shadow="true"}
+        values: 1x25
+    promql_expr_test:
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalMonitorStuck", alertstate="firing"})
+        eval_time: 6m
+        exp_samples: []
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalMonitorStuck", alertstate="firing"})
+        eval_time: 10m
+        exp_samples:
+          - {labels: '{severity="critical", instance="a"}', value: 1}
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalMonitorStuck", alertstate="firing"})
+        eval_time: 16m
+        exp_samples: []
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalShadowMonitorDown", alertstate="firing"})
+        eval_time: 10m
+        exp_samples:
+          - {labels: '{severity="warning", instance="shadow"}', value: 1}
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalShadowMonitorDown", alertstate="firing"})
+        eval_time: 16m
+        exp_samples: []
+
+  - name: having no target at all pages
+    interval: 1m
+    input_series:
+      - series: up{job="conformal-monitor", instance="a"}
+        values: 1x4 stale _x19 1x9
+      - series: conformal_model_info{job="conformal-monitor", instance="a", model="quiz", task="classification", groups="false", shadow="false"}
+        values: 1x4 stale _x19 1x9
+      - series: up{job="conformal-relay", instance="relay"}
+        values: 1x34
+    promql_expr_test:
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalMonitorAbsent", alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{severity="critical", job="conformal-monitor"}', value: 1}
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalMonitorAbsent", alertstate="firing"})
+        eval_time: 26m
+        exp_samples: []
+
+  - name: a vanished shadow monitor only warns
+    interval: 1m
+    input_series:
+      - series: up{job="conformal-monitor", instance="a"}
+        values: 1x4 stale _x19 1x9
+      - series: conformal_model_info{job="conformal-monitor", instance="a", model="trial", task="classification", groups="false", shadow="true"}
+        values: 1x4 stale _x19 1x9
+    promql_expr_test:
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalMonitorAbsent", alertstate="firing"})
+        eval_time: 20m
+        exp_samples: []
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalModelUnwatched", alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{severity="warning", model="trial"}', value: 1}
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalModelUnwatched", alertstate="firing"})
+        eval_time: 26m
+        exp_samples: []
+
+  - name: a model that was moved or removed is not unwatched
+    interval: 1m
+    input_series:
+      - series: up{job="conformal-monitor", instance="a"}
+        values: 1x4 stale
+      - series: conformal_model_info{job="conformal-monitor", instance="a", model="moved", task="classification", groups="false", shadow="false"}
+        values: 1x4 stale
+      - series: up{job="conformal-monitor", instance="b"}
+        values: 1x30
+      - series: conformal_model_info{job="conformal-monitor", instance="b", model="moved", task="classification", groups="false", shadow="false"}
+        values: _x6 1x24
+      - series: conformal_model_info{job="conformal-monitor", instance="b", model="removed", task="classification", groups="false", shadow="false"}
+        values: 1x4 stale
+    promql_expr_test:
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalModelUnwatched", alertstate="firing"})
+        eval_time: 20m
+        exp_samples: []
+
+  - name: a monitor's link to Kafka warns, and a relay's does not
+    interval: 1m
+    input_series:
+      - series: conformal_broker_reachable{job="conformal-monitor", instance="a"}
+        values: 1x4 0x9 1x9
+      - series: conformal_missing_topics{job="conformal-monitor", instance="a"}
+        values: 0x4 1x9 0x9
+      - series: conformal_broker_reachable{job="conformal-relay", instance="relay"}
+        values: 0x25
+    promql_expr_test:
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalBrokerUnreachable", alertstate="firing"})
+        eval_time: 6m
+        exp_samples: []
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalBrokerUnreachable", alertstate="firing"})
+        eval_time: 12m
+        exp_samples:
+          - {labels: '{severity="warning", instance="a"}', value: 1}
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalBrokerUnreachable", alertstate="firing"})
+        eval_time: 16m
+        exp_samples: []
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalTopicMissing", alertstate="firing"})
+        eval_time: 12m
+        exp_samples:
+          - {labels: '{severity="warning", instance="a"}', value: 1}
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalTopicMissing", alertstate="firing"})
+        eval_time: 16m
+        exp_samples: []
+
+  - name: lag warns when unread records are old
+    interval: 1m
+    input_series:
+      - series: conformal_read_up_to_timestamp_seconds{job="conformal-monitor", instance="a"}
+        values: 0x19 1200+60x9
+      - series: conformal_lag_records{job="conformal-monitor", instance="a", topic="labels"}
+        values: 500x29
+      - series: conformal_read_up_to_timestamp_seconds{job="conformal-monitor", instance="idle"}
+        values: 0x29
+      - series: conformal_lag_records{job="conformal-monitor", instance="idle", topic="labels"}
+        values: 0x29
+    promql_expr_test:
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalLagging", alertstate="firing"})
+        eval_time: 10m
+        exp_samples: []
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalLagging", alertstate="firing"})
+        eval_time: 18m
+        exp_samples:
+          - {labels: '{severity="warning", instance="a"}', value: 1}
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalLagging", alertstate="firing"})
+        eval_time: 22m
+        exp_samples: []
+
+  - name: labels are missed at the hour they came yesterday, and for as long as they stay away
+    interval: 1m
+    input_series:
+      - series: conformal_predictions_total{job="conformal-monitor", instance="a", model="quiz"}
+        values: 0+10x1640
+      - series: conformal_labels_total{job="conformal-monitor", instance="a", model="quiz"}
+        values: 0+10x59 600x1559 610+10x20
+      - series: conformal_predictions_total{job="conformal-monitor", instance="a", model="nightly"}
+        values: 0+10x1640
+      - series: conformal_labels_total{job="conformal-monitor", instance="a", model="nightly"}
+        values: 0x9 500x1439 1000x190
+      - series: conformal_predictions_total{job="conformal-monitor", instance="a", model="retired"}
+        values: 0+10x59 600x1580
+      - series: conformal_labels_total{job="conformal-monitor", instance="a", model="retired"}
+        values: 0+10x59 600x1580
+    promql_expr_test:
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalLabelsStopped", alertstate="firing"})
+        eval_time: 12h
+        exp_samples: []
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalLabelsStopped", alertstate="firing"})
+        eval_time: 24h30m
+        exp_samples:
+          - {labels: '{severity="warning", instance="a", model="quiz"}', value: 1}
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalLabelsStopped", alertstate="firing"})
+        eval_time: 26h50m
+        exp_samples:
+          - {labels: '{severity="warning", instance="a", model="quiz"}', value: 1}
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalLabelsStopped", alertstate="firing"})
+        eval_time: 27h10m
+        exp_samples: []
+
+  - name: the join rate warns when it falls or is zero, not when it is steadily low
+    interval: 1m
+    input_series:
+      - series: conformal_labels_total{job="conformal-monitor", instance="a"}
+        values: 0+10x119 1200+2x59 1320+10x79
+      - series: conformal_pending_labels{job="conformal-monitor", instance="a"}
+        values: 0+0x119 0+8x59 480+0x79
+      - series: conformal_expired_total{job="conformal-monitor", instance="a", kind="label"}
+        values: 0x260
+      - series: conformal_labels_total{job="conformal-monitor", instance="steady"}
+        values: 0+5x260
+      - series: conformal_pending_labels{job="conformal-monitor", instance="steady"}
+        values: 900x260
+      - series: conformal_expired_total{job="conformal-monitor", instance="steady", kind="label"}
+        values: 0+5x260
+      - series: conformal_labels_total{job="conformal-monitor", instance="never"}
+        values: 0x260
+      - series: conformal_pending_labels{job="conformal-monitor", instance="never"}
+        values: 0+5x59 300+0x99 300+0x99
+      - series: conformal_expired_total{job="conformal-monitor", instance="never", kind="label"}
+        values: 0x260
+    promql_expr_test:
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalJoinRateFalling", alertstate="firing"})
+        eval_time: 50m
+        exp_samples:
+          - {labels: '{severity="warning", instance="never"}', value: 1}
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalJoinRateFalling", alertstate="firing"})
+        eval_time: 175m
+        exp_samples:
+          - {labels: '{severity="warning", instance="a"}', value: 1}
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalJoinRateFalling", alertstate="firing"})
+        eval_time: 250m
+        exp_samples: []
+
+  - name: refusals warn by reason, but a stray one does not
+    interval: 1m
+    input_series:
+      - series: conformal_rejected_total{job="conformal-monitor", instance="a", reason="invalid_json"}
+        values: 0+5x9 50x30
+      - series: conformal_rejected_total{job="conformal-monitor", instance="a", reason="tombstone"}
+        values: 0 1x40
+    promql_expr_test:
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalRecordsRefused", alertstate="firing"})
+        eval_time: 10m
+        exp_samples:
+          - {labels: '{severity="warning", instance="a", reason="invalid_json"}', value: 1}
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalRecordsRefused", alertstate="firing"})
+        eval_time: 30m
+        exp_samples: []
+
+  - name: lost offsets warn, even if they were counted before the first scrape
+    interval: 1m
+    input_series:
+      - series: conformal_lost_offsets_total{job="conformal-monitor", instance="a"}
+        values: 0x4 15x70
+      - series: conformal_lost_offsets_total{job="conformal-monitor", instance="new"}
+        values: _x5 15x70
+      - series: conformal_lost_offsets_total{job="conformal-monitor", instance="fine"}
+        values: 0x75
+    promql_expr_test:
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalOffsetsLost", alertstate="firing"})
+        eval_time: 4m
+        exp_samples: []
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalOffsetsLost", alertstate="firing"})
+        eval_time: 10m
+        exp_samples:
+          - {labels: '{severity="warning", instance="a"}', value: 1}
+          - {labels: '{severity="warning", instance="new"}', value: 1}
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalOffsetsLost", alertstate="firing"})
+        eval_time: 70m
+        exp_samples: []
+
+  - name: any eviction warns
+    interval: 1m
+    input_series:
+      - series: conformal_evicted_total{job="conformal-monitor", instance="a", kind="prediction"}
+        values: 0x4 3x40
+      - series: conformal_evicted_total{job="conformal-monitor", instance="a", kind="label"}
+        values: 0x45
+    promql_expr_test:
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalEvictions", alertstate="firing"})
+        eval_time: 6m
+        exp_samples:
+          - {labels: '{severity="warning", instance="a", kind="prediction"}', value: 1}
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalEvictions", alertstate="firing"})
+        eval_time: 40m
+        exp_samples: []
+
+  - name: failed writes warn when they go on
+    interval: 1m
+    input_series:
+      - series: conformal_publish_failures_total{job="conformal-monitor", instance="a", to="file"}
+        values: 0+1x14 15x15
+      - series: conformal_publish_failures_total{job="conformal-monitor", instance="a", to="thresholds_topic"}
+        values: 0x9 1x20
+    promql_expr_test:
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalPublishFailing", alertstate="firing"})
+        eval_time: 13m
+        exp_samples:
+          - {labels: '{severity="warning", instance="a", to="file"}', value: 1}
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalPublishFailing", alertstate="firing"})
+        eval_time: 25m
+        exp_samples: []

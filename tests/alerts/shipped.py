@@ -1,0 +1,28 @@
+"""The files under deploy/, read as Prometheus and Grafana would find them."""
+
+import json
+from pathlib import Path
+
+from ruamel.yaml import YAML
+
+ROOT = Path(__file__).parents[2]
+PROMETHEUS = ROOT / "deploy" / "prometheus"
+GRAFANA = ROOT / "deploy" / "grafana"
+
+
+def load(path):
+    return YAML(typ="safe").load(path)
+
+
+def provisioning(kind):
+    return load(GRAFANA / "provisioning" / kind / "conformal-monitor.yml")
+
+
+def _rules(document):
+    return [rule for group in document["groups"] for rule in group["rules"]]
+
+
+RULES = {rule["alert"]: rule for rule in _rules(load(PROMETHEUS / "rules.yml"))}
+GRAFANA_RULES = _rules(provisioning("alerting"))
+DASHBOARD = json.loads((GRAFANA / "dashboards" / "conformal-monitor.json").read_text())
+PANELS = [panel for panel in DASHBOARD["panels"] if panel["type"] != "row"]

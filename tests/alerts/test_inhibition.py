@@ -1,0 +1,65 @@
+"""Which alerts silence which, on a real Alertmanager."""
+
+import re
+
+import pytest
+
+from tests.alerts.shipped import PROMETHEUS, RULES
+from tests.support.alertmanager import alertmanager
+from tests.support.processes import eventually
+
+POOLED, GROUP = {"group": "*"}, {"group": "law"}
+
+
+@pytest.fixture
+def manager(tmp_path):
+    with alertmanager(tmp_path) as started:
+        yield started
+
+
+def alert(name, **labels):
+    name = f"Conformal{name}"
+    return {"alertname": name, **RULES[name]["labels"], **labels}
+
+
+def silenced(manager, labels):
+    (held,) = manager.held(**labels)
+    return bool(held["status"]["inhibitedBy"])
+
+
+def test_a_cause_silences_its_own_symptoms_and_not_those_elsewhere(manager):
+    pairs = [
+        ("instance", alert("MonitorStuck"), alert("Lagging")),
+        ("instance", alert("BrokerUnreachable"), alert("PublishFailing")),
+        ("instance", alert("TopicMissing"), alert("LabelsStopped")),
+        ("instance", alert("JoinRateFalling"), alert("LabelsStopped")),
+        ("instance", alert("PublishFailing", to="file"), alert("StaleThresholds")),
+        ("model", alert("CoverageDecay", **POOLED), alert("CoverageDecay", **GROUP)),
+        ("model", alert("CoverageDecay", **POOLED), alert("WeakGroup", **GROUP)),
+        ("model", alert("ScoreDrift", **POOLED), alert("SetsGrowing")),
+        ("model", alert("UnlistedClasses"), alert("ThresholdSaturated", **POOLED)),
+    ]
+    for number, (shared, cause, symptom) in enumerate(pairs):
+        here, elsewhere = {shared: f"here-{number}"}, {shared: f"elsewhere-{number}"}
+        manager.post(cause | here, symptom | here, symptom | elsewhere)
+        eventually(lambda labels=symptom | here: silenced(manager, labels))
+        assert not silenced(manager, cause | here), cause
+        assert not silenced(manager, symptom | elsewhere), symptom
+
+
+def test_no_warning_silences_a_page(manager):
+    place = {"instance": "a", "model": "quiz"}
+    alerts = [alert(name.removeprefix("Conformal"), **place) for name in RULES]
+    pages = [each | GROUP for each in alerts if each["severity"] == "critical"]
+    warnings = [each | POOLED for each in alerts if each["severity"] == "warning"]
+    manager.post(*warnings, *pages)
+    eventually(lambda: all(silenced(manager, warning) for warning in warnings))
+    assert [page for page in pages if silenced(manager, page)] == []
+
+
+def test_the_example_names_only_alerts_that_exist():
+    patterns = re.findall(r'alertname=~?"(.*?)"', (PROMETHEUS / "alertmanager.yml").read_text())
+    assert patterns
+    for pattern in patterns:
+        matched = [name for name in RULES if re.fullmatch(pattern, name)]
+        assert len(matched) > pattern.count("|"), pattern

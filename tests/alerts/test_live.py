@@ -1,0 +1,139 @@
+"""Decay from Kafka to a webhook, and every shipped query on the Prometheus in between."""
+
+import math
+import re
+from itertools import count
+
+import pytest
+
+from tests.alerts.shipped import DASHBOARD, GRAFANA_RULES, PANELS, PROMETHEUS, RULES
+from tests.support.alertmanager import alertmanager
+from tests.support.processes import eventually, get
+from tests.support.prometheus import prometheus
+
+QUERIES = {
+    (panel["title"], target["legendFormat"]): target["expr"]
+    for panel in PANELS
+    for target in panel["targets"]
+}
+TROUBLE = "Refused, dropped and failed"
+
+
+def filled(query, model="quiz", version=".*", group="*"):
+    values = {"model": model, "version": version, "group": group, "__rate_interval": "5m"}
+    return re.sub(r"\$(\w+)", lambda variable: values[variable[1]], query)
+
+
+def panel(server, title, **chosen):
+    """The values of a panel's first query."""
+    query = next(query for (its_title, _), query in QUERIES.items() if its_title == title)
+    return [float(series["value"][1]) for series in server.query(filled(query, **chosen))]
+
+
+class Traffic:
+    def __init__(self, rig):
+        self._rig = rig
+        self._ids = count()
+
+    def send(self, model, group, labels, miss_every):
+        ids = [next(self._ids) for _ in range(labels)]
+        shared = {"model": model, "model_version": "v1", "group": group}
+        served = {"probs": {"A": 0.8, "B": 0.2}, "served": {"threshold": 0.5}}
+        self._rig.send(self._rig.predictions, [{"id": n, **shared, **served} for n in ids])
+        self._rig.send(
+            self._rig.labels, [{"id": n, "label": "A" if n % miss_every else "B"} for n in ids]
+        )
+
+
+def test_decay_reaches_the_pager_and_the_dashboard(rig):
+    quiz = {"task": "classification"}
+    models = {"quiz": quiz, "trial": {**quiz, "shadow": True}}
+    monitor, traffic = rig.create().monitor(models=models).start(), Traffic(rig)
+    with alertmanager(rig.folder) as manager:
+        wiring = {
+            "rule_files": [str(PROMETHEUS / "rules.yml")],
+            "alerting": {"alertmanagers": [{"static_configs": [{"targets": [manager.address]}]}]},
+        }
+        with prometheus(rig.folder, [monitor.url], **wiring) as server:
+            traffic.send("quiz", "law", 600, miss_every=10)
+            monitor.until(lambda: server.value("sum(conformal_labels_total)") == 600)
+            assert panel(server, "Promise") == [0]
+            assert grafana_alerts(server) == set()
+
+            traffic.send("quiz", "law", 400, miss_every=2)
+            (page, *_) = monitor.until(
+                lambda: manager.delivered(alertname="ConformalCoverageDecay")
+            )
+            assert (page["receiver"], page["labels"]["group"]) == ("pager", "*")
+            assert page["annotations"] == {
+                "summary": "quiz v1 is missing more often than it promises",
+                "runbook_url": "docs/runbook.md#conformalcoveragedecay",
+            }
+
+            # This group fails only after the page, so no delivery can outrun the inhibition.
+            traffic.send("quiz", "art", 400, miss_every=2)
+            symptom = {"alertname": "ConformalWeakGroup", "model": "quiz", "group": "art"}
+            (held,) = monitor.until(lambda: manager.held(**symptom))
+            assert held["status"]["inhibitedBy"] == [page["fingerprint"]]
+
+            traffic.send("trial", "law", 400, miss_every=2)
+            rig.send(rig.predictions, [b"not json"])
+            shadow = monitor.until(
+                lambda: manager.delivered(alertname="ConformalShadowCoverageDecay")
+            )
+            assert shadow[0]["receiver"] == "tickets"
+            assert manager.delivered(model="trial", severity="critical") == []
+            assert manager.delivered(**symptom) == []
+
+            monitor.until(lambda: panel(server, TROUBLE))
+            check_names(server, get(f"{monitor.url}/metrics"))
+            check_dashboard(server)
+            assert {name for name in grafana_alerts(server) if "Drift" not in name} == {
+                "ConformalCoverageDecay",
+                "ConformalShadowCoverageDecay",
+                "ConformalWeakGroup",
+            }
+
+            monitor.kill()
+            eventually(lambda: "ConformalMonitorDown" in grafana_alerts(server))
+            assert panel(server, "Monitors") == [0]
+            assert "ConformalCoverageDecay" in grafana_alerts(server)
+
+
+def grafana_alerts(server):
+    return {
+        rule["title"] for rule in GRAFANA_RULES if server.query(rule["data"][0]["model"]["expr"])
+    }
+
+
+def check_names(server, scrape):
+    """A mistyped name or label is no error to Prometheus: it only never fires."""
+    queries = [*(rule["expr"] for rule in RULES.values()), *map(filled, QUERIES.values())]
+    scraped = set(re.findall(r"^(?:# TYPE )?(conformal_\w+)", scrape, re.MULTILINE))
+    assert set(re.findall(r"conformal_\w+", " ".join(queries))) <= scraped
+    for selector in set(re.findall(r"conformal_\w+\{.*?\}", " ".join(queries))):
+        # This monitor is not in every state, and its counters have no pooled group.
+        any_state = re.sub(r'(status|task|groups)=~?".*?"', r'\1=~".+"', selector)
+        assert server.query(any_state.replace('group="*"', 'group=~".+"')), selector
+
+
+def check_dashboard(server):
+    for group in ("*", "law"):
+        for (title, legend), query in QUERIES.items():
+            values = [float(each["value"][1]) for each in server.query(filled(query, group=group))]
+            expected = title != TROUBLE or legend.startswith("refused")
+            assert bool(values) == expected, (title, legend, group)
+            assert not any(map(math.isnan, values)), (title, legend, group)
+    assert (panel(server, "Promise"), panel(server, "Monitors")) == ([1], [1])
+    assert sorted(panel(server, "Worst groups")) == pytest.approx([0.5, 0.74])
+    assert panel(server, "Set size") == pytest.approx([1])
+    assert panel(server, "Traffic", group="nobody") == panel(server, "Promise", version="v2") == []
+
+    choices = {}
+    for variable in DASHBOARD["templating"]["list"]:
+        if variable["type"] == "query":
+            series, label = re.fullmatch(r"label_values\((.*), (\w+)\)", variable["query"]).groups()
+            choices[variable["name"]] = {
+                each["metric"][label] for each in server.query(filled(series))
+            }
+    assert choices == {"model": {"quiz", "trial"}, "version": {"v1"}, "group": {"*", "law", "art"}}

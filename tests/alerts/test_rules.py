@@ -1,0 +1,68 @@
+"""The rule file, its generator and its runbook."""
+
+import re
+import subprocess
+import sys
+from collections import defaultdict
+
+from deploy.generate.files import render
+from tests.alerts.shipped import PROMETHEUS, ROOT, RULES, load
+
+
+def run(*command):
+    done = subprocess.run(command, capture_output=True, text=True, cwd=ROOT)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_the_generated_files_are_current():
+    stale = [
+        name for name, text in render().items() if (ROOT / "deploy" / name).read_text() != text
+    ]
+    assert stale == [], "run python -m deploy.generate"
+
+
+def test_the_runbook_base_reaches_both_kinds_of_rule(tmp_path):
+    base = "https://wiki.example/monitor/"
+    run(sys.executable, "-m", "deploy.generate", "--runbook-base", base, "--out", tmp_path)
+    for name in ("prometheus/rules.yml", "grafana/provisioning/alerting/conformal-monitor.yml"):
+        assert (tmp_path / name).read_text().count(f"{base}docs/runbook.md#") == len(RULES)
+
+
+def test_prometheus_and_alertmanager_accept_their_files():
+    run("promtool", "check", "config", "--lint-fatal", PROMETHEUS / "prometheus.yml")
+    run("amtool", "check-config", PROMETHEUS / "alertmanager.yml")
+
+
+def test_the_promtool_cases_pass():
+    run("promtool", "test", "rules", PROMETHEUS / "rules_test.yml")
+
+
+def test_every_rule_has_a_case_in_which_it_fires_and_then_clears():
+    shown = set()
+    for case in load(PROMETHEUS / "rules_test.yml")["tests"]:
+        firing = defaultdict(list)
+        for check in case["promql_expr_test"]:
+            name = re.search(r'alertname="(\w+)"', check["expr"])[1]
+            firing[name].append(bool(check["exp_samples"]))
+        shown |= {name for name, states in firing.items() if any(states) and not states[-1]}
+    assert shown == set(RULES)
+
+
+def test_only_a_broken_promise_or_a_blind_monitor_pages():
+    pages = {name for name, rule in RULES.items() if rule["labels"]["severity"] == "critical"}
+    assert pages == {
+        "ConformalCoverageDecay",
+        "ConformalMonitorDown",
+        "ConformalMonitorStuck",
+        "ConformalMonitorAbsent",
+    }
+
+
+def test_every_rule_links_to_its_own_complete_section_of_the_runbook():
+    runbook = (ROOT / "docs" / "runbook.md").read_text()
+    sections = dict(re.findall(r"^### (\w+)\n((?:(?!#).*\n)*)", runbook, re.MULTILINE))
+    assert set(sections) == set(RULES)
+    for name, rule in RULES.items():
+        assert rule["annotations"]["runbook_url"] == f"docs/runbook.md#{name.lower()}"
+        opening = {"critical": "**Pages**", "warning": "**Warns**"}[rule["labels"]["severity"]]
+        assert all(part in sections[name] for part in (opening, "**Look**", "**Do**")), name
