@@ -1,6 +1,6 @@
 """Serve with conformal thresholds that a running monitor keeps up to date.
 
-The names here are the whole Python API. Every other module is private and may change.
+The names here and in `monitor.scores` are the whole Python API. Every other module is private.
 """
 
 from monitor.client.client import Client, Decision

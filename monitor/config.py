@@ -128,6 +128,8 @@ class ModelConfig(Section):
     max_versions: Count = Field(20, le=1000)
     max_weight: Real = Field(100, ge=1, le=1e6)
     feedback: Literal["full", "served"] = "full"
+    false_alarm_labels: Real = Field(1e9, ge=100, le=1e30)
+    shadow: bool = False
     calibration_file: Place | None = None
     initial_threshold: Real | None = None
 

@@ -47,7 +47,7 @@ class Engine:
         self.totals = self._state.totals
         self.now = now
         """The wall clock, which the runner keeps up to date."""
-        self.on_judged: Callable[[Judged, str, Row], None] | None = None
+        self.observers: list[Callable[[Judged, str, Row], None]] = []
         self._intake = Intake(config.models, self._in_force)
         self.pending = Pending(
             config, store, Listener(self.apply, self._judged, self._refused_late)
@@ -112,8 +112,8 @@ class Engine:
 
     def _judged(self, fact: Judged, event_id: str, row: Row) -> None:
         self.apply(fact)
-        if self.on_judged is not None:
-            self.on_judged(fact, event_id, row)
+        for observe in self.observers:
+            observe(fact, event_id, row)
 
     def _refused_late(self, refusal: Refusal, event_id: str, label: Label) -> None:
         self.refuse(

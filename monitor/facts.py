@@ -15,6 +15,8 @@ class Predicted(Struct, tag=0, array_like=True, gc=False):
     assumed: bool
     stale: bool
     drawn: int = 0
+    signal: float | None = None
+    tiebreak: float = 0.5
     candidate: float | None = None
     """Only where labels give no scores."""
 

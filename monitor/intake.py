@@ -61,6 +61,8 @@ class Intake:
             event.served is None,
             stale,
             task.drawn(features, threshold),
+            task.signal(features),
+            draw,
         )
         if config.is_censored:
             fact.candidate = task.candidate(features, draw, config.initial_threshold or 0.0)

@@ -32,6 +32,7 @@ class Journal:
                 self.model.apply(fact)
             self._pages += 1
             self._bytes += len(page)
+        self.model.news.clear()
 
     def record(self, facts: list[Fact]) -> Changes:
         """What to write for facts that the model has taken."""

@@ -1,7 +1,11 @@
 """The summary that `replay --json` prints and `/v1/status` serves."""
 
+import math
+
 from msgspec import structs
 
+from monitor.drift.incidents import Incident
+from monitor.events import POOLED, rfc3339
 from monitor.view import ModelView, StreamView, View
 from monitor.wire import Fields
 
@@ -10,7 +14,9 @@ def summarise(view: View) -> Fields:
     join = view.join
     return {
         "streams": [_stream(model, stream) for model in view.models for stream in model.streams],
-        "alarms": [],
+        "alarms": [
+            describe_incident(model.name, each) for model in view.models for each in model.incidents
+        ],
         "rejected": view.intake.rejected,
         "unlabelled": join.pending + join.expired_predictions + join.evicted_predictions,
         "orphan_labels": join.waiting_labels + join.expired_labels + join.evicted_labels,
@@ -26,6 +32,16 @@ def summarise(view: View) -> Fields:
             for model in view.models
             if (tally := model.retired).predictions
         ],
+    }
+
+
+def describe_incident(model: str, incident: Incident) -> Fields:
+    return {
+        "model": model,
+        **structs.asdict(incident),
+        "kind": incident.kind.value,
+        "raised_time": rfc3339(incident.raised_time),
+        "cleared_time": None if incident.cleared_time is None else rfc3339(incident.cleared_time),
     }
 
 
@@ -49,11 +65,16 @@ def _stream(model: ModelView, stream: StreamView) -> Fields:
         "weighted_coverage": _share(tally.weight - tally.missed_weight, tally.weight),
         "target_coverage": 1 - model.config.alpha,
         "recent_coverage": stream.recent and stream.recent[0],
+        "recent_interval": stream.recent and _wilson(*stream.recent),
+        "recent_size": stream.recent_size,
         "mean_size": tally.mean_size,
         "empty_share": _share(tally.empty, tally.predictions),
         "threshold": stream.serving.threshold,
         "alpha": stream.serving.level,
         "status": stream.serving.status.value,
+        "alarms": [alarm.kind.value for alarm in stream.alarms if alarm.raised],
+        "promised": stream.group == POOLED or model.config.groups,
+        "shadow": model.config.shadow,
         "window_labels": stream.window_labels,
         "unrestricted": tally.unrestricted,
         "unlisted": tally.unlisted,
@@ -65,3 +86,11 @@ def _stream(model: ModelView, stream: StreamView) -> Fields:
 
 def _share(part: float, whole: float) -> float | None:
     return part / whole if whole else None
+
+
+def _wilson(share: float, count: float, z: float = 1.96) -> tuple[float, float]:
+    middle = share + z**2 / (2 * count)
+    reach = z * math.sqrt(share * (1 - share) / count + (z / (2 * count)) ** 2)
+    return max(middle - reach, 0) / (1 + z**2 / count), min(
+        (middle + reach) / (1 + z**2 / count), 1
+    )

@@ -11,9 +11,24 @@ from rich.text import Text
 
 from monitor.errors import Refusal, printable
 from monitor.wire import Fields
+from monitor.wording import ALARM_NAMES, direction, number, ratio, verdict
 
 _REFUSALS_SHOWN = 100
-_TEXT_COLUMNS = {"model", "version", "group", "status", "score", "kind", "alarms"}
+_TEXT_COLUMNS = {
+    "model",
+    "version",
+    "group",
+    "status",
+    "score",
+    "alarm",
+    "alarms",
+    "saw",
+    "reason",
+    "cause",
+    "record",
+}
+_INCIDENTS_SHOWN = 20
+_TONES = {"bad": "bold red", "warn": "bold yellow", "good": "bold green", "idle": "bold"}
 
 
 def console(stderr: bool = False) -> Console:
@@ -51,11 +66,7 @@ class RefusalPrinter:
 
 
 def cell(value: Any) -> str:
-    if value is None:
-        return "-"
-    if isinstance(value, float):
-        return f"{value:.4g}".replace("inf", "Infinity")
-    return f"{value:,}" if isinstance(value, int) else printable(str(value))
+    return printable(value) if isinstance(value, str) else number(value)
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> Table:
@@ -72,10 +83,6 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> Table:
     for row in cells:
         made.add_row(*(Text(row[at]) for at in shown))
     return made
-
-
-def ratio(value: float | None) -> str | None:
-    return None if value is None else f"{value:.3f}"
 
 
 def print_summary(summary: Fields, on: Console) -> None:
@@ -104,6 +111,7 @@ def print_summary(summary: Fields, on: Console) -> None:
     on.print(
         table(list(rows[0]), (list(row.values()) for row in rows)) if rows else "no predictions yet"
     )
+    _print_incidents(summary, on)
     counts = {
         "predictions without a label": summary["unlabelled"],
         "labels without a prediction": summary["orphan_labels"],
@@ -117,3 +125,72 @@ def print_counts(counts: Mapping[str, int], rejected: Mapping[str, int], on: Con
     counts = {**counts, **{f"refused as {reason}": count for reason, count in rejected.items()}}
     if notes := [f"{what}: {count:,}" for what, count in counts.items() if count]:
         on.print("\n" + "\n".join(notes))
+
+
+def print_status(status: Fields, on: Console) -> None:
+    tone, sentence = verdict(status)
+    on.print(sentence, style=_TONES[tone])
+    on.print(
+        f"lag {number(status['lag'])}, {number(status['pending'])} predictions await a label\n"
+    )
+    headings = (
+        "model",
+        "version",
+        "group",
+        "labels",
+        "recent",
+        "95% interval",
+        "target",
+        "size",
+        "threshold",
+        "status",
+        "alarms",
+    )
+    rows = (
+        (
+            s["model"],
+            s["model_version"],
+            s["group"],
+            s["labels"],
+            ratio(s["recent_coverage"]),
+            "-".join(map(ratio, s["recent_interval"] or ())),
+            ratio(s["target_coverage"]),
+            s["recent_size"],
+            s["threshold"],
+            s["status"],
+            ", ".join(s["alarms"]),
+        )
+        for s in status["streams"]
+    )
+    on.print(table(headings, rows))
+    _print_incidents(status, on, moment="time")
+    print_counts({}, status["rejected"], on)
+    if refusals := status["recent_refusals"][-5:]:
+        on.print(
+            "",
+            table(
+                ("reason", "cause", "record"),
+                ((r["reason"], r["detail"], r["origin"]) for r in refusals),
+            ),
+        )
+
+
+def _print_incidents(summary: Fields, on: Console, moment: str = "at") -> None:
+    incidents = summary["alarms"]
+    if not incidents:
+        return
+    rows = (
+        (
+            ALARM_NAMES[each["kind"]],
+            each["model"],
+            each["model_version"],
+            each["group"],
+            direction(each),
+            each[f"raised_{moment}"],
+            each[f"cleared_{moment}"] or "open",
+        )
+        for each in incidents[-_INCIDENTS_SHOWN:]
+    )
+    on.print("", table(("alarm", "model", "version", "group", "saw", "raised", "cleared"), rows))
+    if len(incidents) > _INCIDENTS_SHOWN:
+        on.print(f"and {len(incidents) - _INCIDENTS_SHOWN:,} earlier; --json lists them")

@@ -1,14 +1,18 @@
 """A copy of the core's state at one moment. Summary, metrics and pages are all drawn from it."""
 
+import math
 from collections.abc import Iterable
-from copy import deepcopy
+from copy import copy, deepcopy
 
 from msgspec import Struct, field, structs
 
+from monitor.calibration.history import History, coverage_between
 from monitor.calibration.model import Model, Serving
 from monitor.calibration.stream import Stream
 from monitor.calibration.tally import Tally
 from monitor.config import ModelConfig
+from monitor.drift import AlarmKind
+from monitor.drift.incidents import Incident
 from monitor.errors import Refusal
 from monitor.events import POOLED, rfc3339
 from monitor.join import JoinTotals
@@ -35,6 +39,14 @@ class IntakeTotals(Struct):
         del self.recent[:-_REFUSALS_KEPT]
 
 
+class AlarmView(Struct):
+    kind: AlarmKind
+    raised: bool
+    evidence: float
+    """From 0 to 1, at which it crosses, on a log scale."""
+    shift: float | None
+
+
 class StreamView(Struct):
     version: str
     group: str
@@ -47,7 +59,10 @@ class StreamView(Struct):
     window_labels: int
     recent: tuple[float, float] | None
     """Recent coverage, and the labels that it rests on."""
+    recent_size: float | None
     best_coverage: float | None
+    alarms: list[AlarmView]
+    history: History
 
 
 class ModelView(Struct):
@@ -55,6 +70,7 @@ class ModelView(Struct):
     config: ModelConfig
     streams: list[StreamView]
     retired: Tally
+    incidents: list[Incident]
 
 
 class View(Struct):
@@ -70,12 +86,18 @@ def view_of(models: Iterable[Model], join: JoinTotals, intake: IntakeTotals) -> 
 def _model(model: Model) -> ModelView:
     streams = [_stream(model, *named) for named in model.streams()]
     streams.sort(key=lambda stream: (stream.version, stream.group != POOLED, stream.group))
-    return ModelView(model.name, model.config, streams, model.state.retired)
+    incidents = [
+        copy(each) for each in (*model.state.incidents.cleared, *model.state.incidents.open)
+    ]
+    incidents.sort(key=lambda incident: incident.raised_at)
+    return ModelView(model.name, model.config, streams, model.state.retired, incidents)
 
 
 def _stream(model: Model, version: str, group: str, stream: Stream) -> StreamView:
     family = model.state.versions[version]
     tally, serving = stream.tally, model.serving(version, group)
+    start, end = stream.history.window_start(), stream.mark(0, 0)
+    scale = math.log(model.config.false_alarm_labels)
     return StreamView(
         version,
         group,
@@ -87,5 +109,18 @@ def _stream(model: Model, version: str, group: str, stream: Stream) -> StreamVie
         serving=serving,
         best_coverage=model.best_coverage(stream, serving),
         window_labels=stream.window.count,
-        recent=stream.recent_coverage(),
+        recent=coverage_between(start, end),
+        recent_size=(end.size_sum - start.size_sum) / (end.sized - start.sized)
+        if end.sized > start.sized
+        else tally.mean_size,
+        alarms=[
+            AlarmView(
+                kind,
+                alarm.raised,
+                math.log(max(sum(alarm.wealth) / 4, 1)) / scale,
+                getattr(alarm, "shift", None),
+            )
+            for kind, alarm in stream.alarms().items()
+        ],
+        history=copy(stream.history),
     )

@@ -1,6 +1,7 @@
 """A model's state as the document that serving reads."""
 
-from monitor.calibration.model import OVERFLOW, Model
+from monitor.calibration.model import Model
+from monitor.calibration.versions import OVERFLOW
 from monitor.events import POOLED, rfc3339
 from monitor.thresholds import Document, Entry, make_token
 from monitor.wire import spell

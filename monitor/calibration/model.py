@@ -1,9 +1,9 @@
 """Everything that is learnt about one model: a state machine over facts."""
 
 import math
+from collections import deque
 from collections.abc import Iterable, Iterator
 from copy import copy
-from hashlib import sha256
 from typing import NamedTuple
 
 from msgspec import Struct, field
@@ -12,16 +12,14 @@ from monitor.calibration.controllers import new_controller
 from monitor.calibration.split import Example
 from monitor.calibration.stream import NO_KEY, Stream
 from monitor.calibration.tally import Tally
+from monitor.calibration.versions import OVERFLOW, Version, short_hash
 from monitor.config import ModelConfig
+from monitor.drift.incidents import Incident, Incidents
 from monitor.errors import ConfigError
 from monitor.events import POOLED
 from monitor.facts import Fact, Judged, Predicted
-from monitor.packing import pack, unpack
 from monitor.thresholds import Status
 from monitor.wire import Fields
-
-OVERFLOW = "__overflow__"
-"""The name shared by the groups or versions that came after their cap was reached."""
 
 _IDLE_ENOUGH_TO_REPLACE_SECONDS = 3600
 
@@ -35,13 +33,6 @@ class Serving(NamedTuple):
     learnt: int = 0
 
 
-class Version(Struct):
-    pooled: Stream
-    groups: dict[str, Stream] = field(default_factory=dict)
-    """Empty while "" is the only group, since its stream would equal the pooled one."""
-    last_seen: float | None = None
-
-
 class ModelState(Struct):
     epoch: str
     """Differs between state folders, so that another monitor's tokens are foreign."""
@@ -51,6 +42,8 @@ class ModelState(Struct):
     file_threshold: float | None = None
     versions: dict[str, Version] = field(default_factory=dict)
     first_seen: float | None = None
+    predictions: int = 0
+    incidents: Incidents = field(default_factory=Incidents)
 
 
 class Model:
@@ -61,6 +54,8 @@ class Model:
         self.config = config
         self.state = state
         self._idle_seconds = idle_seconds
+        self.news: deque[Incident] = deque(maxlen=100)
+        """Incidents raised or cleared lately, for a runner to take and log."""
         self._refuse_other_scoring()
         tuning: Fields = {"alpha": config.alpha, "adapt": config.adapt}
         if config.adapt == "frozen":
@@ -85,15 +80,24 @@ class Model:
 
     def apply(self, fact: Fact) -> bool:
         """Returns whether anything changed, which for a tick is seldom."""
+        config = self.config
         if isinstance(fact, Predicted):
             version, group = self._route(fact)
-            version.pooled.predicted(fact, self.config)
+            self.state.predictions += 1
+            alarmed = version.pooled.predicted(fact, config)
             if group is not None:
-                group.predicted(fact, self.config)
+                alarmed |= group.predicted(fact, config)
         elif isinstance(fact, Judged):
-            self._judged(fact)
+            version, group = self._route(fact)
+            alarmed = self._teach(version.pooled, fact, POOLED, steers=True)
+            if group is not None:
+                alarmed |= self._teach(group, fact, fact.group, steers=config.groups)
         else:
-            return self._age_windows(fact.time) | self._retire_idle_versions()
+            return self._age_windows(fact.time) | self._retire_idle_versions(fact.time)
+        if alarmed:
+            for name, stream in version.streams():
+                if stream is version.pooled or stream is group:
+                    self._record_alarms(version.name, name, stream, fact.time)
         return True
 
     def serving(self, version_name: str, group_name: str) -> Serving:
@@ -118,10 +122,9 @@ class Model:
         return stream.window.ranking.finite_share()
 
     def streams(self) -> Iterator[tuple[str, str, Stream]]:
-        for name, version in self.state.versions.items():
-            yield name, POOLED, version.pooled
-            for group, stream in version.groups.items():
-                yield name, group, stream
+        for version in self.state.versions.values():
+            for group, stream in version.streams():
+                yield version.name, group, stream
 
     def start_from(
         self, thresholds: dict[tuple[str, str], float], seeds: Iterable[Example]
@@ -151,19 +154,28 @@ class Model:
             return Serving(*offer)
         return Serving(*offer, stream.id, stream.tally.labels)
 
-    def _judged(self, fact: Judged) -> None:
-        version, group = self._route(fact)
-        if self.config.max_age is not None:
-            for stream in (version.pooled, group or version.pooled):
-                self._age(stream, fact.time)
-        self._teach(version.pooled, fact, POOLED, steers=True)
-        if group is not None:
-            self._teach(group, fact, fact.group, steers=self.config.groups)
-
-    def _teach(self, stream: Stream, fact: Judged, group: str, steers: bool) -> None:
-        stream.judged(fact, self.config, steers)
-        if stream.is_due_a_mark(self.config):
+    def _teach(self, stream: Stream, fact: Judged, group: str, steers: bool) -> bool:
+        config = self.config
+        if config.max_age is not None:
+            self._age(stream, fact.time)
+        alarmed = stream.judged(fact, config, steers)
+        if stream.is_due_a_mark(config):
             stream.history.add(stream.mark(fact.time, self.serving(fact.version, group).threshold))
+        return alarmed
+
+    def _record_alarms(self, version: str, group: str, stream: Stream, time: float) -> None:
+        incidents, predictions = self.state.incidents, self.state.predictions
+        for kind, alarm in stream.alarms().items():
+            incident = incidents.find(kind, version, group)
+            if alarm.raised and incident is None:
+                incident = Incident(
+                    kind, version, group, predictions, time, getattr(alarm, "shift", None)
+                )
+                incidents.open.append(incident)
+                self.news.append(copy(incident))
+            elif not alarm.raised and incident is not None:
+                incidents.clear(incident, predictions, time)
+                self.news.append(incident)
 
     def _route(self, fact: Predicted | Judged) -> tuple[Version, Stream | None]:
         state = self.state
@@ -174,7 +186,9 @@ class Model:
             version.last_seen = fact.time
         if not fact.group and not version.groups:
             return version, None
-        return version, version.groups.get(fact.group) or self._admit_group(version, fact.group)
+        return version, version.groups.get(fact.group) or version.admit(
+            fact.group, self.config, self._new_stream
+        )
 
     def _streams_of(self, version_name: str, group_name: str) -> list[Stream]:
         version = self.state.versions.get(version_name) or self._admit_version(version_name, 0)
@@ -182,7 +196,8 @@ class Model:
             return [version.pooled]
         return [
             version.pooled,
-            version.groups.get(group_name) or self._admit_group(version, group_name),
+            version.groups.get(group_name)
+            or version.admit(group_name, self.config, self._new_stream),
         ]
 
     def _admit_version(self, name: str, time: float) -> Version:
@@ -195,31 +210,18 @@ class Model:
             }
             idlest = min(seen, key=seen.__getitem__, default=None)
             if idlest is not None and time - seen[idlest] > _IDLE_ENOUGH_TO_REPLACE_SECONDS:
-                self._retire(idlest)
+                self._retire(idlest, time)
             else:
                 name = OVERFLOW
         if name not in versions:
             versions[name] = Version(
-                self._new_stream(f"{self.state.epoch}/{self.name}/{name}/{time}")
+                name, self._new_stream(f"{self.state.epoch}/{self.name}/{name}/{time}")
             )
         return versions[name]
 
-    def _admit_group(self, version: Version, name: str) -> Stream:
-        groups, pooled = version.groups, version.pooled
-        if not groups and (pooled.tally.predictions or pooled.tally.labels or pooled.window.count):
-            groups[""] = unpack(pack(pooled), Stream)
-            groups[""].id = _short_hash(f"{pooled.id}/")
-        if len(groups) >= self.config.max_groups:
-            name = OVERFLOW
-        if name not in groups:
-            groups[name] = self._new_stream(f"{pooled.id}/{name}")
-            if self.config.adapt == "frozen" and pooled.offer(self.config):
-                groups[name].controller = copy(pooled.controller)
-        return groups[name]
-
     def _new_stream(self, identity: str) -> Stream:
         controller = new_controller(self.config, self.default_threshold)
-        return Stream(_short_hash(identity), controller, Tally.zero(self.config.task.size_buckets))
+        return Stream(short_hash(identity), controller, Tally.zero(self.config.task.size_buckets))
 
     def _age_windows(self, time: float) -> bool:
         if self.config.max_age is None:
@@ -233,16 +235,19 @@ class Model:
         first_seen = self.state.first_seen
         return first_seen is not None and cutoff > first_seen and stream.window.drop_before(cutoff)
 
-    def _retire_idle_versions(self) -> bool:
+    def _retire_idle_versions(self, time: float) -> bool:
         """Idle beside the model's other versions: a model that is merely quiet keeps its own."""
         seen = {n: v.last_seen for n, v in self.state.versions.items() if v.last_seen is not None}
         cutoff = max(seen.values(), default=0) - self._idle_seconds
         idle = [name for name, last_seen in seen.items() if last_seen < cutoff]
         for name in idle:
-            self._retire(name)
+            self._retire(name, time)
         return bool(idle)
 
-    def _retire(self, name: str) -> None:
+    def _retire(self, name: str, time: float) -> None:
+        incidents = self.state.incidents
+        for incident in [each for each in incidents.open if each.model_version == name]:
+            incidents.clear(incident, self.state.predictions, time)
         self.state.retired = self.state.retired.plus(self.state.versions.pop(name).pooled.tally)
 
     def _refuse_other_scoring(self) -> None:
@@ -258,7 +263,3 @@ class Model:
 
 def _scoring(config: ModelConfig) -> Fields:
     return {**config.task.scoring(), "feedback": config.feedback}
-
-
-def _short_hash(identity: str) -> str:
-    return sha256(identity.encode()).hexdigest()[:10]

@@ -1,14 +1,21 @@
-"""One (model, version, group): its totals, its window and its controller."""
+"""One (model, version, group): its totals, its window, its controller and its alarms."""
 
 from msgspec import Struct, field
 
 from monitor.calibration.controllers import Controller, Lesson, Offer
-from monitor.calibration.tally import MARKS_PER_WINDOW, History, Mark, Tally
+from monitor.calibration.history import MARKS_PER_WINDOW, History, Mark
+from monitor.calibration.tally import Tally
 from monitor.calibration.window import Window
 from monitor.config import ModelConfig
+from monitor.drift import AlarmKind
+from monitor.drift.coverage import CoverageAlarm
+from monitor.drift.shift import ShiftAlarm
 from monitor.facts import Judged, Predicted
 
 NO_KEY = -1.0
+
+_SIGNALS_KEPT = 2000
+_FORGET_HEAVIEST = 0.9999
 
 
 class Stream(Struct):
@@ -17,26 +24,52 @@ class Stream(Struct):
     controller: Controller
     tally: Tally
     window: Window = field(default_factory=Window)
+    signals: Window = field(default_factory=Window)
     history: History = field(default_factory=History)
     mean_weight: float = 1.0
+    heaviest: float = 0.0
+    coverage: CoverageAlarm = field(default_factory=CoverageAlarm)
+    score_drift: ShiftAlarm = field(default_factory=ShiftAlarm)
+    input_drift: ShiftAlarm = field(default_factory=ShiftAlarm)
 
-    def predicted(self, fact: Predicted, config: ModelConfig) -> None:
+    def predicted(self, fact: Predicted, config: ModelConfig) -> bool:
+        """Returns whether an alarm was raised or cleared."""
         self.tally.count_prediction(fact, config.task.size_buckets)
         if fact.candidate is not None:
             self.window.add(fact.candidate, 1.0, fact.time, NO_KEY, config.window)
+        if fact.signal is None:
+            return False
+        percentile = self.signals.ranking.percentile(fact.signal, fact.tiebreak)
+        self.signals.add(fact.signal, 1.0, fact.time, NO_KEY, _SIGNALS_KEPT)
+        return self.input_drift.update(percentile, 1.0, _SIGNALS_KEPT, config.false_alarm_labels)
 
-    def judged(self, fact: Judged, config: ModelConfig, steers: bool) -> None:
-        learnt = self.tally.labels
-        if fact.weight != self.mean_weight:
-            self.mean_weight += (fact.weight - self.mean_weight) / min(learnt + 1, config.window)
+    def judged(self, fact: Judged, config: ModelConfig, steers: bool) -> bool:
+        """Returns whether an alarm was raised or cleared."""
+        learnt, weight, window = self.tally.labels, fact.weight, self.window
+        if weight != self.mean_weight:
+            self.mean_weight += (weight - self.mean_weight) / min(learnt + 1, config.window)
+        if weight != self.heaviest:
+            self.heaviest = max(weight, self.heaviest * _FORGET_HEAVIEST)
         if steers:
             charged = fact.controller == self.id and fact.learnt <= learnt
             in_flight = learnt - fact.learnt if charged else None
-            lesson = Lesson(not fact.covered, fact.needs, fact.weight / self.mean_weight, in_flight)
-            self.controller.learn(lesson, self.window, config)
-        if fact.score is not None:
-            self.window.add(fact.score, fact.weight, fact.time, fact.tiebreak, config.window)
+            lesson = Lesson(not fact.covered, fact.needs, weight / self.mean_weight, in_flight)
+            self.controller.learn(lesson, window, config)
         self.tally.count_label(fact)
+        stake, limit = weight / self.heaviest, config.false_alarm_labels
+        changed = self.coverage.update(not fact.covered, stake, config.alpha, limit)
+        if fact.score is not None:
+            percentile = window.ranking.percentile(fact.score, fact.tiebreak)
+            changed |= self.score_drift.update(percentile, stake, config.window, limit)
+            window.add(fact.score, weight, fact.time, fact.tiebreak, config.window)
+        return changed
+
+    def alarms(self) -> dict[AlarmKind, CoverageAlarm | ShiftAlarm]:
+        return {
+            AlarmKind.COVERAGE: self.coverage,
+            AlarmKind.SCORE_DRIFT: self.score_drift,
+            AlarmKind.INPUT_DRIFT: self.input_drift,
+        }
 
     def offer(self, config: ModelConfig) -> Offer | None:
         return self.controller.offer(self.window, config)
@@ -56,15 +89,3 @@ class Stream(Struct):
             tally.size_sum,
             threshold,
         )
-
-    def recent_coverage(self) -> tuple[float, float] | None:
-        """Coverage over about one window of labels, and how many labels that is worth."""
-        return coverage_between(self.history.window_start(), self.mark(0, 0))
-
-
-def coverage_between(start: Mark, end: Mark) -> tuple[float, float] | None:
-    weight = end.weight - start.weight
-    if weight <= 0:
-        return None
-    coverage = 1 - (end.missed_weight - start.missed_weight) / weight
-    return min(max(coverage, 0), 1), weight**2 / (end.weight_squares - start.weight_squares)

@@ -1,9 +1,8 @@
-"""A stream's totals, and its recent history."""
+"""A stream's totals."""
 
 import math
-from array import array
 from bisect import bisect_left
-from typing import NamedTuple, Self
+from typing import Self
 
 from msgspec import Struct
 
@@ -79,51 +78,3 @@ class Tally(Struct):
     def mean_size(self) -> float | None:
         sized = sum(self.size_counts)
         return self.size_sum / sized if sized else None
-
-
-class Mark(NamedTuple):
-    """A stream's running totals at one moment. Two marks give the rates between them."""
-
-    time: float
-    labels: float
-    weight: float
-    weight_squares: float
-    missed_weight: float
-    sized: float
-    size_sum: float
-    threshold: float
-
-
-MARKS_PER_WINDOW = 20
-_MARKS_KEPT = 6 * MARKS_PER_WINDOW
-_WIDTH = len(Mark._fields)
-
-
-class History:
-    """The latest marks, oldest first, starting from zero."""
-
-    __slots__ = ("_values",)
-
-    def __init__(self) -> None:
-        self._values = array("d", [0.0] * _WIDTH)
-
-    def add(self, mark: Mark) -> None:
-        self._values.extend(mark)
-        del self._values[: -_MARKS_KEPT * _WIDTH]
-
-    def marks(self, latest: int = _MARKS_KEPT) -> list[Mark]:
-        values = self._values[-latest * _WIDTH :]
-        return [Mark(*values[at : at + _WIDTH]) for at in range(0, len(values), _WIDTH)]
-
-    def window_start(self) -> Mark:
-        at = max(0, len(self._values) - (MARKS_PER_WINDOW + 1) * _WIDTH)
-        return Mark(*self._values[at : at + _WIDTH])
-
-    def snapshot(self) -> bytes:
-        return self._values.tobytes()
-
-    @classmethod
-    def restore(cls, snapshot: bytes) -> Self:
-        history = cls()
-        history._values = array("d", snapshot)
-        return history

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from monitor.cli import files, plan, services
+from monitor.cli import files, plan, remote, services
 from monitor.errors import Failure
 
 app = typer.Typer(
@@ -13,7 +13,14 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # They would print local variables, secrets among them.
 )
-for command in (services.demo, services.run, files.calibrate, files.replay, plan.plan):
+for command in (
+    services.demo,
+    services.run,
+    remote.status,
+    files.calibrate,
+    files.replay,
+    plan.plan,
+):
     app.command()(command)
 
 

@@ -83,9 +83,13 @@ def replay(
     ] = 0,
     as_json: Annotated[bool, Option("--json", help="Print the summary as JSON.")] = False,
     trace: Annotated[Path | None, Option(help="Write a JSON line for each judged label.")] = None,
+    report: Annotated[
+        Path | None, Option(help="Write an HTML page that compares frozen, rolling and adaptive.")
+    ] = None,
 ) -> None:
     """Run the monitor over a log, to see what it would have done."""
-    from monitor.offline.replay import replaying
+    from monitor.offline.replay import Replay, without_expiry
+    from monitor.offline.report import Report
     from monitor.offline.rows import read_rows
     from monitor.summary import summarise
 
@@ -97,10 +101,13 @@ def replay(
         settings, rows = _configured(config, alpha, read_rows(file, progress))
         for warning in settings.warnings():
             stderr.print(f"warning: {warning}", soft_wrap=True)
-        report = terminal.RefusalPrinter(stderr)
-        run = stack.enter_context(
-            replaying(settings, time.time(), report, expires=labels is not None)
-        )
+        settings = settings if labels else without_expiry(settings)
+        run = Replay(settings, time.time(), terminal.RefusalPrinter(stderr), stack)
+        if report is not None:
+            page, comparison = (
+                stack.enter_context(_create(report, inputs=(file, labels, config))),
+                Report(run, settings),
+            )
         if trace is not None:
             out = stack.enter_context(_create(trace, inputs=(file, labels, config)))
             run.trace_to(lambda line: out.write(dumps(line) + b"\n"))
@@ -109,9 +116,16 @@ def replay(
             if labels is None
             else run.two_files(rows, read_rows(labels, progress))
         )
-    summary = summarise(view)
-    if not any(stream["predictions"] for stream in summary["streams"]):
-        raise Failure(f"no usable row in {file}")
+        summary = summarise(view)
+        if not any(stream["predictions"] for stream in summary["streams"]):
+            raise Failure(f"no usable row in {file}")
+        if report is not None:
+            timing = (
+                "with labels as late as they came"
+                if labels
+                else f"with labels {label_delay:,} predictions late"
+            )
+            page.write(comparison.html(file.name, timing, summary).encode())
     if as_json:
         _print(dumps(summary))
     else:

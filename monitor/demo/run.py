@@ -1,11 +1,9 @@
 """Runs the demo, and narrates it."""
 
-import json
 import logging
 import tempfile
 import threading
 import time
-import urllib.request
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -16,7 +14,9 @@ from monitor.demo import stage
 from monitor.demo.traffic import LABEL_DELAY_SECONDS, MODELS, QUESTIONS_PER_SECOND, Traffic
 from monitor.errors import Failure
 from monitor.kafka.connect import BrokerError, Connection
+from monitor.remote import ask
 from monitor.wire import Fields
+from monitor.wording import incident_news
 
 _HEALTHY_SECONDS, _DEGRADED_SECONDS = 10.0, 25.0
 _REPAIRED_SECONDS = 40.0
@@ -84,7 +84,7 @@ class _Screen:
         console.print(
             "One model, served twice, with a promise of 90% coverage. "
             f"Labels come {LABEL_DELAY_SECONDS:g} s late.\n"
-            f"Metrics: {address}/metrics    Ctrl-C stops.\n"
+            f"Status page: {address}/    Ctrl-C stops.\n"
         )
         console.print(
             f"{'':5}" + "".join(f"  {name + ' threshold':<34}" for name in MODELS), style="bold"
@@ -92,14 +92,15 @@ class _Screen:
         console.print(
             f"{'time':>5}" + f"  {'coverage':<17}{'size':>5}{'threshold':>10}  " * 2, style="dim"
         )
-        self._before: dict[str, tuple[int, float]] = {}
+        self._told: set[str] = set()
 
     def announce(self, news: str) -> None:
         self._console.print(f"{'':7}-- {news} --", style="yellow")
 
     def report(self, elapsed: float) -> None:
         line = Text(f"{elapsed:4.0f}s")
-        streams = {stream["model"]: stream for stream in self._status()["streams"]}
+        status = self._status()
+        streams = {stream["model"]: stream for stream in status["streams"]}
         for name in MODELS:
             stream = streams[name]
             coverage = stream["recent_coverage"]
@@ -110,23 +111,16 @@ class _Screen:
             line.append(
                 f"  {coverage:.3f} {bar:<{_BAR + 1}}", style="green" if coverage > 0.87 else "red"
             )
-            line.append(f"{self._recent_size(stream):5.2f}{float(stream['threshold']):10.4f}  ")
+            line.append(f"{stream['recent_size']:5.2f}{float(stream['threshold']):10.4f}  ")
         self._console.print(line)
+        for incident in status["alarms"]:
+            if (key := repr(incident)) not in self._told:
+                self._told.add(key)
+                self._console.print(f"{'':7}{incident_news(incident)}", style="dim")
 
     def finish(self) -> None:
         self._console.print()
         terminal.print_summary(self._status(), self._console)
 
-    def _recent_size(self, stream: Fields) -> float:
-        count, total = stream["predictions"], stream["predictions"] * stream["mean_size"]
-        count_before, total_before = self._before.get(stream["model"], (0, 0.0))
-        self._before[stream["model"]] = count, total
-        return float((total - total_before) / max(count - count_before, 1))
-
     def _status(self) -> Fields:
-        try:
-            with urllib.request.urlopen(f"{self._address}/v1/status", timeout=10) as response:
-                status: Fields = json.load(response)
-        except OSError as error:
-            raise Failure(f"the monitor stopped answering: {error}") from None
-        return status
+        return ask(self._address, "/v1/status")

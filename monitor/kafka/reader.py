@@ -62,6 +62,7 @@ class Reader:
         self._assigned: dict[str, TopicInfo] = {}
         self._surveyed_at = self._committed_at = 0.0
         self._committed: Offsets = {}
+        self._failed_commits = 0
         self._once_missing: set[str] = set()
         self._ends: dict[Partition, int] = {}
         self._batch = Batch()
@@ -131,10 +132,12 @@ class Reader:
         try:
             self._broker.commit(self._group, positions)
         except BrokerError as error:
-            if self._uncommitted.current is None:
+            self._failed_commits += 1
+            # The first fails on a new cluster, while Kafka creates its offsets topic.
+            if self._failed_commits == 2:
                 self._uncommitted.report(f"{error}; only outside lag tools are affected")
         else:
-            self._committed = stored
+            self._committed, self._failed_commits = stored, 0
             self._uncommitted.clear("committing offsets again")
 
     def _survey(self) -> Broker:
@@ -147,7 +150,7 @@ class Reader:
         self._once_missing.update(self.missing)
         if self.missing:
             self._waiting.report(
-                f"waiting for the topic {' and '.join(self.missing)} to be created"
+                f"waiting for these topics to be created: {', '.join(self.missing)}"
             )
         else:
             self._waiting.clear(f"found {' and '.join(self._topics)}")

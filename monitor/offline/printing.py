@@ -9,7 +9,8 @@ from monitor.offline.calibrate import CONFIDENCE, Calibration
 from monitor.offline.compare import compare
 from monitor.offline.labelled import Skipped
 from monitor.offline.rows import FileRow
-from monitor.terminal import print_counts, ratio, table
+from monitor.terminal import print_counts, table
+from monitor.wording import ratio
 
 _CHOSEN_OPTIONS = ("min_quality", "max_similarity")
 

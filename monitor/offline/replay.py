@@ -4,7 +4,7 @@ import heapq
 import tempfile
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from monitor.calibration.model import Model
@@ -25,20 +25,24 @@ _ROWS_PER_WRITE = 10_000
 _NEVER_SECONDS = 1e12
 
 
+Feed = Callable[[Engine, Kind, Fields, float], None]
+
+
 class Replay:
-    def __init__(self, config: Config, store: Store, now: float, report: Report) -> None:
-        models = {
-            name: Model(name, settings, Model.blank_state(settings, "replay"), config.label_horizon)
-            for name, settings in config.models.items()
-        }
-        for model in models.values():
-            apply_calibration_file(model, fill_windows=True)
-        self._engine = Engine(config, models, store, now)
-        self._store = store
-        self._report = report
+    def __init__(self, config: Config, now: float, report: Report, stack: ExitStack) -> None:
         self._now = now
+        self._report = report
+        self._stack = stack
+        self._stores: list[tuple[Engine, Store]] = []
+        self._others: list[tuple[Engine, Feed]] = []
         self._taken = 0
         self._advanced_to = 0.0
+        self.engine = self._open(config)
+
+    def add_engine(self, config: Config, feed: Feed) -> Engine:
+        """Another engine, which `feed` gives each event that the first one takes."""
+        self._others.append((self._open(config), feed))
+        return self._others[-1][0]
 
     def trace_to(self, write: Callable[[Fields], object]) -> None:
         def trace(fact: Judged, event_id: str, row: Row) -> None:
@@ -54,7 +58,7 @@ class Replay:
                 }
             )
 
-        self._engine.on_judged = trace
+        self.engine.observers.append(trace)
 
     def one_file(self, rows: Iterable[FileRow], label_delay: int) -> View:
         """Each row is a prediction, and perhaps its label, which comes `label_delay` predictions later."""
@@ -71,7 +75,7 @@ class Replay:
                 self._take(Kind.LABEL, waiting.popleft()[1], time)
         for _, row in waiting:
             self._take(Kind.LABEL, row, time)
-        return self._engine.view()
+        return self.engine.view()
 
     def two_files(self, predictions: Iterable[FileRow], labels: Iterable[FileRow]) -> View:
         merged = heapq.merge(
@@ -84,7 +88,7 @@ class Replay:
             if kind is Kind.LABEL:
                 self._advance(time)
             self._take(kind, row, time or (self._now if kind is Kind.PREDICTION else 0))
-        return self._engine.view()
+        return self.engine.view()
 
     def _timed(self, rows: Iterable[FileRow]) -> Iterator[tuple[float, FileRow]]:
         """A row with no believable time takes that of the row before; 0 if there is none."""
@@ -99,11 +103,12 @@ class Replay:
     def _advance(self, time: float) -> None:
         if time > self._advanced_to:
             self._advanced_to = time
-            while self._engine.advance(time):
-                self._write()
+            for engine, _ in self._stores:
+                while engine.advance(time):
+                    self._write()
 
     def _take(self, kind: Kind, row: FileRow, time: float) -> bool:
-        engine = self._engine
+        engine = self.engine
         self._taken += 1
         if not self._taken % _ROWS_PER_WRITE:
             self._write()
@@ -111,6 +116,8 @@ class Replay:
             if isinstance(row.fields, Refusal):
                 raise row.fields
             engine.take(kind, row.fields, time)
+            for other, feed in self._others:
+                feed(other, kind, row.fields, time)
         except Refusal as refusal:
             engine.refuse(refusal, row.origin, None)
             return False
@@ -120,18 +127,27 @@ class Replay:
         return True
 
     def _write(self) -> None:
-        self._store.write(self._engine.drain_changes())
-        self._engine.drain_facts()
+        for engine, store in self._stores:
+            store.write(engine.drain_changes())
+            engine.drain_facts()
+        for engine, _ in self._others:
+            engine.drain_refused()
 
-
-@contextmanager
-def replaying(config: Config, now: float, report: Report, expires: bool) -> Iterator[Replay]:
-    """Pending rows go to a temporary store, so that memory stays flat however long the file."""
-    if not expires:
-        config = config.model_copy(update={"label_horizon": _NEVER_SECONDS})
-    with tempfile.TemporaryDirectory(prefix="conformal-replay-") as folder:
+    def _open(self, config: Config) -> Engine:
+        """Pending rows go to a temporary store, so that memory stays flat however long the file."""
+        models = {
+            name: Model(name, settings, Model.blank_state(settings, "replay"), config.label_horizon)
+            for name, settings in config.models.items()
+        }
+        for model in models.values():
+            apply_calibration_file(model, fill_windows=True)
+        folder = self._stack.enter_context(tempfile.TemporaryDirectory(prefix="conformal-replay-"))
         store = Store(Path(folder), durable=False)
-        try:
-            yield Replay(config, store, now, report)
-        finally:
-            store.close()
+        self._stack.callback(store.close)
+        self._stores.append((Engine(config, models, store, self._now), store))
+        return self._stores[-1][0]
+
+
+def without_expiry(config: Config) -> Config:
+    """For one file, whose labels are late by a count and not by a time."""
+    return config.model_copy(update={"label_horizon": _NEVER_SECONDS})

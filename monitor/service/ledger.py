@@ -18,9 +18,10 @@ from monitor.journal import Journal
 from monitor.kafka.broker import Record
 from monitor.kafka.reader import Batch, Offsets
 from monitor.packing import Changes, Readable, pack, unpack
+from monitor.summary import describe_incident
 from monitor.thresholds import Document, next_revision
 from monitor.view import View
-from monitor.wire import parse_object
+from monitor.wire import Fields, parse_object
 
 PUBLISH_SECONDS = 0.5
 REPUBLISH_SECONDS = 30.0
@@ -45,6 +46,7 @@ class Committed:
     documents: dict[str, bytes]
     refused: list[Refused]
     more_due: bool
+    incidents: list[Fields]
 
 
 class Ledger:
@@ -111,7 +113,11 @@ class Ledger:
                 self._state.offsets = batch.offsets
             documents = {name: self._publish(name, now) for name in self._due(now)}
             self._write(changes)
-            return Committed(documents, engine.drain_refused(), more_due)
+            incidents = []
+            for name, model in engine.models.items():
+                while model.news:
+                    incidents.append(describe_incident(name, model.news.popleft()))
+            return Committed(documents, engine.drain_refused(), more_due, incidents)
 
     def saw_published(self, documents: list[Document], caught_up: bool) -> None:
         """Take note of the thresholds topic, so that revisions rise even after state is lost."""

@@ -8,6 +8,7 @@ from monitor.engine import Refused
 from monitor.kafka.reader import Batch, Reader
 from monitor.service.ledger import Ledger
 from monitor.thresholds import read_document
+from monitor.wording import incident_news
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +38,8 @@ class Loop:
         self.watermark = batch.watermark or self.watermark
         for gap in batch.gaps:
             log.error("%s", gap)
+        for incident in committed.incidents:
+            log.warning("%s", incident_news(incident))
         self._sink.publish(committed.documents, to_kafka=self._ledger.knows_topic)
         for refused in committed.refused:
             self._sink.reject(refused)

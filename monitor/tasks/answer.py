@@ -49,6 +49,9 @@ class Answer(Task[float]):
         score = -math.inf if truth else features
         return Verdict(score <= threshold, score, score)
 
+    def signal(self, features: float) -> float:
+        return features
+
     def candidate(self, features: float, draw: float, start: float) -> float:
         return features
 

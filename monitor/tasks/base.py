@@ -74,6 +74,10 @@ class Task(BaseModel, Generic[F]):
         """Judge the output at `threshold` by the label's `label_field`, or raise `Refusal`."""
 
     @abstractmethod
+    def signal(self, features: F) -> float | None:
+        """What input drift watches: a number that needs no label, and no threshold."""
+
+    @abstractmethod
     def candidate(self, features: F, draw: float, start: float) -> float | None:
         """A threshold at which this output changes, chosen by a uniform `draw`. It needs no label."""
 

@@ -64,6 +64,9 @@ class Claims(Task[list[float]]):
         correct = judgements(truth, len(features), "claims", kept)
         return not kept or sum(correct) / len(kept) >= self.min_correct
 
+    def signal(self, features: list[float]) -> float | None:
+        return sum(each / len(features) for each in features) if features else None
+
     def candidate(self, features: list[float], draw: float, start: float) -> float | None:
         return features[int(draw * len(features))] if features else None
 

@@ -124,6 +124,9 @@ class Classification(Task[Classes]):
             needs = -math.inf if self.never_empty and not rank else scores[rank]
         return Verdict(needs <= threshold, scores[rank], needs)
 
+    def signal(self, features: Classes) -> float:
+        return min(features.values) if self.score == "given" else max(features.values)
+
     def candidate(self, features: Classes, draw: float, start: float) -> float:
         likeliest = self._ranked(features)[1][:_CANDIDATE_CLASSES]
         return likeliest[int(draw * len(likeliest))]

@@ -111,6 +111,9 @@ class Generation(Task[Draws]):
             judgements(truth, len(features.scores), "samples", self.output(features, threshold))
         )
 
+    def signal(self, features: Draws) -> float:
+        return features.scores[0]
+
     def candidate(self, features: Draws, draw: float, start: float) -> float | None:
         return self.walk(features)[0][int(draw * len(features.scores))] if features.audit else None
 

@@ -76,6 +76,9 @@ class Interval(Task[Band]):
         ends = self.output(features, threshold)
         return Verdict(bool(ends) and ends[0] <= truth <= ends[1], score, score)
 
+    def signal(self, features: Band) -> float:
+        return (features.lower + features.upper) / 2
+
     def candidate(self, features: Band, draw: float, start: float) -> float:
         """No residual is known without a label, so spread candidates widely about the start."""
         start = start if math.isfinite(start) else 0.0

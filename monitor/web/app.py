@@ -1,5 +1,6 @@
 """The HTTP routes."""
 
+import secrets
 from collections.abc import Callable
 
 from msgspec import to_builtins
@@ -7,11 +8,12 @@ from prometheus_client import CollectorRegistry, ProcessCollector
 from prometheus_client.exposition import choose_encoder
 from starlette.applications import Starlette
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse, Response
+from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
 from monitor import limits
 from monitor.events import rfc3339
+from monitor.pages.status import status_page
 from monitor.summary import summarise
 from monitor.view import View
 from monitor.web.board import Board
@@ -20,6 +22,7 @@ from monitor.web.metrics import Metrics
 from monitor.wire import Fields, dumps
 
 _JSON = "application/json"
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'; connect-src 'self'; img-src data:"
 
 
 def monitor_app(
@@ -32,7 +35,19 @@ def monitor_app(
     def status(_: Request) -> Response:
         return Response(dumps(status_of(view(), health())), media_type=_JSON)
 
-    return Starlette(routes=[*serving_routes(board, pulse, registry), Route("/v1/status", status)])
+    def page(_: Request) -> Response:
+        now, nonce = view(), secrets.token_urlsafe()
+        policy = f"{_POLICY}; script-src 'nonce-{nonce}'"
+        headers = {"content-security-policy": policy, "cache-control": "no-store"}
+        return HTMLResponse(status_page(now, status_of(now, health()), nonce), headers=headers)
+
+    return Starlette(
+        routes=[
+            *serving_routes(board, pulse, registry),
+            Route("/v1/status", status),
+            Route("/", page),
+        ]
+    )
 
 
 def serving_routes(board: Board, pulse: Pulse, registry: CollectorRegistry) -> list[Route]:

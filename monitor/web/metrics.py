@@ -56,6 +56,13 @@ _STREAM_GAUGES: dict[str, tuple[Callable[[ModelView, StreamView], float | None],
 }
 
 
+_ALARM_GAUGES = {
+    "alarm": ("raised", "1 from when an alarm is raised until it clears."),
+    "alarm_evidence_ratio": ("evidence", "The alarm's statistic on a log scale; it crosses at 1."),
+    "drift_shift": ("shift", "From -1, where new values are all the lowest, to 1; 0 is no drift."),
+}
+
+
 class _Counted(NamedTuple):
     labels: tuple[str, str, str]
     tally: Tally
@@ -150,6 +157,16 @@ def _stream_gauges(view: View) -> Iterator[Metric]:
     streams = [((m.name, s.version, s.group), m, s) for m in view.models for s in m.streams]
     for name, (read, about) in _STREAM_GAUGES.items():
         yield gauge(name, about, _STREAM, ((labels, read(m, s)) for labels, m, s in streams))
+    alarms = [
+        ((*labels, alarm.kind.value), alarm) for labels, _, s in streams for alarm in s.alarms
+    ]
+    for name, (field, about) in _ALARM_GAUGES.items():
+        yield gauge(
+            name,
+            about,
+            (*_STREAM, "kind"),
+            ((labels, getattr(alarm, field)) for labels, alarm in alarms),
+        )
     yield gauge(
         "threshold_status",
         "1 for the status that the threshold has.",
@@ -159,9 +176,18 @@ def _stream_gauges(view: View) -> Iterator[Metric]:
     yield gauge(
         "model_info",
         "How each model is configured.",
-        ("model", "task", "adapt", "groups"),
+        ("model", "task", "adapt", "groups", "shadow"),
         (
-            ((m.name, m.config.task.task, m.config.adapt, as_name(m.config.groups)), 1)
+            (
+                (
+                    m.name,
+                    m.config.task.task,
+                    m.config.adapt,
+                    as_name(m.config.groups),
+                    as_name(m.config.shadow),
+                ),
+                1,
+            )
             for m in view.models
         ),
     )

@@ -11,6 +11,8 @@ def final_coverage(output):
 def test_the_adaptive_threshold_outlasts_the_frozen_one_on_the_embedded_broker():
     output = cli("demo", "--seconds", 15).stdout
     assert "the model degrades" in output
+    assert re.search(r"Status page: http://127.0.0.1:\d+/", output)
+    assert "frozen: coverage decay alarm raised" in output
     coverage = final_coverage(output)
     assert coverage["frozen"] < 0.8
     assert coverage["adaptive"] > coverage["frozen"]

@@ -136,6 +136,7 @@ class TestEveryTask:
     @given(data=st.data())
     def test_features_and_options_survive_storage(self, name, data):
         task, _, fields, features, _ = drawn(name, data)
+        assert task.signal(task.unpack(pack(features))) == task.signal(features)
         assert task.unpack(pack(features)) == features
         assert build_task(task.model_dump(mode="json", exclude_none=True)) == task
         assert infer_options(fields)["task"] == name

@@ -5,6 +5,7 @@ import pytest
 
 from monitor import journal
 from monitor.errors import ConfigError
+from monitor.packing import pack
 from tests.support.core import DAY, NOW, Core
 
 
@@ -77,3 +78,14 @@ def test_an_idle_version_retires_but_a_quiet_model_keeps_its_last():
     summary = core.summary()
     assert [stream["model_version"] for stream in summary["streams"]] == ["new"]
     assert summary["retired"] == [{"model": "quiz", "predictions": 1, "labels": 1, "misses": 0}]
+
+
+def test_a_flood_of_groups_and_of_mistyped_models_leaves_series_and_memory_capped():
+    core = Core({"score": "given", "window": 50})
+    for number in range(100_000):
+        core.predict(number, scores=[0.5], group=f"g{number}")
+    for number in range(1000):
+        core.predict(number, scores=[0.5], model=f"quiz{number}")
+    assert len(core.summary()["streams"]) == 1 + 200 + 1
+    assert core.totals("rejected", "predictions") == ({"unknown_model": 1000}, 100_000)
+    assert len(pack(core.models["quiz"].state)) < 500_000

@@ -124,7 +124,7 @@ def test_it_waits_for_its_broker_and_then_for_its_topics(rig):
     monitor.until(
         lambda: monitor.status()["kafka"]["missing_topics"] == [rig.predictions, rig.labels]
     )
-    assert "waiting for the topic" in monitor.log()
+    assert "waiting for these topics" in monitor.log()
     rig.create().send(rig.predictions, [prediction(1)])
     monitor.reaches(predictions=1)
     monitor.until(lambda: rig.read(rig.thresholds))

@@ -137,9 +137,9 @@ class Run:
         return self.covered[:whole].reshape(-1, size).mean(axis=1).min()
 
 
-def closed_loop(model, scores, in_flight=0, batch=1, after_label=None):
+def closed_loop(model, scores, in_flight=0, batch=1):
     """Serve each score at the threshold in force. Labels come late, in shuffled batches."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng([len(scores), in_flight, batch])  # Apart from the scores' own.
     waiting, thresholds = deque(), []
     for score, draw in zip(scores.tolist(), rng.random(len(scores)).tolist(), strict=True):
         serving = model.serving("", "")
@@ -151,8 +151,6 @@ def closed_loop(model, scores, in_flight=0, batch=1, after_label=None):
                 rng.shuffle(due)
             for fact in due:
                 model.apply(fact)
-                if after_label:
-                    after_label(fact)
     return Run(np.array(thresholds), scores <= np.array(thresholds))
 
 

@@ -1,0 +1,16 @@
+"""Sequential alarms: e-detectors (Shin, Ramdas and Rinaldo, 2023).
+
+Each bets on a few alternatives with `R = (R + 1) * likelihood_ratio`, and crosses when the mean of
+its Rs passes A. While the null holds, the mean run to a crossing is at least A. Unlike a plain
+martingale, it stays as quick after a long healthy run as at the start.
+
+A label of less than the heaviest weight bets that share of the stake, which keeps each bet fair.
+"""
+
+from enum import StrEnum
+
+
+class AlarmKind(StrEnum):
+    COVERAGE = "coverage"
+    SCORE_DRIFT = "score_drift"
+    INPUT_DRIFT = "input_drift"
