@@ -2,7 +2,7 @@ PYTHON ?= python3
 PORT ?= 19092
 BIN := .venv/bin
 
-.PHONY: demo test lint setup broker lock
+.PHONY: demo test test-deploy lint setup broker lock
 
 demo: .venv/installed-demo
 	$(BIN)/conformal-monitor demo $(ARGS)
@@ -11,6 +11,10 @@ test: lint
 	tests/support/programs.sh java mvn prometheus prometheus-alertmanager chromium chromedriver
 	$(BIN)/python -m tests.support.kafka --fetch
 	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
+
+test-deploy: setup
+	tests/deploy/programs.sh
+	PATH="$(CURDIR)/.venv/programs/bin:$$PATH" $(BIN)/pytest -m deploy tests/deploy
 
 lint: setup
 	$(BIN)/ruff check

@@ -40,8 +40,8 @@ def describe_incident(model: str, incident: Incident) -> Fields:
         "model": model,
         **structs.asdict(incident),
         "kind": incident.kind.value,
-        "raised_time": rfc3339(incident.raised_time),
-        "cleared_time": None if incident.cleared_time is None else rfc3339(incident.cleared_time),
+        "raised_time": rfc3339(incident.raised_time) if incident.raised_time else None,  # A file may have no times.
+        "cleared_time": rfc3339(incident.cleared_time) if incident.cleared_time else None,
     }
 
 

@@ -13,6 +13,7 @@ _ALTERNATIVES = (1.43, 2.0, 3.5, 8.0)
 _STILL_BAD_ODDS = 1.2
 _RECOVERY_EVIDENCE = math.log(1000)
 _QUIET_MISSES = 100
+_CALM_WEALTH = 4000
 
 _Four = tuple[float, float, float, float]
 
@@ -63,5 +64,6 @@ class CoverageAlarm(Struct):
         # Real misses come in runs, so only lasting evidence ends an incident.
         self.quiet += 1
         self.recovery = max(self.recovery + stake * bets.recovery, 0)
-        self.raised = self.recovery < _RECOVERY_EVIDENCE or self.quiet * alpha < _QUIET_MISSES
+        recovered = self.recovery >= _RECOVERY_EVIDENCE and self.quiet * alpha >= _QUIET_MISSES
+        self.raised = not recovered or a + b + c + d > _CALM_WEALTH
         return not self.raised

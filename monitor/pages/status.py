@@ -49,7 +49,7 @@ def status_page(view: View, status: Fields, nonce: str) -> str:
     )
     incidents = sorted(
         status["alarms"],
-        key=lambda alarm: (alarm["cleared_at"] is None, alarm["raised_time"]),
+        key=lambda alarm: (alarm["cleared_at"] is None, alarm["raised_time"] or ""),
         reverse=True,
     )
     return render(

@@ -5,7 +5,10 @@ import shutil
 
 from selenium import webdriver
 
-_FLAGS = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update disable-sync"
+_FLAGS = (
+    "headless disable-gpu disable-quic no-first-run disable-background-networking "
+    "disable-component-update disable-sync"
+)
 
 
 def chromium():
