@@ -1,0 +1,6 @@
+kafka:
+  bootstrap_servers: kafka:9092
+label_horizon: 10m  # The demo's labels come within seconds.
+models:
+  adaptive: {task: classification, adapt: aci, window: 1000}
+  frozen: {task: classification, adapt: frozen, window: 1000}
