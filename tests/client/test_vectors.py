@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from monitor.thresholds import Document, Entry, Status
+from monitor.wire import plain
 from tests.support.documents import document
 from tests.support.processes import eventually
 from tests.test_docs import tagged
@@ -42,10 +43,15 @@ def test_lookup(client_of, case):
 
 @each("outputs")
 def test_output(client_of, case):
-    expected = case["output"]
-    if case["document"]["task"]["task"] == "interval":
-        expected = [float(end) for end in expected]
-    assert client_of(case["document"]).decide(case["prediction"]).output == expected
+    decision = client_of(case["document"]).decide(case["prediction"])
+    assert (plain(decision.output), decision.stale) == (case["output"], False)
+
+
+@each("misfits")
+def test_misfit(client_of, case):
+    decision = client_of(case["document"]).decide(case["prediction"])
+    assert (plain(decision.output), decision.stale) == (case["output"], True)
+    assert decision.threshold == math.inf
 
 
 @each("drawing")
