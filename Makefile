@@ -8,7 +8,7 @@ demo: .venv/installed-demo
 	$(BIN)/conformal-monitor demo $(ARGS)
 
 test: lint
-	tests/support/programs.sh java mvn prometheus prometheus-alertmanager chromium chromedriver
+	tests/support/programs.sh java mvn openssl prometheus prometheus-alertmanager chromium chromedriver
 	$(BIN)/python -m tests.support.kafka --fetch
 	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
 

@@ -4,5 +4,6 @@ The names here and in `monitor.scores` are the whole Python API. Every other mod
 """
 
 from monitor.client.client import Client, Decision
+from monitor.client.reporter import Reporter
 
-__all__ = ["Client", "Decision"]
+__all__ = ["Client", "Decision", "Reporter"]

@@ -15,6 +15,7 @@ from pydantic import (
     ConfigDict,
     Field,
     InstanceOf,
+    SecretStr,
     ValidationInfo,
     field_validator,
     model_validator,
@@ -97,6 +98,18 @@ class KafkaConfig(Section):
     def _joined(cls, servers: Any) -> Any:
         return ",".join(map(str, servers)) if isinstance(servers, list) else servers
 
+    @field_validator("client", mode="before")
+    @classmethod
+    def _files_beside_config(cls, client: Any, info: ValidationInfo) -> Any:
+        if not isinstance(client, dict):
+            return {} if client is None else client
+        return {
+            key: str(_beside_config(Path(value), info))
+            if str(key).endswith("file") and isinstance(value, str)
+            else value
+            for key, value in client.items()
+        }
+
     @field_validator("start", mode="before")
     @classmethod
     def _start_time(cls, start: Any) -> Any:
@@ -113,6 +126,8 @@ class KafkaConfig(Section):
 class HttpConfig(Section):
     host: str = "127.0.0.1"
     port: int = Field(default=9464, ge=0, le=65535)
+    token: SecretStr | None = None
+    token_file: Place | None = None
 
 
 class ModelConfig(Section):
@@ -132,6 +147,8 @@ class ModelConfig(Section):
     shadow: bool = False
     calibration_file: Place | None = None
     initial_threshold: Real | None = None
+    min_threshold: Real = -math.inf
+    max_threshold: Real = math.inf
 
     @classmethod
     def _arrange_keys(cls, given: dict[str, Any]) -> dict[str, Any]:
@@ -152,6 +169,8 @@ class ModelConfig(Section):
             self.min_labels = min(self.min_labels, self.window)
         if self.min_labels > self.window:
             raise ValueError(f"`min_labels` ({self.min_labels}) is over `window` ({self.window})")
+        if self.min_threshold > self.max_threshold:
+            raise ValueError("`min_threshold` is over `max_threshold`")
         start = self.initial_threshold
         if self.feedback == "served" and (start is None or math.isinf(start)):
             raise ValueError("`feedback: served` needs a finite `initial_threshold`")
@@ -179,7 +198,7 @@ class Config(Section):
     thresholds_file: Place | None = None
     label_horizon: Duration = 7 * 86400
     max_pending: Count = 50_000_000
-    models: dict[ModelName, ModelConfig] = Field(min_length=1, max_length=1000)
+    models: dict[ModelName, ModelConfig] = Field(min_length=1, max_length=limits.MODELS)
 
     @model_validator(mode="after")
     def _distinct_topics(self) -> "Config":
@@ -216,3 +235,9 @@ class Config(Section):
             for name, model in self.models.items()
             if model.window < model.labels_for_finite_threshold
         ]
+
+
+class RelayConfig(Config):
+    """A relay can share the monitor's config, or have one without models."""
+
+    models: dict[ModelName, Any] = Field(default_factory=dict)

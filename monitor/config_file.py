@@ -8,8 +8,9 @@ from pydantic_settings import BaseSettings, EnvSettingsSource
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from monitor.config import Config
+from monitor.config import Config, HttpConfig, RelayConfig
 from monitor.errors import ConfigError
+from monitor.files import read_secret
 
 
 class _Overrides(BaseSettings):
@@ -26,6 +27,17 @@ class _Overrides(BaseSettings):
 
 
 def load_config(path: Path) -> Config:
+    return build_config(_merged(_read(path), _environment()), str(path), path.parent)
+
+
+def load_relay_config(path: Path | None, flags: dict[str, Any]) -> Config:
+    given = _merged(_merged(_read(path) if path else {}, _environment()), flags)
+    return build_config(
+        given, str(path or "the options"), path.parent if path else Path(), RelayConfig
+    )
+
+
+def _read(path: Path) -> dict[str, Any]:
     try:
         written = YAML(typ="safe", pure=True).load(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
@@ -36,12 +48,14 @@ def load_config(path: Path) -> Config:
         raise ConfigError(f"{path} is not valid YAML: {_without_values(error)}") from None
     if not isinstance(written, dict):
         raise ConfigError(f"{path} must hold keys and values, `models` among them")
-    return build_config(_merged(written, _environment()), str(path), path.parent)
+    return written
 
 
-def build_config(given: dict[str, Any], origin: str, folder: Path = Path()) -> Config:
+def build_config(
+    given: dict[str, Any], origin: str, folder: Path = Path(), shape: type[Config] = Config
+) -> Config:
     try:
-        return Config.model_validate(given, context={"folder": folder})
+        return shape.model_validate(given, context={"folder": folder})
     except ValidationError as error:
         problems = (
             ": ".join(filter(None, (".".join(map(str, problem["loc"])), problem["msg"])))
@@ -81,3 +95,12 @@ def _without_values(error: Exception) -> str:
         return "a value cannot be read"
     problem = str(getattr(error, "problem", "")).split(" with value")[0].split(" '")[0]
     return f"line {mark.line + 1}, column {mark.column + 1}: {problem}"
+
+
+def bearer_token(http: HttpConfig) -> str | None:
+    token = http.token and http.token.get_secret_value()
+    if http.token_file is not None:
+        token = read_secret(http.token_file)
+        if not token:
+            raise ConfigError(f"http.token_file: {http.token_file} is empty")
+    return token or None

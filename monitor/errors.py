@@ -40,5 +40,5 @@ class Failure(Exception):
     exit_status = 1
 
 
-class ConfigError(Failure):
+class ConfigError(Failure, ValueError):
     exit_status = 2

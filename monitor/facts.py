@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+from monitor.wire import Spelled
+
 
 class Predicted(Struct, tag=0, array_like=True, gc=False):
     """A new prediction was served."""
@@ -47,4 +49,25 @@ class Tick(Struct, tag=2, array_like=True, gc=False):
     time: float
 
 
-Fact = Predicted | Judged | Tick
+class Pin(Struct, frozen=True):
+    """As it also stands in the thresholds document."""
+
+    model_version: str | None
+    """None for every version."""
+    group: str
+    threshold: Spelled
+    reason: str
+    pinned_at: float
+    expires_at: float | None = None
+
+
+class Pinned(Struct, tag=3, array_like=True):
+    """A pin was set, or with None, removed."""
+
+    model: str
+    version: str | None
+    group: str
+    pin: Pin | None
+
+
+Fact = Predicted | Judged | Tick | Pinned

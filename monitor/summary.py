@@ -17,6 +17,16 @@ def summarise(view: View) -> Fields:
         "alarms": [
             describe_incident(model.name, each) for model in view.models for each in model.incidents
         ],
+        "pins": [
+            {
+                "model": model.name,
+                **structs.asdict(pin),
+                "pinned_at": rfc3339(pin.pinned_at),
+                "expires_at": pin.expires_at and rfc3339(pin.expires_at),
+            }
+            for model in view.models
+            for pin in model.pins
+        ],
         "rejected": view.intake.rejected,
         "unlabelled": join.pending + join.expired_predictions + join.evicted_predictions,
         "orphan_labels": join.waiting_labels + join.expired_labels + join.evicted_labels,
@@ -40,7 +50,9 @@ def describe_incident(model: str, incident: Incident) -> Fields:
         "model": model,
         **structs.asdict(incident),
         "kind": incident.kind.value,
-        "raised_time": rfc3339(incident.raised_time) if incident.raised_time else None,  # A file may have no times.
+        "raised_time": rfc3339(incident.raised_time)
+        if incident.raised_time
+        else None,  # A file may have no times.
         "cleared_time": rfc3339(incident.cleared_time) if incident.cleared_time else None,
     }
 

@@ -163,6 +163,19 @@ def print_status(status: Fields, on: Console) -> None:
         for s in status["streams"]
     )
     on.print(table(headings, rows))
+    if status["pins"]:
+        pins = (
+            (
+                p["model"],
+                p["model_version"],
+                p["group"],
+                float(p["threshold"]),
+                p["reason"],
+                p["expires_at"],
+            )
+            for p in status["pins"]
+        )
+        on.print("", table(("model", "version", "group", "pinned at", "reason", "until"), pins))
     _print_incidents(status, on, moment="time")
     print_counts({}, status["rejected"], on)
     if refusals := status["recent_refusals"][-5:]:

@@ -21,6 +21,8 @@ class Status(StrEnum):
     FALLBACK = "fallback"
     SATURATED = "saturated"
     UNREACHABLE = "unreachable"
+    BOUNDED = "bounded"
+    PINNED = "pinned"
 
 
 class Entry(Struct, kw_only=True, omit_defaults=True):
@@ -45,18 +47,22 @@ class Document(Struct, kw_only=True, omit_defaults=True):
     target_alpha: float | None = None
     default_threshold: Spelled
     thresholds: list[Entry]
+    pins: Any = None
+    """Only a monitor that has lost its state reads these."""
 
 
 class _Bundle(Struct):
     schema: Literal[1]
-    models: dict[str, Document]
+    models: dict[str, msgspec.Raw]
 
 
 class Table:
-    """A valid document, arranged for look-up."""
+    """A valid document, arranged for look-up. Anything less raises `ValueError`."""
 
-    def __init__(self, document: Document) -> None:
-        self.document = document
+    def __init__(self, raw: bytes) -> None:
+        self.raw = raw
+        self.document: Document = _decode(raw, Document)
+        document = self.document
         self.task = build_task(document.task)
         self._default = (float(document.default_threshold), None)
         self._entries = {
@@ -78,21 +84,18 @@ def encode_bundle(documents: Iterable[tuple[str, bytes]]) -> bytes:
 
 def read_bundle(raw: bytes) -> list[Table]:
     """Raises `ValueError` unless every document is whole and valid."""
-    models = _decode(raw, _Bundle).models
-    for name, document in models.items():
-        if name != document.model:
-            raise ValueError(f"the document under {name!r} is for {document.model!r}")
-    return [Table(document) for document in models.values()]
-
-
-def read_document(raw: bytes) -> Table:
-    return Table(_decode(raw, Document))
+    tables = {name: Table(bytes(each)) for name, each in _decode(raw, _Bundle).models.items()}
+    for name, table in tables.items():
+        if name != table.document.model:
+            raise ValueError(f"the document under {name!r} is for {table.document.model!r}")
+    return list(tables.values())
 
 
 def _decode(raw: bytes, shape: type) -> Any:
     if len(raw) > limits.THRESHOLDS_BYTES:
         raise ValueError(f"the thresholds are over {limits.THRESHOLDS_BYTES:,} bytes")
     try:
+        raw.decode()  # A field that is skipped may hold anything, and the bytes are passed on.
         return msgspec.json.decode(raw, type=shape)
     except RecursionError:
         raise ValueError("the thresholds nest too deeply") from None

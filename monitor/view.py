@@ -15,6 +15,7 @@ from monitor.drift import AlarmKind
 from monitor.drift.incidents import Incident
 from monitor.errors import Refusal
 from monitor.events import POOLED, rfc3339
+from monitor.facts import Pin
 from monitor.join import JoinTotals
 
 _REFUSALS_KEPT = 20
@@ -71,6 +72,7 @@ class ModelView(Struct):
     streams: list[StreamView]
     retired: Tally
     incidents: list[Incident]
+    pins: list[Pin]
 
 
 class View(Struct):
@@ -90,7 +92,9 @@ def _model(model: Model) -> ModelView:
         copy(each) for each in (*model.state.incidents.cleared, *model.state.incidents.open)
     ]
     incidents.sort(key=lambda incident: incident.raised_at)
-    return ModelView(model.name, model.config, streams, model.state.retired, incidents)
+    return ModelView(
+        model.name, model.config, streams, model.state.retired, incidents, model.state.pins
+    )
 
 
 def _stream(model: Model, version: str, group: str, stream: Stream) -> StreamView:

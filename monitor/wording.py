@@ -50,6 +50,10 @@ def verdict(status: Fields) -> tuple[str, str]:
     broken = [s for s in streams if "coverage" in s["alarms"] and s["promised"]]
     if broken:
         return "bad", f"The promise is broken in {_count(broken)}."
+    for model, writer in status["other_writers"].items():
+        return "bad", printable(
+            f"Another monitor, {writer}, is also publishing thresholds for {model}."
+        )
     if not kafka["reachable"]:
         return "warn", "Kafka cannot be reached, so these figures may be old."
     if kafka["missing_topics"]:

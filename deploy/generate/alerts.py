@@ -297,6 +297,12 @@ _PIPELINE = (
         lasting="5m",
     ),
     Alert(
+        "ConformalSecondWriter",
+        "warning",
+        f"Another monitor is also publishing thresholds for {_MODEL}",
+        f"{count('conformal_foreign_documents_total', _BY_MODEL, '5m')} > 0",
+    ),
+    Alert(
         "ConformalOffsetsLost",
         "warning",
         f"Kafka deleted records before the monitor at {_INSTANCE} read them",

@@ -318,6 +318,14 @@ groups:
         annotations:
           summary: The monitor at {{ $labels.instance }} is refusing records as {{ $labels.reason }}
           runbook_url: docs/runbook.md#conformalrecordsrefused
+      - alert: ConformalSecondWriter
+        expr: sum by (instance, model) (increase(conformal_foreign_documents_total{job="conformal-monitor"}[5m])) > 0
+        for: 0s
+        labels:
+          severity: warning
+        annotations:
+          summary: Another monitor is also publishing thresholds for {{ $labels.model }}
+          runbook_url: docs/runbook.md#conformalsecondwriter
       - alert: ConformalOffsetsLost
         expr: |-
           sum by (instance) (increase(conformal_lost_offsets_total{job="conformal-monitor"}[1h])) > 0

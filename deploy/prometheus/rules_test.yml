@@ -534,6 +534,20 @@ tests:
         eval_time: 70m
         exp_samples: []
 
+  - name: a second writer warns until it stops
+    interval: 1m
+    input_series:
+      - series: conformal_foreign_documents_total{job="conformal-monitor", instance="a", model="quiz"}
+        values: 0x4 1+1x5 6x100
+    promql_expr_test:
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalSecondWriter", alertstate="firing"})
+        eval_time: 8m
+        exp_samples:
+          - {labels: '{severity="warning", instance="a", model="quiz"}', value: 1}
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalSecondWriter", alertstate="firing"})
+        eval_time: 20m
+        exp_samples: []
+
   - name: any eviction warns
     interval: 1m
     input_series:

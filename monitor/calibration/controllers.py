@@ -90,10 +90,13 @@ class TwoLoops(_Delayed, tag="aci"):
         helpless = offer is not None and offer[2] is Status.UNREACHABLE
         if lesson.in_flight is not None:
             self.horizon = max(5 / gamma, 10 * self.in_flight)
-            if not helpless:
-                # Credit is bounded, or a long good spell would pay for a long bad one.
-                owed = self.debt + lesson.weight * (lesson.missed - alpha)
-                self.debt = max(owed, -0.1 * alpha * self.horizon)
+            # Credit is bounded, or a long good spell would pay for a long bad one.
+            owed = max(
+                self.debt + lesson.weight * (lesson.missed - alpha), -0.1 * alpha * self.horizon
+            )
+            if helpless or threshold > config.max_threshold:
+                owed = max(min(owed, self.debt), min(self.debt, 0))  # No debt that it cannot repay.
+            self.debt = owed
         needs = lesson.needs
         if offer is None or needs is None or helpless:
             return
@@ -121,7 +124,11 @@ class Ladder(_Delayed, tag="ladder"):
     def learn(self, lesson: Lesson, window: Window, config: ModelConfig) -> None:
         if lesson.in_flight is not None and (offer := self.offer(window, config)):
             step = self._gain(lesson, config)[1] * lesson.weight
-            level = offer[1] + step * (self.alpha - lesson.missed)
+            change = step * (self.alpha - lesson.missed)
+            at_bound = (
+                offer[0] > config.max_threshold if change < 0 else offer[0] < config.min_threshold
+            )
+            level = offer[1] + (0 if at_bound else change)
             self.level = min(max(level, config.task.least_shown), 1)
 
     def offer(self, window: Window, config: ModelConfig) -> Offer | None:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from msgspec import Struct, field
 
+from monitor.calibration import pins
 from monitor.calibration.controllers import new_controller
 from monitor.calibration.split import Example
 from monitor.calibration.stream import NO_KEY, Stream
@@ -17,7 +18,7 @@ from monitor.config import ModelConfig
 from monitor.drift.incidents import Incident, Incidents
 from monitor.errors import ConfigError
 from monitor.events import POOLED
-from monitor.facts import Fact, Judged, Predicted
+from monitor.facts import Fact, Judged, Pin, Pinned, Predicted
 from monitor.thresholds import Status
 from monitor.wire import Fields
 
@@ -43,6 +44,7 @@ class ModelState(Struct):
     versions: dict[str, Version] = field(default_factory=dict)
     first_seen: float | None = None
     predictions: int = 0
+    pins: list[Pin] = field(default_factory=list)
     incidents: Incidents = field(default_factory=Incidents)
 
 
@@ -65,7 +67,7 @@ class Model:
         for _, _, stream in self.streams():
             stream.window.trim(config.window)
             if self.retuned:
-                stream.controller = new_controller(config, self.default_threshold)
+                stream.controller = new_controller(config, self._start)
 
     @staticmethod
     def blank_state(config: ModelConfig, epoch: str) -> ModelState:
@@ -73,6 +75,10 @@ class Model:
 
     @property
     def default_threshold(self) -> float:
+        return self._within_bounds(self._start)
+
+    @property
+    def _start(self) -> float:
         for threshold in (self.config.initial_threshold, self.state.file_threshold):
             if threshold is not None:
                 return threshold
@@ -92,6 +98,9 @@ class Model:
             alarmed = self._teach(version.pooled, fact, POOLED, steers=True)
             if group is not None:
                 alarmed |= self._teach(group, fact, fact.group, steers=config.groups)
+        elif isinstance(fact, Pinned):
+            self.state.pins = pins.others(self.state.pins, fact) + ([fact.pin] if fact.pin else [])
+            return True
         else:
             return self._age_windows(fact.time) | self._retire_idle_versions(fact.time)
         if alarmed:
@@ -102,8 +111,10 @@ class Model:
 
     def serving(self, version_name: str, group_name: str) -> Serving:
         config, version = self.config, self.state.versions.get(version_name)
+        if self.state.pins and (pin := pins.pin_for(self.state.pins, version_name, group_name)):
+            return Serving(float(pin.threshold), config.alpha, Status.PINNED)
         if version is None or version_name == OVERFLOW:
-            frozen = config.adapt == "frozen" and self.default_threshold < math.inf
+            frozen = config.adapt == "frozen" and self._start < math.inf
             return Serving(
                 self.default_threshold, config.alpha, Status.OK if frozen else Status.WARMING_UP
             )
@@ -143,16 +154,23 @@ class Model:
         for version, group, stream in self.streams():
             start = thresholds.get((version, group), thresholds.get((version, POOLED)))
             if start is None or written not in (None, math.inf):
-                start = self.default_threshold
+                start = self._start
             stream.controller = new_controller(config, start)
 
     def _offered(self, stream: Stream) -> Serving:
         offer = stream.offer(self.config)
         if offer is None:
             return Serving(self.default_threshold, self.config.alpha, Status.WARMING_UP)
-        if offer[2] is Status.WARMING_UP:
-            return Serving(*offer)
-        return Serving(*offer, stream.id, stream.tally.labels)
+        threshold, level, status = offer
+        if status is Status.WARMING_UP:
+            return Serving(self._within_bounds(threshold), level, status)
+        if not self.config.min_threshold <= threshold <= self.config.max_threshold:
+            threshold = self._within_bounds(threshold)
+            status = status if status is Status.UNREACHABLE else Status.BOUNDED
+        return Serving(threshold, level, status, stream.id, stream.tally.labels)
+
+    def _within_bounds(self, threshold: float) -> float:
+        return min(max(threshold, self.config.min_threshold), self.config.max_threshold)
 
     def _teach(self, stream: Stream, fact: Judged, group: str, steers: bool) -> bool:
         config = self.config
@@ -220,7 +238,7 @@ class Model:
         return versions[name]
 
     def _new_stream(self, identity: str) -> Stream:
-        controller = new_controller(self.config, self.default_threshold)
+        controller = new_controller(self.config, self._start)
         return Stream(short_hash(identity), controller, Tally.zero(self.config.task.size_buckets))
 
     def _age_windows(self, time: float) -> bool:

@@ -15,13 +15,18 @@ app = typer.Typer(
 )
 for command in (
     services.demo,
+    services.check,
     services.run,
+    services.relay,
     remote.status,
+    remote.pin,
+    remote.unpin,
     files.calibrate,
     files.replay,
     plan.plan,
 ):
-    app.command()(command)
+    # A threshold may be negative, which would otherwise be read as an option.
+    app.command(context_settings={"ignore_unknown_options": command is remote.pin})(command)
 
 
 def main() -> None:

@@ -3,10 +3,13 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from monitor import terminal
+from monitor.config import duration_seconds
+from monitor.config_file import bearer_token, load_relay_config
 from monitor.errors import ConfigError
+from monitor.files import read_secret
 from monitor.remote import ask
 from monitor.wire import dumps
 
@@ -31,14 +34,73 @@ def status(
         terminal.print_status(reply, terminal.console())
 
 
+Model = Annotated[str, Argument(help="The model's name.")]
+Group = Annotated[str, Option(help="One group, or * for all.")]
+Version = Annotated[str | None, Option(help="One version.", show_default="all")]
+TokenFile = Annotated[
+    Path | None, Option(help="The bearer token; else the config's, or CONFORMAL_HTTP__TOKEN.")
+]
+
+
+def pin(
+    model: Model,
+    threshold: Annotated[float, Argument(help="The threshold to hold; Infinity is the safest.")],
+    reason: Annotated[str, Option(help="Why, for whoever finds it.")],
+    lasting: Annotated[
+        str | None, Option("--for", help="Such as 2h.", show_default="until unpinned")
+    ] = None,
+    group: Group = "*",
+    model_version: Version = None,
+    url: Url = None,
+    config: ItsConfig = None,
+    token_file: TokenFile = None,
+) -> None:
+    """Hold a threshold in place."""
+    try:
+        seconds = lasting and duration_seconds(lasting)
+    except ValueError as error:
+        raise ConfigError(f"--for: {error}") from None
+    body = {
+        "model": model,
+        "group": group,
+        "model_version": model_version,
+        "threshold": threshold,
+        "reason": reason,
+        "seconds": seconds,
+    }
+    ask(address_of(url, config), "/v1/pin", body, _token(token_file, config))
+    print(f"pinned at {threshold:g}, {f'for {lasting}' if lasting else 'until unpinned'}")
+
+
+def unpin(
+    model: Model,
+    group: Group = "*",
+    model_version: Version = None,
+    url: Url = None,
+    config: ItsConfig = None,
+    token_file: TokenFile = None,
+) -> None:
+    """Let a pinned threshold move again."""
+    body = {"model": model, "group": group, "model_version": model_version}
+    ask(address_of(url, config), "/v1/unpin", body, _token(token_file, config))
+    print("unpinned")
+
+
+def _token(token_file: Path | None, config: Path | None) -> str | None:
+    """Never an argument, which other users of the machine could read."""
+    token = (
+        read_secret(token_file) if token_file else bearer_token(load_relay_config(config, {}).http)
+    )
+    if token is not None and not (token.isascii() and token.isprintable()):
+        raise ConfigError("the bearer token must be one line of ASCII")
+    return token
+
+
 def address_of(url: str | None, config: Path | None) -> str:
     if url is not None:
         if not url.startswith(("http://", "https://")):
             raise ConfigError("--url must begin with http:// or https://")
         return url.rstrip("/")
-    from monitor.config import HttpConfig
-    from monitor.config_file import load_config
-
-    http = HttpConfig() if config is None else load_config(config).http
+    http = load_relay_config(config, {}).http
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(http.host, http.host)
     return f"http://{f'[{host}]' if ':' in host else host}:{http.port}"

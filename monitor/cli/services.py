@@ -9,6 +9,7 @@ from typing import Annotated
 from typer import Option
 
 from monitor.config import Config
+from monitor.errors import ConfigError
 from monitor.logs import log_to_stderr
 
 ConfigFile = Annotated[Path, Option("--config", "-c", help="The YAML config.", show_default=False)]
@@ -21,16 +22,59 @@ def run(config: ConfigFile) -> None:
     run_service(service_config(config), stop_on_signals())
 
 
+def relay(
+    config: Annotated[
+        Path | None, Option("--config", "-c", help="A config; it needs no models.")
+    ] = None,
+    bootstrap_servers: Annotated[str | None, Option(help="Kafka's address.")] = None,
+    topic: Annotated[str | None, Option(help="The thresholds topic.")] = None,
+    host: Annotated[str | None, Option(help="Listen here.")] = None,
+    port: Annotated[int | None, Option(help="Listen on this port.")] = None,
+    file: Annotated[Path | None, Option(help="Also keep the thresholds in this file.")] = None,
+) -> None:
+    """Follow the thresholds topic, and serve it to one pod."""
+    from monitor.config_file import load_relay_config
+    from monitor.relay import relay as run_relay
+
+    def given(**flags: object) -> dict[str, object]:
+        return {name: value for name, value in flags.items() if value not in (None, {})}
+
+    log_to_stderr()
+    kafka, http = (
+        given(bootstrap_servers=bootstrap_servers, thresholds_topic=topic),
+        given(host=host, port=port),
+    )
+    flags = given(kafka=kafka, http=http, thresholds_file=file and file.absolute())
+    run_relay(load_relay_config(config, flags), stop_on_signals())
+
+
+def check(
+    config: ConfigFile,
+    sample: Annotated[
+        int, Option(min=1, max=1_000_000, help="The newest records to read from each topic.")
+    ] = 10_000,
+) -> None:
+    """Try a config on the real topics, and change nothing."""
+    from monitor.check import check as run_check
+
+    run_check(service_config(config), sample, print)
+
+
 def demo(
     seconds: Annotated[float | None, Option(min=1, help="Stop after this long.")] = None,
     bootstrap_servers: Annotated[
         str | None, Option(help="Use this Kafka, not the embedded broker.")
     ] = None,
+    url: Annotated[
+        str | None, Option(help="Only send traffic, for the monitor at this address.")
+    ] = None,
 ) -> None:
     """Watch a model degrade, with an adaptive threshold beside a frozen one."""
     from monitor.demo.run import run_demo
 
-    run_demo(seconds, bootstrap_servers, stop_on_signals())
+    if url is not None and bootstrap_servers is None:
+        raise ConfigError("--url needs --bootstrap-servers")
+    run_demo(seconds, bootstrap_servers, url, stop_on_signals())
 
 
 def service_config(path: Path) -> Config:

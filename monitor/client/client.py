@@ -1,52 +1,112 @@
 """Applies the monitor's thresholds in a request path."""
 
-import logging
 import math
 import os
-import threading
+import weakref
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import msgspec
 
+from monitor.client.reloader import Held, Reloader
 from monitor.client.sampling import Sample, Similarity, draw_samples
-from monitor.client.sources import open_source
+from monitor.client.sources import source_opener
+from monitor.errors import Refusal
 from monitor.events import read_prediction, text
-from monitor.logs import Trouble
-from monitor.tasks import build_task, infer_options
+from monitor.tasks import AnyTask, build_task, infer_options
 from monitor.tasks.generation import Generation
 from monitor.thresholds import Table
 from monitor.wire import Fields, plain, spell
 
-log = logging.getLogger("monitor.client")
+if TYPE_CHECKING:
+    from prometheus_client import CollectorRegistry
 
 
 @dataclass(frozen=True, slots=True)
 class Decision:
     output: Any
+    """Classes, whether to show, the indices kept, or an interval: see the task's page."""
     threshold: float
     revision: int | None
+    """None if no document was used."""
     unrestricted: bool
+    """The threshold is Infinity."""
     stale: bool
+    """No document was used, or the one used has not been refreshed for five minutes."""
     event: bytes
+    """The prediction, with `served` filled in, for the predictions topic."""
     samples: Sequence[Sample] = ()
+    """What `generate` drew."""
+
+
+class _Choice(NamedTuple):
+    held: Held | None
+    threshold: float
+    token: str | None = None
 
 
 class Client:
-    def __init__(self, source: str | os.PathLike[str]) -> None:
-        self._tables: dict[str, Table] = {}
-        self._ready, self._closed = threading.Event(), threading.Event()
-        self._source = open_source(source, self._closed.wait)
-        threading.Thread(target=self._reload, name="conformal-reload", daemon=True).start()
+    """Serves the latest thresholds from `source`: an address, a path, or `kafka://host:port/topic`.
+
+    It is safe across threads, forks and asyncio. With no document for a model it serves
+    `fallback_threshold` (one number, or one by model), or else the safest output. It reads the
+    task off the prediction then, unless `fallback_task` gives it as a document would.
+    `on_change(model, revision)` is called on the reloading thread. `kafka` holds settings for
+    kafka-python, and `registry` is a Prometheus registry for the client's own metrics.
+    """
+
+    def __init__(
+        self,
+        source: str | os.PathLike[str],
+        *,
+        fallback_threshold: float | Mapping[str, float] | None = None,
+        fallback_task: Mapping[str, Any] | None = None,
+        cache_file: str | os.PathLike[str] | None = None,
+        on_change: Callable[[str, int], object] | None = None,
+        kafka: Mapping[str, Any] | None = None,
+        registry: "CollectorRegistry | None" = None,
+    ) -> None:
+        given = (
+            fallback_threshold
+            if isinstance(fallback_threshold, Mapping)
+            else {None: fallback_threshold}
+        )
+        self._fallbacks = {model: float(each) for model, each in given.items() if each is not None}
+        if any(map(math.isnan, self._fallbacks.values())):
+            raise ValueError("`fallback_threshold` is NaN")
+
+        self._fallback_task = None if fallback_task is None else build_task(dict(fallback_task))
+
+        def changed(table: Table) -> None:
+            if on_change is not None:
+                on_change(table.document.model, table.document.revision)
+
+        cache = None if cache_file is None else Path(cache_file).absolute()
+        self._reloader = Reloader(source_opener(source, kafka or {}), cache, changed)
+        if registry is not None:
+            from monitor.client.metrics import ReloadMetrics
+
+            registry.register(ReloadMetrics(self._reloader))
+        self._reloader.start()
+        weakref.finalize(self, self._reloader.close)
 
     def decide(self, prediction: Mapping[str, Any]) -> Decision:
+        """Does no I/O. It raises `ValueError` for a malformed prediction, and for nothing else."""
         fields = plain(prediction)
-        event_id, table, threshold, token = self._look_up(fields)
-        task = table.task if table else build_task(infer_options(fields))
-        return self._decision(
-            fields, task.output(task.read(fields, event_id), threshold), table, threshold, token
-        )
+        event_id, choice = self._choose(fields)
+        task: AnyTask | None = None
+        if choice.held is not None:
+            task = choice.held.table.task
+            try:
+                features = task.read(fields, event_id)
+            except Refusal:  # It may be the monitor that is configured for the wrong task.
+                task = None
+        if task is None:
+            task = self._fallback_task or build_task(infer_options(fields))
+            features, choice = task.read(fields, event_id), self._fallback(fields)
+        return _decision(fields, task.output(features, choice.threshold), choice)
 
     def generate(
         self,
@@ -54,56 +114,61 @@ class Client:
         draw: Callable[[], Sample],
         similarity: Similarity | None = None,
     ) -> Decision:
+        """For the generation task: calls `draw` for one sample at a time, until the rule says stop."""
         fields = plain(prediction)
-        event_id, table, threshold, token = self._look_up(fields)
-        task = table.task if table and isinstance(table.task, Generation) else Generation()
-        samples, described = draw_samples(task, threshold, event_id, draw, similarity)
-        output = task.output(task.read(described, event_id), threshold)
-        return replace(
-            self._decision(fields | described, output, table, threshold, token), samples=samples
-        )
-
-    def _look_up(self, fields: Fields) -> tuple[str, Table | None, float, str | None]:
-        event_id, event = read_prediction(fields)
-        tables = self._tables
-        only = next(iter(tables)) if len(tables) == 1 else ""
-        table = tables.get(only if event.model is None else str(event.model))
-        if table is None:
-            return event_id, None, math.inf, None
-        return event_id, table, *table.lookup(text(event.model_version), text(event.group))
-
-    def _decision(
-        self, fields: Fields, output: Any, table: Table | None, threshold: float, token: str | None
-    ) -> Decision:
-        if table is not None:
-            fields["model"] = table.document.model
-        fields["served"] = {"threshold": spell(threshold), "token": token}
-        revision = table.document.revision if table else None
-        return Decision(
-            output,
-            threshold,
-            revision,
-            threshold == math.inf,
-            table is None,
-            msgspec.json.encode(fields),
-        )
+        event_id, choice = self._choose(fields)
+        task = choice.held and choice.held.table.task
+        if not isinstance(task, Generation):
+            task = (
+                self._fallback_task if isinstance(self._fallback_task, Generation) else Generation()
+            )
+            choice = self._fallback(fields)
+        samples, described = draw_samples(task, choice.threshold, event_id, draw, similarity)
+        output = task.output(task.read(described, event_id), choice.threshold)
+        return replace(_decision(fields | described, output, choice), samples=samples)
 
     def wait_ready(self, timeout: float | None = None) -> bool:
-        return self._ready.wait(timeout)
+        """Wait for thresholds, from the source or the cache. Returns whether there are any."""
+        return self._reloader.ready.wait(timeout)
 
     def close(self) -> None:
-        self._closed.set()
+        """Stop reloading. `decide` goes on with what is held."""
+        self._reloader.close()
 
-    def _reload(self) -> None:
-        trouble = Trouble(log)
-        while not self._closed.is_set():
-            try:
-                for table in self._source.fetch():
-                    held = self._tables.get(table.document.model)
-                    if held is None or table.document.revision >= held.document.revision:
-                        self._tables = {**self._tables, table.document.model: table}
-                    self._ready.set()
-                trouble.clear("reading thresholds again")
-            except Exception as error:
-                trouble.report(f"cannot read thresholds: {error}")
-                self._closed.wait(0.5)
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _choose(self, fields: Fields) -> tuple[str, _Choice]:
+        event_id, event = read_prediction(fields)
+        models = self._reloader.held
+        if event.model is not None:
+            held = models.get(str(event.model))
+        else:  # A cache or a topic may still hold a model that is no longer published.
+            live = [each for each in models.values() if len(models) == 1 or not each.is_stale]
+            held = live[0] if len(live) == 1 else None
+        if held is None:
+            return event_id, self._fallback(fields)
+        return event_id, _Choice(
+            held, *held.table.lookup(text(event.model_version), text(event.group))
+        )
+
+    def _fallback(self, fields: Fields) -> _Choice:
+        fallbacks = self._fallbacks
+        return _Choice(
+            None, fallbacks.get(text(fields.get("model")), fallbacks.get(None, math.inf))
+        )
+
+
+def _decision(fields: Fields, output: Any, choice: _Choice) -> Decision:
+    held, threshold, token = choice
+    fields["served"] = {"threshold": spell(threshold)} | ({} if token is None else {"token": token})
+    revision = None
+    if held is not None:
+        fields["model"], revision = held.table.document.model, held.table.document.revision
+    stale = held is None or held.is_stale
+    return Decision(
+        output, threshold, revision, threshold == math.inf, stale, msgspec.json.encode(fields)
+    )

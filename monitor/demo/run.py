@@ -9,11 +9,11 @@ from pathlib import Path
 
 from rich.text import Text
 
-from monitor import Client, terminal
+from monitor import Client, Reporter, terminal
 from monitor.demo import stage
 from monitor.demo.traffic import LABEL_DELAY_SECONDS, MODELS, QUESTIONS_PER_SECOND, Traffic
 from monitor.errors import Failure
-from monitor.kafka.connect import BrokerError, Connection
+from monitor.kafka.connect import BrokerError
 from monitor.remote import ask
 from monitor.wire import Fields
 from monitor.wording import incident_news
@@ -25,28 +25,28 @@ _SLICE_SECONDS = 0.05
 _BAR = 10
 
 
-def run_demo(seconds: float | None, servers: str | None, stop: threading.Event) -> None:
+def run_demo(
+    seconds: float | None, servers: str | None, url: str | None, stop: threading.Event
+) -> None:
     logging.getLogger("kafka").setLevel(logging.CRITICAL)
     try:
         with ExitStack() as stack:
-            folder = Path(
-                stack.enter_context(tempfile.TemporaryDirectory(prefix="conformal-demo-"))
+            if url is not None and servers is not None:
+                kafka, address = stage.existing_broker(servers), url.rstrip("/")
+            else:
+                folder = Path(
+                    stack.enter_context(tempfile.TemporaryDirectory(prefix="conformal-demo-"))
+                )
+                kafka = stack.enter_context(stage.broker(servers))
+                address = stack.enter_context(stage.service(kafka, folder))
+            reporter = Reporter(
+                kafka.bootstrap_servers,
+                predictions_topic=kafka.predictions_topic,
+                labels_topic=kafka.labels_topic,
+                kafka=kafka.client,
             )
-            kafka = stack.enter_context(stage.broker(servers))
-            address = stack.enter_context(stage.service(kafka, folder))
-            producer = Connection(
-                kafka.bootstrap_servers, {**kafka.client, "linger_ms": 20}
-            ).producer()
-            stack.callback(producer.close, timeout=2)
-            client = Client(address)
-            stack.callback(client.close)
-            client.wait_ready(10)
-            _play(
-                Traffic(client, producer, kafka.predictions_topic, kafka.labels_topic),
-                address,
-                seconds,
-                stop,
-            )
+            traffic = Traffic(stack.enter_context(Client(address)), stack.enter_context(reporter))
+            _play(traffic, address, seconds, stop)
     except BrokerError as error:
         raise Failure(str(error)) from None
 
@@ -102,8 +102,8 @@ class _Screen:
         status = self._status()
         streams = {stream["model"]: stream for stream in status["streams"]}
         for name in MODELS:
-            stream = streams[name]
-            coverage = stream["recent_coverage"]
+            stream = streams.get(name, {})
+            coverage = stream.get("recent_coverage")
             if coverage is None:
                 line.append(f"  {'waiting for labels':<34}", style="dim")
                 continue

@@ -14,7 +14,7 @@ import numpy as np
 from monitor.config import KafkaConfig
 from monitor.demo.traffic import question
 from monitor.errors import Failure
-from monitor.kafka.broker import broker_errors
+from monitor.kafka.broker import broker_errors, describe_topics
 from monitor.kafka.connect import Connection
 from monitor.wire import dumps
 
@@ -57,6 +57,16 @@ def broker(servers: str | None) -> Iterator[KafkaConfig]:
             **topics,
         }
     )
+
+
+def existing_broker(servers: str) -> KafkaConfig:
+    """The default topics, for a monitor that is already running."""
+    kafka = KafkaConfig(bootstrap_servers=servers)
+    wanted = [kafka.predictions_topic, kafka.labels_topic]
+    with Connection(servers).admin() as admin, broker_errors("create the demo's topics"):
+        if missing := [topic for topic in wanted if topic not in describe_topics(admin, wanted)]:
+            admin.create_topics(missing, wait_for_metadata=True)
+    return kafka
 
 
 @contextmanager

@@ -2,12 +2,11 @@
 
 import time
 from collections import deque
-from typing import Any
 
 import numpy as np
 
-from monitor import Client
-from monitor.wire import Fields, dumps
+from monitor import Client, Reporter
+from monitor.wire import Fields
 
 MODELS = ("adaptive", "frozen")
 QUESTIONS_PER_SECOND = 400
@@ -28,13 +27,11 @@ def question(rng: np.random.Generator, degraded: bool) -> Fields:
 
 
 class Traffic:
-    def __init__(
-        self, client: Client, producer: Any, predictions_topic: str, labels_topic: str
-    ) -> None:
-        self._client, self._producer = client, producer
-        self._predictions_topic, self._labels_topic = predictions_topic, labels_topic
+    def __init__(self, client: Client, reporter: Reporter) -> None:
+        self._client, self._reporter = client, reporter
+        client.wait_ready(10)
         self._rng = np.random.default_rng()
-        self._late: deque[tuple[float, bytes]] = deque()
+        self._late: deque[tuple[float, Fields]] = deque()
         self._prefix = f"q{time.time_ns():x}"
         self._asked = 0
 
@@ -47,9 +44,9 @@ class Traffic:
                 decision = self._client.decide(
                     {"id": event_id, "model": model, "probs": asked["probs"]}
                 )
-                self._producer.send(self._predictions_topic, decision.event)
+                self._reporter.decision(decision)
             self._late.append(
-                (now + LABEL_DELAY_SECONDS, dumps({"id": event_id, "label": asked["label"]}))
+                (now + LABEL_DELAY_SECONDS, {"id": event_id, "label": asked["label"]})
             )
         while self._late and self._late[0][0] <= now:
-            self._producer.send(self._labels_topic, self._late.popleft()[1])
+            self._reporter.label(self._late.popleft()[1])

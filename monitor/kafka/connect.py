@@ -2,13 +2,16 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
+from kafka.errors import SaslAuthenticationFailedError
+from pydantic import TypeAdapter
 
 from monitor.config import refuse_unknown
 from monitor.errors import ConfigError
+from monitor.files import read_secret
 
 _DEFAULTS = {
     "client_id": "conformal-monitor",
@@ -28,60 +31,128 @@ _FIXED = {
     "isolation_level": "read_committed",
     "allow_auto_create_topics": False,
 }
+_SECRETS = ("sasl_plain_username", "sasl_plain_password", "ssl_password")
+_LIBRARY_DEFAULTS = (
+    KafkaAdminClient.DEFAULT_CONFIG | KafkaProducer.DEFAULT_CONFIG | KafkaConsumer.DEFAULT_CONFIG
+)
+_PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
 
 
 class BrokerError(Exception):
     """Kafka cannot be used just now. Clients that have raised it must be opened anew."""
 
 
-@dataclass(frozen=True)
 class Connection:
-    servers: str
-    settings: Mapping[str, Any] = field(default_factory=dict, repr=False)
-
-    def __post_init__(self) -> None:
-        clients = (KafkaConsumer, KafkaProducer, KafkaAdminClient)
-        known = {key for client in clients for key in client.DEFAULT_CONFIG}
-        for key in self.settings:
-            if key in _FIXED or key == "bootstrap_servers" or key.endswith("serializer"):
-                raise ConfigError(f"kafka.client: `{key}` is set by the monitor")
+    def __init__(self, servers: str, settings: Mapping[str, Any] | None = None) -> None:
+        self.servers = servers
         try:
-            refuse_unknown(self.settings, sorted(known))
+            refuse_unknown(
+                settings or {}, sorted([*_LIBRARY_DEFAULTS, *(f"{key}_file" for key in _SECRETS)])
+            )
+            self._settings = {key: _checked(key, value) for key, value in (settings or {}).items()}
+            _refuse_incomplete_security(self.settings())
         except ValueError as error:
             raise ConfigError(f"kafka.client: {error}") from None
+
+    def settings(self) -> dict[str, Any]:
+        """The user's own. Secret files are read each time, so a rotated one needs no restart."""
+        settings = dict(self._settings)
+        for key in _SECRETS:
+            if path := settings.pop(f"{key}_file", None):
+                settings[key] = read_secret(Path(path))
+        return settings
 
     def consumer(self) -> Any:
         return self._open(KafkaConsumer)
 
     def producer(self) -> Any:
-        return self._open(KafkaProducer)
+        producer = self._open(KafkaProducer)
+        # Its own exit handler would close it before ours had flushed, and run in forked children.
+        producer._unregister_cleanup()
+        return producer
 
     def admin(self) -> Any:
         return self._open(KafkaAdminClient)
 
     def _open(self, client_class: Any) -> Any:
-        merged = {
-            **_DEFAULTS,
-            **self.settings,
-            **_FIXED,
-            "bootstrap_servers": self.servers.split(","),
-        }
-        if isinstance(merged.get("api_version"), list):
-            merged["api_version"] = tuple(merged["api_version"])
-        settings = {
-            key: value for key, value in merged.items() if key in client_class.DEFAULT_CONFIG
-        }
-        networks = []
-
-        def network(**config: Any) -> Any:
-            networks.append(client_class.DEFAULT_CONFIG["kafka_client"](**config))
-            return networks[-1]
-
+        attempt = _Attempt(client_class.DEFAULT_CONFIG["kafka_client"])
         try:
-            return client_class(**settings, kafka_client=network)
+            servers = [server.strip() for server in self.servers.split(",")]
+            merged = {**_DEFAULTS, **self.settings(), **_FIXED, "bootstrap_servers": servers}
+            settings = {
+                key: value for key, value in merged.items() if key in client_class.DEFAULT_CONFIG
+            }
+            return client_class(**settings, kafka_client=attempt.network)
         except Exception as error:
-            # A constructor that fails leaves its I/O thread running.
-            for started in networks:
-                with suppress(Exception):
-                    started.close()
-            raise BrokerError(f"cannot reach Kafka at {self.servers}: {error}") from None
+            cause = attempt.abandon() or error
+        if isinstance(cause, SaslAuthenticationFailedError):
+            raise BrokerError(f"Kafka at {self.servers} refused the user name or password")
+        raise BrokerError(f"cannot reach Kafka at {self.servers}: {cause}")
+
+
+class _Attempt:
+    """A constructor that fails says only that it timed out, and leaves its I/O thread running."""
+
+    def __init__(self, network_class: Any) -> None:
+        self._network_class = network_class
+        self._network: Any = None
+        self._cause: Exception | None = None
+
+    def network(self, **config: Any) -> Any:
+        self._network = self._network_class(**config)
+        manager = self._network._manager
+        connect = manager._connect
+
+        def watched(node: Any, connection: Any, **options: Any) -> Any:
+            connection.init_future.add_errback(self._failed)
+            return connect(node, connection, **options)
+
+        manager._connect = watched
+        return self._network
+
+    def abandon(self) -> Exception | None:
+        cause = self._cause
+        with suppress(Exception):
+            self._network.close()
+        return cause
+
+    def _failed(self, error: Exception) -> None:
+        self._cause = self._cause or error
+
+
+def _checked(key: str, value: Any) -> Any:
+    """Its errors never quote the value, which may be a secret."""
+    if key in _FIXED or key in ("bootstrap_servers", "kafka_client") or key.endswith("serializer"):
+        raise ValueError(f"`{key}` is set by the monitor")
+    if value is None:
+        return None
+    if key.endswith("file"):
+        if not Path(value).is_file():
+            raise ValueError(f"`{key}`: there is no file {value}")
+        return str(value)
+    if key in _SECRETS:
+        return str(value)
+    default = _LIBRARY_DEFAULTS[key]
+    if (
+        isinstance(value, str) and isinstance(default, int) and key != "acks"
+    ):  # From the environment.
+        try:
+            return TypeAdapter(type(default)).validate_python(value)
+        except ValueError:
+            raise ValueError(f"`{key}` must be of type {type(default).__name__}") from None
+    return tuple(value) if key == "api_version" and isinstance(value, list) else value
+
+
+def _refuse_incomplete_security(settings: Mapping[str, Any]) -> None:
+    protocol, mechanism = (
+        settings.get("security_protocol", "PLAINTEXT"),
+        settings.get("sasl_mechanism"),
+    )
+    if protocol not in _PROTOCOLS:
+        raise ValueError(f"`security_protocol` must be one of {', '.join(_PROTOCOLS)}")
+    if protocol.startswith("SASL") != bool(mechanism):
+        raise ValueError(
+            "`sasl_mechanism` and a `security_protocol` of SASL_SSL or SASL_PLAINTEXT go together"
+        )
+    if str(mechanism).startswith(("SCRAM", "PLAIN")) and not all(map(settings.get, _SECRETS[:2])):
+        raise ValueError(f"{mechanism} needs `sasl_plain_username` and `sasl_plain_password`")

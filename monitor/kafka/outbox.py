@@ -26,6 +26,8 @@ class Message(NamedTuple):
     key: bytes | None
     value: bytes
     headers: tuple[tuple[str, bytes], ...] = ()
+    time: float | None = None
+    """When it happened, which may be long before it can be sent."""
 
 
 class Outbox:
@@ -68,6 +70,9 @@ class Outbox:
             self._bytes += len(message.value)
             self._changed.notify_all()
         return True
+
+    def send(self, topic: str, value: bytes, time: float) -> bool:
+        return self.put(Message(topic, None, value, time=time))
 
     def flush(self, seconds: float) -> bool:
         with self._changed:
@@ -113,6 +118,7 @@ class Outbox:
                         key=message.key,
                         value=message.value,
                         headers=list(message.headers),
+                        timestamp_ms=message.time and int(message.time * 1000),
                     )
                 except MessageSizeTooLargeError:
                     self._give_up(slot, message)

@@ -4,6 +4,7 @@ import logging
 
 from monitor.calibration.model import Model
 from monitor.calibration.split import by_stream, split_conformal
+from monitor.config import Config
 from monitor.errors import ConfigError, Failure, Reason, Refusal
 from monitor.events import POOLED
 from monitor.offline.labelled import Skipped, examples_in
@@ -48,3 +49,14 @@ def apply_calibration_file(model: Model, fill_windows: bool) -> None:
         path.name,
         skipped.rejected.total(),
     )
+
+
+def fresh_models(config: Config) -> dict[str, Model]:
+    """The models as a first start would have them."""
+    models = {
+        name: Model(name, settings, Model.blank_state(settings, "offline"), config.label_horizon)
+        for name, settings in config.models.items()
+    }
+    for model in models.values():
+        apply_calibration_file(model, fill_windows=True)
+    return models

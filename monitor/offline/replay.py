@@ -7,14 +7,13 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from monitor.calibration.model import Model
 from monitor.config import Config
 from monitor.engine import Engine, Kind
 from monitor.errors import Reason, Refusal
 from monitor.events import CLOCK_SKEW_SECONDS, has_answer, read_time
 from monitor.facts import Judged
 from monitor.join import Row
-from monitor.offline.calibration_file import apply_calibration_file
+from monitor.offline.calibration_file import fresh_models
 from monitor.offline.labelled import Report
 from monitor.offline.rows import FileRow
 from monitor.store import Store
@@ -135,16 +134,10 @@ class Replay:
 
     def _open(self, config: Config) -> Engine:
         """Pending rows go to a temporary store, so that memory stays flat however long the file."""
-        models = {
-            name: Model(name, settings, Model.blank_state(settings, "replay"), config.label_horizon)
-            for name, settings in config.models.items()
-        }
-        for model in models.values():
-            apply_calibration_file(model, fill_windows=True)
         folder = self._stack.enter_context(tempfile.TemporaryDirectory(prefix="conformal-replay-"))
         store = Store(Path(folder), durable=False)
         self._stack.callback(store.close)
-        self._stores.append((Engine(config, models, store, self._now), store))
+        self._stores.append((Engine(config, fresh_models(config), store, self._now), store))
         return self._stores[-1][0]
 
 

@@ -1,19 +1,22 @@
 """The service's state. Each batch, with its offsets and revisions, is one atomic write."""
 
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Protocol
 
 import msgspec
 from msgspec import Struct, field
 
+from monitor import limits
+from monitor.calibration import pins
 from monitor.calibration.document import build_document
 from monitor.calibration.model import Model
 from monitor.config import Config
 from monitor.engine import Engine, Kind, Refused
 from monitor.errors import Failure, Refusal
+from monitor.facts import Pin, Pinned
 from monitor.journal import Journal
 from monitor.kafka.broker import Record
 from monitor.kafka.reader import Batch, Offsets
@@ -75,6 +78,7 @@ class Ledger:
         self._published_at: dict[str, float] = {}
         self._changed = set(config.models)
         self._written = stored
+        self._inherited: dict[str, object] = {}
         self.writer = f"{config.name}-{nonce}"
         self._engine = Engine(
             config, {name: j.model for name, j in self._journals.items()}, store, now
@@ -85,6 +89,10 @@ class Ledger:
                 calibrate(journal.model, journal.is_new)
                 changes |= journal.snapshot()
         self._write(changes)
+
+    @property
+    def models(self) -> Collection[str]:
+        return self._journals.keys()
 
     @property
     def offsets(self) -> Offsets:
@@ -105,10 +113,10 @@ class Ledger:
             self._take(batch.records, now)
             engine.totals.lost_offsets += batch.lost
             more_due = batch.watermark is not None and engine.advance(batch.watermark)
-            changes = engine.drain_changes()
-            for name, facts in engine.drain_facts().items():
-                changes |= self._journals[name].record(facts)
-                self._changed.add(name)
+            for name, model in engine.models.items():
+                for change in pins.lapsed(name, model.state.pins, now):
+                    engine.apply(change)
+            changes = engine.drain_changes() | self._drain_facts()
             if batch.offsets is not None:
                 self._state.offsets = batch.offsets
             documents = {name: self._publish(name, now) for name in self._due(now)}
@@ -120,17 +128,28 @@ class Ledger:
             return Committed(documents, engine.drain_refused(), more_due, incidents)
 
     def saw_published(self, documents: list[Document], caught_up: bool) -> None:
-        """Take note of the thresholds topic, so that revisions rise even after state is lost."""
+        """Take note of the thresholds topic, so that revisions and pins outlive the state folder."""
         with self._transaction():
             state = self._state
             for document in documents:
-                if document.model in self._journals and document.revision > state.revisions.get(
-                    document.model, 0
-                ):
-                    state.revisions[document.model] = document.revision
+                name = document.model
+                state.revisions[name] = max(document.revision, state.revisions.get(name, 0))
+                if not state.knows_topic:
+                    self._inherited[name] = document.pins
             if caught_up and not state.knows_topic:
                 state.knows_topic = True
                 self._published_at.clear()
+                for name, published in self._inherited.items():
+                    self._inherit_pins(name, published)
+
+    def change_pin(self, change: Pinned) -> None:
+        """Stored on return, and published by the next commit."""
+        if change.model not in self._journals:
+            raise LookupError(f"there is no model {change.model!r}")
+        pins.refuse_impossible(self._journals[change.model].model.state.pins, change)
+        with self._transaction():
+            self._engine.apply(change)
+            self._write(self._drain_facts())
 
     def view(self) -> View:
         with self._transaction():
@@ -139,6 +158,7 @@ class Ledger:
     def close(self) -> None:
         """Fold the journals into snapshots, so that the next start has nothing to replay."""
         with self._transaction():
+            self._write(self._drain_facts())
             for journal in self._journals.values():
                 self._write(journal.snapshot())
 
@@ -160,6 +180,20 @@ class Ledger:
             except Refusal as refusal:
                 origin = f"{record.topic}[{record.partition}]@{record.offset}"
                 self._engine.refuse(refusal, origin, record.value)
+
+    def _drain_facts(self) -> Changes:
+        changes: Changes = {}
+        for name, facts in self._engine.drain_facts().items():
+            changes |= self._journals[name].record(facts)
+            self._changed.add(name)
+        return changes
+
+    def _inherit_pins(self, name: str, published: object) -> None:
+        own = {(pin.model_version, pin.group) for pin in self._journals[name].model.state.pins}
+        with suppress(ValueError):  # Another program's document need not hold pins as we do.
+            for pin in msgspec.convert(published or [], list[Pin])[: limits.PINS]:
+                if (pin.model_version, pin.group) not in own:
+                    self._engine.apply(Pinned(name, pin.model_version, pin.group, pin))
 
     def _due(self, now: float) -> list[str]:
         return [

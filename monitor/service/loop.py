@@ -5,9 +5,10 @@ from collections.abc import Callable
 from typing import Protocol
 
 from monitor.engine import Refused
+from monitor.facts import Pinned
 from monitor.kafka.reader import Batch, Reader
 from monitor.service.ledger import Ledger
-from monitor.thresholds import read_document
+from monitor.service.writers import Writers
 from monitor.wording import incident_news
 
 log = logging.getLogger(__name__)
@@ -27,6 +28,7 @@ class Loop:
         self._reader = reader
         self._sink = sink
         self._clock = clock
+        self.writers = Writers(ledger.models, ledger.writer)
         self.more_due = False
         self.watermark: float | None = None
 
@@ -45,10 +47,12 @@ class Loop:
             self._sink.reject(refused)
 
     def saw_published(self, batch: Batch) -> None:
-        documents = []
-        for record in batch.records:
-            try:
-                documents.append(read_document(record.value or b"").document)
-            except ValueError:
-                continue  # A tombstone, or another program's record: neither holds a revision.
+        documents = self.writers.read(batch, self._clock())
         self._ledger.saw_published(documents, batch.caught_up)
+
+    def change_pin(self, change: Pinned) -> None:
+        self._ledger.change_pin(change)
+        done = (
+            f"pinned at {change.pin.threshold}: {change.pin.reason!r}" if change.pin else "unpinned"
+        )
+        log.warning("%r, group %r, %s", change.model, change.group, done)

@@ -10,6 +10,7 @@ from contextlib import ExitStack
 from functools import partial
 
 from monitor.config import Config
+from monitor.config_file import bearer_token
 from monitor.kafka.broker import KafkaBroker
 from monitor.kafka.connect import Connection
 from monitor.kafka.reader import Batch, Reader
@@ -21,6 +22,7 @@ from monitor.store import Store
 from monitor.web.app import monitor_app
 from monitor.web.board import Board
 from monitor.web.health import Health, Pulse
+from monitor.web.pins import pin_routes
 from monitor.web.server import serving
 
 log = logging.getLogger(__name__)
@@ -36,6 +38,7 @@ def run(config: Config, stop: threading.Event) -> None:
     kafka = config.kafka
     connection = Connection(kafka.bootstrap_servers, kafka.client)
     connect = partial(KafkaBroker, connection)
+    token = bearer_token(config.http)
     with ExitStack() as stack:
         store = Store(config.state_dir)
         stack.callback(store.close)
@@ -57,10 +60,13 @@ def run(config: Config, stop: threading.Event) -> None:
                 loop.watermark,
                 pulse.age(),
                 outlets.failures(),
+                loop.writers.foreign_documents,
+                loop.writers.others(time.time()),
             )
 
+        writes = pin_routes(token, loop.change_pin)
         address = stack.enter_context(
-            serving(monitor_app(ledger.view, health, board, pulse), config.http, board)
+            serving(monitor_app(ledger.view, health, board, pulse, writes), config.http, board)
         )
         log.info(
             "serving %s; reading %s from %s", address, " and ".join(topics), kafka.bootstrap_servers

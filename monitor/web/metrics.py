@@ -1,20 +1,16 @@
 """Prometheus metrics, from a copy of committed state."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-from prometheus_client.core import (
-    CounterMetricFamily,
-    GaugeMetricFamily,
-    HistogramMetricFamily,
-    Metric,
-)
+from prometheus_client.core import HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
 from monitor.calibration.tally import DELAY_BUCKETS_SECONDS, Tally
 from monitor.errors import Reason
+from monitor.families import counter, gauge
 from monitor.view import ModelView, StreamView, View
 from monitor.web.health import Health
 from monitor.wire import as_name
@@ -102,28 +98,6 @@ class Metrics(Collector):
                 yield _Counted((model.name, stream.version, stream.counted_as), tally, buckets)
 
 
-def counter(
-    name: str, about: str, labels: Sequence[str], samples: Iterable[tuple[Sequence[str], float]]
-) -> Metric:
-    family = CounterMetricFamily(f"conformal_{name}", about, labels=labels)
-    for values, count in samples:
-        family.add_metric(values, count)
-    return family
-
-
-def gauge(
-    name: str,
-    about: str,
-    labels: Sequence[str],
-    samples: Iterable[tuple[Sequence[str], float | None]],
-) -> Metric:
-    family = GaugeMetricFamily(f"conformal_{name}", about, labels=labels)
-    for values, value in samples:
-        if value is not None:  # A NaN would fire no alert, and poison every average.
-            family.add_metric(values, value)
-    return family
-
-
 def _by(values: Mapping[str, float]) -> list[tuple[Sequence[str], float]]:
     return [((label,), value) for label, value in values.items()]
 
@@ -172,6 +146,12 @@ def _stream_gauges(view: View) -> Iterator[Metric]:
         "1 for the status that the threshold has.",
         (*_STREAM, "status"),
         (((*labels, s.serving.status.value), 1) for labels, _, s in streams),
+    )
+    yield gauge(
+        "pins",
+        "Thresholds held in place by hand.",
+        ["model"],
+        (((m.name,), len(m.pins)) for m in view.models),
     )
     yield gauge(
         "model_info",
@@ -246,4 +226,10 @@ def _health(health: Health) -> Iterator[Metric]:
         "Failed writes of thresholds or rejects.",
         ["to"],
         _by(health.publish_failures),
+    )
+    yield counter(
+        "foreign_documents",
+        "Thresholds that another monitor published.",
+        ["model"],
+        _by(health.foreign_documents),
     )

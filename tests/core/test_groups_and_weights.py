@@ -9,6 +9,7 @@ from monitor.calibration.ranking import Ranking
 from monitor.calibration.weighted import WeightedRanking
 from monitor.calibration.window import Window
 from monitor.thresholds import Table
+from monitor.wire import dumps
 from tests.support.core import NOW, Core
 
 GIVEN = {"score": "given", "adapt": "rolling"}
@@ -29,7 +30,7 @@ def test_a_small_group_falls_back_and_a_large_one_has_its_own_threshold():
         "hard": (2, "ok"),
         "small": (2, "fallback"),
     }
-    table = Table(build_document(core.models["quiz"], 1, "test", NOW))
+    table = Table(dumps(build_document(core.models["quiz"], 1, "test", NOW)))
     assert [table.lookup("", group)[0] for group in ("easy", "small", "unseen")] == [1, 2, 2]
 
 

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from monitor.calibration.document import build_document
 from monitor.thresholds import Table
+from monitor.wire import dumps
 from tests.support.core import DAY, NOW, Core, Run, closed_loop, judged, model_of
 from tests.support.data import data_path
 from tests.support.processes import cli
@@ -101,7 +102,9 @@ def test_serving_stuck_for_a_day_shows_its_coverage_and_moves_no_threshold_astra
     core, rng = Core({"score": "given"}), np.random.default_rng(0)
     for number in range(100):
         core.score(f"before {number}", rng.random(), NOW - DAY)
-    _, token = Table(build_document(core.models["quiz"], 1, "test", NOW - DAY)).lookup("", "")
+    _, token = Table(dumps(build_document(core.models["quiz"], 1, "test", NOW - DAY))).lookup(
+        "", ""
+    )
     count = 20_000
     for number in range(count):
         core.score(

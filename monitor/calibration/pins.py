@@ -1,0 +1,35 @@
+"""Thresholds that a person holds in place."""
+
+from monitor import limits
+from monitor.events import POOLED
+from monitor.facts import Pin, Pinned
+
+
+def pin_for(pins: list[Pin], version: str | None, group: str) -> Pin | None:
+    """The narrowest that applies: a group's before the model's, and a version's before that of all."""
+    applying = [
+        pin for pin in pins if pin.model_version in (None, version) and pin.group in (POOLED, group)
+    ]
+    return max(
+        applying, key=lambda pin: (pin.group != POOLED, pin.model_version is not None), default=None
+    )
+
+
+def others(pins: list[Pin], change: Pinned) -> list[Pin]:
+    return [pin for pin in pins if (pin.model_version, pin.group) != (change.version, change.group)]
+
+
+def refuse_impossible(pins: list[Pin], change: Pinned) -> None:
+    kept = len(others(pins, change))
+    if change.pin is None and kept == len(pins):
+        raise LookupError("there is no such pin; `status` lists them")
+    if change.pin is not None and kept >= limits.PINS:
+        raise ValueError(f"the model has {limits.PINS} pins already")
+
+
+def lapsed(model: str, pins: list[Pin], now: float) -> list[Pinned]:
+    return [
+        Pinned(model, pin.model_version, pin.group, None)
+        for pin in pins
+        if pin.expires_at is not None and pin.expires_at <= now
+    ]

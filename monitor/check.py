@@ -1,0 +1,114 @@
+"""`check`: tries a config on the newest records of its topics, and changes nothing."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import closing
+
+from monitor.config import Config
+from monitor.config_file import bearer_token
+from monitor.engine import Engine, Kind
+from monitor.errors import Failure, Refusal, printable
+from monitor.kafka.broker import KafkaBroker, Record, TopicInfo
+from monitor.kafka.connect import BrokerError, Connection
+from monitor.offline.calibration_file import fresh_models
+from monitor.wire import parse_object
+
+Say = Callable[[str], object]
+
+_READ_SECONDS = 30
+
+
+def check(config: Config, sample: int, say: Say) -> None:
+    """Raises `Failure` if the monitor could not do its job."""
+    kafka = config.kafka
+    connection = Connection(kafka.bootstrap_servers, kafka.client)
+    bearer_token(config.http)
+    # The sample is taken at one moment, so that nothing in it expires.
+    engine = Engine(config, fresh_models(config), dict[bytes, bytes](), time.time())
+    say(f"The config is valid. Models: {printable(', '.join(config.models))}.")
+    kinds = {kafka.predictions_topic: Kind.PREDICTION, kafka.labels_topic: Kind.LABEL}
+    problems, is_whole = [], True
+    try:
+        with closing(KafkaBroker(connection)) as broker:
+            outputs = [topic for topic in (kafka.thresholds_topic, kafka.rejects_topic) if topic]
+            topics = broker.describe([*kinds, *outputs])
+            say(f"Kafka answers at {kafka.bootstrap_servers}.")
+            for topic in outputs:
+                say(
+                    f"{topic}: {'exists' if topic in topics else 'does not exist; `run` will create it'}."
+                )
+            for topic, kind in kinds.items():
+                if topic not in topics:
+                    problems.append(f"the topic {topic} does not exist")
+                    continue
+                records, whole = _newest(broker, topic, topics[topic], sample)
+                is_whole &= whole
+                if not _try(engine, topic, kind, records, say):
+                    problems.append(f"every record of {topic} would be refused")
+    except BrokerError as error:
+        raise Failure(str(error)) from None
+    if problems:
+        raise Failure("; ".join(problems))
+    _say_joins(engine, is_whole, say)
+
+
+def _newest(
+    broker: KafkaBroker, topic: str, info: TopicInfo, sample: int
+) -> tuple[Iterator[Record], bool]:
+    partitions = [(topic, number) for number in range(info.partitions)]
+    firsts, ends = broker.first_offsets(partitions), broker.end_offsets(partitions)
+    starts = {p: max(firsts[p], ends[p] - -(-sample // len(partitions))) for p in partitions}
+
+    def records() -> Iterator[Record]:
+        broker.assign(starts)
+        deadline = time.monotonic() + _READ_SECONDS
+        while time.monotonic() < deadline and any(
+            (broker.position(p) or 0) < ends[p] for p in partitions
+        ):
+            for partition, run in broker.poll((), 0.5).items():
+                yield from (record for record in run if record.offset < ends[partition])
+
+    return records(), starts == firsts
+
+
+def _try(engine: Engine, topic: str, kind: Kind, records: Iterator[Record], say: Say) -> bool:
+    read, counts, examples = 0, Counter[str](), dict[str, str]()
+    for record in records:
+        read += 1
+        try:
+            engine.take(kind, parse_object(record.value), engine.now)
+        except Refusal as refusal:
+            engine.refuse(refusal, f"partition {record.partition}, offset {record.offset}", None)
+        for refused in engine.drain_refused():
+            counts[refused.refusal.reason] += 1
+            examples.setdefault(refused.refusal.reason, f"{refused.refusal} ({refused.origin})")
+    say(
+        f"{topic}: read {read:,} records; {counts.total():,} would be refused."
+        if read
+        else f"{topic}: is empty."
+    )
+    for reason, count in counts.most_common():
+        say(f"  {count:,} as {reason}, such as: {examples[reason]}")
+    return not read or counts.total() < read
+
+
+def _say_joins(engine: Engine, is_whole: bool, say: Say) -> None:
+    view = engine.view()
+    pools = [s.tally for model in view.models for s in model.streams if s.group == "*"]
+    predictions, assumed = sum(t.predictions for t in pools), sum(t.assumed for t in pools)
+    joined, orphans = predictions - view.join.pending, view.join.waiting_labels
+    say(
+        f"{joined:,} of {predictions:,} predictions joined a label by id; "
+        f"{orphans:,} labels found no prediction."
+    )
+    if assumed:
+        say(
+            f"{assumed:,} predictions have no `served`, and would be judged at the threshold in force."
+        )
+    if orphans and not is_whole:
+        say(
+            "Late labels may belong to predictions older than the sample; raise --sample to reach them."
+        )
+    elif orphans and predictions and not joined:
+        raise Failure("no id is on both sides; do predictions and labels use the same id?")

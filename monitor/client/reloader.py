@@ -1,0 +1,135 @@
+"""Keeps the last good thresholds, and swaps in better ones from a thread."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from monitor import limits
+from monitor.client.forks import renew_after_fork
+from monitor.client.sources import News, Source, Wait
+from monitor.errors import printable
+from monitor.files import write_atomically
+from monitor.logs import Trouble
+from monitor.thresholds import STALE_AFTER_SECONDS, Table, encode_bundle, read_bundle
+
+log = logging.getLogger("monitor.client")
+
+_RETRY_SECONDS = 0.5
+
+
+class Held(NamedTuple):
+    table: Table
+    since: float
+    """On the monotonic clock."""
+
+    @property
+    def age(self) -> float:
+        return time.monotonic() - self.since
+
+    @property
+    def is_stale(self) -> bool:
+        return time.monotonic() - self.since > STALE_AFTER_SECONDS
+
+
+class Reloader:
+    def __init__(
+        self,
+        open_source: Callable[[Wait], Source],
+        cache: Path | None,
+        on_change: Callable[[Table], object],
+    ) -> None:
+        self.held: dict[str, Held] = {}
+        """Replaced whole and never changed, so that readers need no lock."""
+        self.errors = 0
+        self.trouble = Trouble(log)
+        self._open_source = open_source
+        self._cache = cache
+        self._cache_trouble = Trouble(log)
+        self._on_change = on_change
+        self._passed_over: dict[str, Table] = {}
+        self._is_closed = False
+        self._read_cache()
+
+    def start(self) -> None:
+        self.renew()
+        renew_after_fork(self)
+
+    def renew(self) -> None:
+        """Threads do not survive a fork, and locks may come through it held."""
+        self.ready, self._closed = threading.Event(), threading.Event()
+        if self.held:
+            self.ready.set()
+        if not self._is_closed:
+            threading.Thread(target=self._run, name="conformal-reload", daemon=True).start()
+
+    def close(self) -> None:
+        self._is_closed = True
+        self._closed.set()
+
+    def _run(self) -> None:
+        source = self._open_source(self._closed.wait)
+        while not self._is_closed:
+            try:
+                news = source.fetch()
+            except Exception as error:  # Whatever the source does, the request path goes on.
+                news = News([], str(error) or type(error).__name__)
+            if not self._is_closed:
+                self._take(news.tables)
+            if news.problem is None:
+                self.trouble.clear("reading thresholds again")
+            else:
+                self.errors += 1
+                self.trouble.report(f"cannot read thresholds: {printable(news.problem[:500])}")
+                self._closed.wait(_RETRY_SECONDS)
+        source.close()
+
+    def _take(self, tables: list[Table]) -> None:
+        # A lower revision is kept aside, to be taken if what is held goes stale.
+        offered = self._passed_over | {table.document.model: table for table in tables}
+        self._passed_over, taken = {}, dict[str, Held]()
+        for model, table in offered.items():
+            held = self.held.get(model)
+            if held is None:
+                if len(self.held) + len(taken) < limits.MODELS:
+                    taken[model] = Held(table, time.monotonic())
+            elif table.document.revision < held.table.document.revision and not held.is_stale:
+                self._passed_over[model] = table
+            elif table.document != held.table.document:
+                taken[model] = Held(table, time.monotonic())
+        if taken:
+            self._write_cache(self.held | taken)
+            self.held = self.held | taken
+            self.ready.set()
+        for held in taken.values():
+            try:
+                self._on_change(held.table)
+            except Exception:
+                log.exception("the change callback failed")
+
+    def _read_cache(self) -> None:
+        if self._cache is None:
+            return
+        try:
+            with self._cache.open("rb") as file:
+                tables = read_bundle(file.read(limits.THRESHOLDS_BYTES + 1))
+            since = time.monotonic() - max(time.time() - self._cache.stat().st_mtime, 0)
+            self.held = {table.document.model: Held(table, since) for table in tables}
+        except FileNotFoundError:
+            pass
+        except (OSError, ValueError) as error:
+            self.errors += 1
+            log.warning("ignoring %s: %s", self._cache, printable(str(error)[:500]))
+
+    def _write_cache(self, held: dict[str, Held]) -> None:
+        if self._cache is None:
+            return
+        try:
+            write_atomically(
+                self._cache, encode_bundle((model, each.table.raw) for model, each in held.items())
+            )
+        except OSError as error:
+            self.errors += 1
+            self._cache_trouble.report(f"cannot write {self._cache}: {error.strerror}")

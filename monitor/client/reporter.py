@@ -1,0 +1,114 @@
+"""Sends decisions and labels to Kafka without ever making a request wait."""
+
+import atexit
+import threading
+import time
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, Self
+
+from monitor.client.client import Decision
+from monitor.client.forks import renew_after_fork
+from monitor.events import read_label
+from monitor.wire import dumps, plain
+
+if TYPE_CHECKING:
+    from prometheus_client import CollectorRegistry
+
+    from monitor.kafka.outbox import Outbox
+
+_EXIT_SECONDS = 5.0
+
+
+class Reporter:
+    """Queues up to `max_queued` events, and 64 MiB. Past that it drops the newest, and counts them.
+
+    It is safe across threads, forks and asyncio, and flushes when the process exits. `kafka` holds
+    settings for kafka-python, and `registry` is a Prometheus registry for its counts.
+    """
+
+    def __init__(
+        self,
+        bootstrap_servers: str,
+        *,
+        predictions_topic: str = "predictions",
+        labels_topic: str = "labels",
+        max_queued: int = 100_000,
+        kafka: Mapping[str, Any] | None = None,
+        registry: "CollectorRegistry | None" = None,
+    ) -> None:
+        # Imported here, so that a program with no reporter never loads Kafka.
+        from monitor.kafka.connect import Connection
+        from monitor.kafka.outbox import Outbox
+
+        connection = Connection(bootstrap_servers, {"linger_ms": 5, **(kafka or {})})
+        self._predictions_topic, self._labels_topic = predictions_topic, labels_topic
+        self._queue = _PerProcess(lambda: Outbox(connection, max_messages=max_queued))
+        if registry is not None:
+            from monitor.client.metrics import ReportMetrics
+
+            registry.register(ReportMetrics(self._queue.counts))
+        atexit.register(self.close)
+
+    @property
+    def dropped(self) -> int:
+        return self._queue.counts()[1]
+
+    def decision(self, decision: Decision) -> bool:
+        """Returns False if it was dropped."""
+        return self._put(self._predictions_topic, decision.event)
+
+    def label(self, label: Mapping[str, Any]) -> bool:
+        """Returns False if it was dropped. Raises `ValueError` if it is malformed."""
+        fields = plain(label)
+        read_label(fields)
+        return self._put(self._labels_topic, dumps(fields))
+
+    def flush(self, timeout: float = _EXIT_SECONDS) -> bool:
+        """Returns whether Kafka has acknowledged everything queued."""
+        outbox = self._queue.outbox
+        return outbox is None or outbox.flush(timeout)
+
+    def close(self, timeout: float = _EXIT_SECONDS) -> None:
+        atexit.unregister(self.close)
+        self._queue.close(timeout)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _put(self, topic: str, event: bytes) -> bool:
+        return self._queue.get().send(topic, event, time.time())
+
+
+class _PerProcess:
+    """A producer does not survive a fork, so each process connects when it first has news."""
+
+    def __init__(self, make: "Callable[[], Outbox]") -> None:
+        self._make = make
+        self._lock = threading.Lock()
+        self._is_closed = False
+        self._inherited: list[Outbox | None] = []
+        self.outbox: Outbox | None = None
+        renew_after_fork(self)
+
+    def renew(self) -> None:
+        self._inherited.append(self.outbox)  # Collecting it would close the parent's connections.
+        self._lock, self.outbox = threading.Lock(), None
+
+    def get(self) -> "Outbox":
+        with self._lock:
+            if self.outbox is None:
+                self.outbox = self._make()
+                if self._is_closed:
+                    self.outbox.close(0)
+            return self.outbox
+
+    def counts(self) -> tuple[int, int]:
+        return (self.outbox.sent, self.outbox.dropped) if self.outbox else (0, 0)
+
+    def close(self, timeout: float) -> None:
+        self._is_closed = True
+        if self.outbox is not None:
+            self.outbox.close(timeout)

@@ -1,0 +1,49 @@
+"""The thresholds topic as a source."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+
+from monitor import limits
+from monitor.client.sources import News
+from monitor.kafka.broker import KafkaBroker
+from monitor.kafka.connect import Connection
+from monitor.kafka.reader import Reader
+from monitor.thresholds import Table
+
+_SURVEY_SECONDS = 10
+
+
+class TopicSource:
+    def __init__(self, connection: Connection, topic: str, wait: Callable[[float], object]) -> None:
+        self._topic = topic
+        self._reader = Reader(
+            partial(KafkaBroker, connection), [topic], time.time, survey_seconds=_SURVEY_SECONDS
+        )
+        self._latest: dict[str, Table] = {}
+
+    def fetch(self) -> News:
+        batch = self._reader.read()
+        if batch is None:
+            return News(
+                [], self._reader.trouble.current or f"the topic {self._topic} does not exist"
+            )
+        problem = None
+        for record in batch.records:
+            try:
+                if record.value is not None:
+                    self._keep(Table(record.value))
+            except ValueError as error:
+                problem = f"the document at offset {record.offset} is invalid: {error}"
+        if not batch.caught_up:  # Compaction leaves old documents behind, which must not be served.
+            return News([], problem)
+        latest, self._latest = self._latest, {}
+        return News(list(latest.values()), problem)
+
+    def close(self) -> None:
+        self._reader.close()
+
+    def _keep(self, table: Table) -> None:
+        model = table.document.model
+        if model in self._latest or len(self._latest) < limits.MODELS:
+            self._latest[model] = table

@@ -1,0 +1,54 @@
+"""`relay`: follows the thresholds topic, and serves it to one pod over HTTP and as a file."""
+
+import logging
+import threading
+from functools import partial
+
+from prometheus_client import CollectorRegistry, ProcessCollector
+from starlette.applications import Starlette
+
+from monitor.client.metrics import ReloadMetrics
+from monitor.client.reloader import Reloader
+from monitor.client.topic import TopicSource
+from monitor.config import Config
+from monitor.errors import ConfigError
+from monitor.kafka.connect import Connection
+from monitor.thresholds import Table
+from monitor.web.board import Board
+from monitor.web.health import Pulse
+from monitor.web.routes import serving_routes
+from monitor.web.server import serving
+
+log = logging.getLogger(__name__)
+
+
+def relay(config: Config, stop: threading.Event) -> None:
+    kafka, board, pulse, registry = config.kafka, Board(), Pulse(), CollectorRegistry()
+    if kafka.thresholds_topic is None:
+        raise ConfigError("kafka.thresholds_topic is null, so there is nothing to relay")
+
+    def post(table: Table) -> None:
+        board.post({table.document.model: table.raw})
+
+    source = partial(
+        TopicSource, Connection(kafka.bootstrap_servers, kafka.client), kafka.thresholds_topic
+    )
+    # The file is also its cache, so a relay that restarts during an outage still serves.
+    reloader = Reloader(source, config.thresholds_file, post)
+    for held in reloader.held.values():
+        post(held.table)
+    registry.register(ReloadMetrics(reloader))
+    ProcessCollector(registry=registry)
+    with serving(
+        Starlette(routes=serving_routes(board, pulse, registry)), config.http, board
+    ) as address:
+        log.info(
+            "serving %s; following %s at %s",
+            address,
+            kafka.thresholds_topic,
+            kafka.bootstrap_servers,
+        )
+        reloader.start()
+        while not stop.wait(5):
+            pulse.beat()
+        reloader.close()

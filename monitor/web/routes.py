@@ -1,0 +1,51 @@
+"""The routes that a monitor and a relay both serve."""
+
+from prometheus_client import CollectorRegistry
+from prometheus_client.exposition import choose_encoder
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.routing import Route
+
+from monitor import limits
+from monitor.web.board import Board
+from monitor.web.health import STUCK_AFTER_SECONDS, Pulse
+
+_JSON = "application/json"
+
+
+def serving_routes(board: Board, pulse: Pulse, registry: CollectorRegistry) -> list[Route]:
+    async def healthz(_: Request) -> Response:
+        if pulse.age() > STUCK_AFTER_SECONDS:
+            return PlainTextResponse(f"the loop has not turned for {pulse.age():.0f} s\n", 503)
+        return PlainTextResponse("ok\n")
+
+    def metrics(request: Request) -> Response:
+        encode, content_type = choose_encoder(request.headers.get("accept", ""))
+        return Response(encode(registry), headers={"content-type": content_type})
+
+    async def thresholds(request: Request) -> Response:
+        try:
+            wait = float(request.query_params.get("wait", 0))
+        except ValueError:
+            wait = -1
+        if not wait >= 0:
+            return PlainTextResponse("`wait` must be a number of seconds\n", 400)
+        held = request.headers.get("if-none-match", "").removeprefix("W/")
+        if wait and (board.latest is None or board.latest[0] == held):
+            if board.waiting >= limits.LONG_POLLS:
+                detail = f"{limits.LONG_POLLS} long polls are waiting already; use relays\n"
+                return PlainTextResponse(detail, 429, {"retry-after": "1"})
+            await board.changed_from(held, min(wait, limits.LONG_POLL_SECONDS))
+        if board.latest is None:
+            return PlainTextResponse("no thresholds yet\n", 503, {"retry-after": "1"})
+        etag, body = board.latest
+        headers = {"etag": etag, "cache-control": "no-cache"}
+        if etag == held:
+            return Response(status_code=304, headers=headers)
+        return Response(body, media_type=_JSON, headers=headers)
+
+    return [
+        Route("/healthz", healthz),
+        Route("/metrics", metrics),
+        Route("/v1/thresholds", thresholds),
+    ]
