@@ -30,7 +30,7 @@ broker: setup
 
 lock:
 	rm -rf .venv/lock && $(PYTHON) -m venv .venv/lock
-	.venv/lock/bin/pip install --quiet ".[dev]"
+	.venv/lock/bin/pip install --quiet ".[bench]"
 	.venv/lock/bin/pip freeze --exclude conformal-monitor > requirements.lock
 	rm -rf .venv/lock
 

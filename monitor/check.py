@@ -3,20 +3,23 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 
 from monitor.config import Config
 from monitor.config_file import bearer_token
-from monitor.engine import Engine, Kind
+from monitor.engine import Engine
 from monitor.errors import Failure, Refusal, printable
+from monitor.events import Kind
+from monitor.inputs import Inputs
 from monitor.kafka.broker import KafkaBroker, Record, TopicInfo
 from monitor.kafka.connect import BrokerError, Connection
 from monitor.offline.calibration_file import fresh_models
-from monitor.wire import parse_object
+from monitor.wire import Fields, dumps
 
 Say = Callable[[str], object]
 
 _READ_SECONDS = 30
+_SHOWN_CHARS = 600
 
 
 def check(config: Config, sample: int, say: Say) -> None:
@@ -27,25 +30,24 @@ def check(config: Config, sample: int, say: Say) -> None:
     # The sample is taken at one moment, so that nothing in it expires.
     engine = Engine(config, fresh_models(config), dict[bytes, bytes](), time.time())
     say(f"The config is valid. Models: {printable(', '.join(config.models))}.")
-    kinds = {kafka.predictions_topic: Kind.PREDICTION, kafka.labels_topic: Kind.LABEL}
     problems, is_whole = [], True
     try:
         with closing(KafkaBroker(connection)) as broker:
             outputs = [topic for topic in (kafka.thresholds_topic, kafka.rejects_topic) if topic]
-            topics = broker.describe([*kinds, *outputs])
+            topics = broker.describe([*config.topics, *outputs])
             say(f"Kafka answers at {kafka.bootstrap_servers}.")
             for topic in outputs:
                 say(
                     f"{topic}: {'exists' if topic in topics else 'does not exist; `run` will create it'}."
                 )
-            for topic, kind in kinds.items():
+            for topic in config.topics:
                 if topic not in topics:
                     problems.append(f"the topic {topic} does not exist")
                     continue
                 records, whole = _newest(broker, topic, topics[topic], sample)
                 is_whole &= whole
-                if not _try(engine, topic, kind, records, say):
-                    problems.append(f"every record of {topic} would be refused")
+                if not _try(engine, topic, records, say):
+                    problems.append(f"every record of {topic} would be refused or skipped")
     except BrokerError as error:
         raise Failure(str(error)) from None
     if problems:
@@ -72,14 +74,18 @@ def _newest(
     return records(), starts == firsts
 
 
-def _try(engine: Engine, topic: str, kind: Kind, records: Iterator[Record], say: Say) -> bool:
+def _try(engine: Engine, topic: str, records: Iterator[Record], say: Say) -> bool:
     read, counts, examples = 0, Counter[str](), dict[str, str]()
+    skipped_before, inputs = engine.totals.skipped, Inputs(engine.config)
+    shown: dict[Kind, str] = {}
     for record in records:
         read += 1
-        try:
-            engine.take(kind, parse_object(record.value), engine.now)
-        except Refusal as refusal:
+        for refusal in engine.take_record(record, engine.now):
             engine.refuse(refusal, f"partition {record.partition}, offset {record.offset}", None)
+        if engine.config.inputs and len(shown) < len(Kind):
+            with suppress(Refusal):
+                for kind, fields in inputs.events(record):
+                    shown.setdefault(kind, _before_and_after(record, kind, fields))
         for refused in engine.drain_refused():
             counts[refused.refusal.reason] += 1
             examples.setdefault(refused.refusal.reason, f"{refused.refusal} ({refused.origin})")
@@ -90,7 +96,22 @@ def _try(engine: Engine, topic: str, kind: Kind, records: Iterator[Record], say:
     )
     for reason, count in counts.most_common():
         say(f"  {count:,} as {reason}, such as: {examples[reason]}")
-    return not read or counts.total() < read
+    if skipped := engine.totals.skipped - skipped_before:
+        say(f"  {skipped:,} would be skipped, as no `where` takes them.")
+    for sample in shown.values():
+        say(sample)
+    return not read or counts.total() + skipped < read
+
+
+def _before_and_after(record: Record, kind: Kind, fields: Fields) -> str:
+    def brief(raw: bytes | None) -> str:
+        return printable((raw or b"").decode(errors="replace")[:_SHOWN_CHARS])
+
+    headers = {name: brief(raw) for name, raw in record.headers}
+    return (
+        f"  A record, with key {brief(record.key)!r} and headers {headers}:\n    {brief(record.value)}\n"
+        f"  becomes the {kind}:\n    {brief(dumps(fields))}"
+    )
 
 
 def _say_joins(engine: Engine, is_whole: bool, say: Say) -> None:

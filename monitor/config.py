@@ -23,8 +23,9 @@ from pydantic import (
 
 from monitor import limits
 from monitor.errors import ConfigError, Reason
-from monitor.events import read_time
-from monitor.tasks import AnyTask, task_class
+from monitor.events import Kind, LabelEvent, PredictionEvent, read_time
+from monitor.expressions import Expression
+from monitor.tasks import TASKS, AnyTask, task_class
 
 _UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _DURATION_PART = r"(\d+(?:\.\d+)?) ?(ms|[smhdw]) ?"
@@ -145,6 +146,9 @@ class ModelConfig(Section):
     feedback: Literal["full", "served"] = "full"
     false_alarm_labels: Real = Field(1e9, ge=100, le=1e30)
     shadow: bool = False
+    assume_correct_after: Duration | None = None
+    label_batch: Duration | None = None
+    label_batch_limit: Duration | None = None
     calibration_file: Place | None = None
     initial_threshold: Real | None = None
     min_threshold: Real = -math.inf
@@ -157,6 +161,12 @@ class ModelConfig(Section):
             refuse_unknown(difflib.get_close_matches("task", list(map(str, given))), ["task"])
         task = task_class(given.get("task"))
         refuse_unknown(given, {**cls.model_fields, **task.model_fields})
+        if given.get("assume_correct_after") is not None:
+            if given.get("feedback", "served") != "served":
+                raise ValueError(
+                    "silence gives no score, so `assume_correct_after` needs `feedback: served`"
+                )
+            given = {**given, "feedback": "served"}
         if given.get("feedback") == "served" and "promise" in task.model_fields:
             if given.get("promise", "shown") != "shown":
                 raise ValueError("`feedback: served` can only keep `promise: shown`")
@@ -173,7 +183,9 @@ class ModelConfig(Section):
             raise ValueError("`min_threshold` is over `max_threshold`")
         start = self.initial_threshold
         if self.feedback == "served" and (start is None or math.isinf(start)):
-            raise ValueError("`feedback: served` needs a finite `initial_threshold`")
+            raise ValueError(
+                "`feedback: served`, which silence implies, needs a finite `initial_threshold`"
+            )
         if self.is_censored and self.adapt == "rolling":
             raise ValueError(
                 "labels of only what was served fill no window; use `adapt: aci` or `frozen`"
@@ -190,29 +202,75 @@ class ModelConfig(Section):
         return math.ceil(1 / self.alpha - 1e-9) - 1
 
 
+def _expression(text: Any) -> Expression:
+    return Expression(str(text))
+
+
+JmesPath = Annotated[InstanceOf[Expression], BeforeValidator(_expression)]
+
+
+class InputConfig(Section):
+    topic: Topic
+    kind: Kind
+    where: JmesPath | None = None
+    fields: dict[str, JmesPath] | None = None
+    """None for events that are in our own shape."""
+
+    @model_validator(mode="after")
+    def _known_fields(self) -> "InputConfig":
+        if self.fields is not None:
+            known = LabelEvent.__struct_fields__
+            if self.kind is Kind.PREDICTION:
+                own = (
+                    name
+                    for task in TASKS.values()
+                    for name in (*task.prediction_fields, *task.optional_fields)
+                )
+                known = (*PredictionEvent.__struct_fields__, *own)
+            refuse_unknown(self.fields, known)
+            if "id" not in self.fields:
+                raise ValueError("`fields` needs `id`")
+        return self
+
+
 class Config(Section):
     name: ModelName = "conformal-monitor"
     kafka: KafkaConfig = Field(default_factory=KafkaConfig)
     http: HttpConfig = Field(default_factory=HttpConfig)
     state_dir: Place = Field(Path("state"), validate_default=True)
     thresholds_file: Place | None = None
+    inputs: list[InputConfig] | None = Field(None, min_length=1, max_length=100)
     label_horizon: Duration = 7 * 86400
     max_pending: Count = 50_000_000
     models: dict[ModelName, ModelConfig] = Field(min_length=1, max_length=limits.MODELS)
 
     @model_validator(mode="after")
-    def _distinct_topics(self) -> "Config":
+    def _consistent(self) -> "Config":
         kafka = self.kafka
-        topics = [
-            kafka.predictions_topic,
-            kafka.labels_topic,
-            kafka.thresholds_topic,
-            kafka.rejects_topic,
-        ]
+        read = self.topics if self.inputs else [kafka.predictions_topic, kafka.labels_topic]
+        topics = [*read, kafka.thresholds_topic, kafka.rejects_topic]
         for topic in filter(None, topics):
             if topics.count(topic) > 1:
-                raise ValueError(f"the topic `{topic}` is named for two purposes")
+                raise ValueError(
+                    f"the topic `{topic}` is named for two purposes; a mixed topic needs `inputs`"
+                )
+        for name, model in self.models.items():
+            if (getattr(model, "assume_correct_after", None) or 0) >= self.label_horizon:
+                raise ValueError(
+                    f"models.{name}: `assume_correct_after` must be under `label_horizon`"
+                )
         return self
+
+    @property
+    def all_inputs(self) -> list[InputConfig]:
+        return self.inputs or [
+            InputConfig(topic=self.kafka.predictions_topic, kind=Kind.PREDICTION),
+            InputConfig(topic=self.kafka.labels_topic, kind=Kind.LABEL),
+        ]
+
+    @property
+    def topics(self) -> list[str]:
+        return list(dict.fromkeys(each.topic for each in self.all_inputs))
 
     def refuse_blind_start(self) -> None:
         """A live monitor must not begin by hiding every answer."""

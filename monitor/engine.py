@@ -1,28 +1,24 @@
 """The whole core in one process: intake, join and calibration. Runners feed it and store it."""
 
 from collections.abc import Callable, Mapping
-from enum import StrEnum
 
 from msgspec import Struct, field
 
 from monitor.calibration.model import Model
 from monitor.config import Config
+from monitor.entries import Label, Row
 from monitor.errors import Refusal
-from monitor.events import CLOCK_SKEW_SECONDS
-from monitor.facts import Fact, Judged, Tick
+from monitor.events import CLOCK_SKEW_SECONDS, Kind
+from monitor.facts import Fact, Judged, Revised, Tick
+from monitor.inputs import Content, Inputs
 from monitor.intake import Intake, label_fields
-from monitor.join import Label, Listener, Row
+from monitor.join import Listener
 from monitor.packing import Changes, Readable, pack, unpack
 from monitor.pending import Pending
 from monitor.view import IntakeTotals, View, view_of
 from monitor.wire import Fields, dumps
 
 _STATE_KEY = b"intake"
-
-
-class Kind(StrEnum):
-    PREDICTION = "prediction"
-    LABEL = "label"
 
 
 class Refused(Struct):
@@ -47,14 +43,31 @@ class Engine:
         self.totals = self._state.totals
         self.now = now
         """The wall clock, which the runner keeps up to date."""
-        self.observers: list[Callable[[Judged, str, Row], None]] = []
+        self.observers: list[Callable[[Judged | Revised, str, Row], None]] = []
+        self._inputs = Inputs(config)
         self._intake = Intake(config.models, self._in_force)
         self.pending = Pending(
-            config, store, Listener(self.apply, self._judged, self._refused_late)
+            config, store, Listener(self.apply, self._judged, self._judged, self._refused_late)
         )
         self._facts: dict[str, list[Fact]] = {name: [] for name in models}
         self._refused: list[Refused] = []
         self._drained_totals = pack(self.totals)
+
+    def take_record(self, record: Content, time: float) -> list[Refusal]:
+        """Take every event of a record. Returns the refusals, for the caller to place and count."""
+        refusals = []
+        try:
+            events = self._inputs.events(record)
+        except Refusal as refusal:
+            return [refusal]
+        if not events:
+            self.totals.skipped += 1
+        for kind, fields in events:
+            try:
+                self.take(kind, fields, time)
+            except Refusal as refusal:
+                refusals.append(refusal)
+        return refusals
 
     def take(self, kind: Kind, fields: Fields, time: float) -> None:
         """Take one event, or raise `Refusal` having changed nothing."""
@@ -110,7 +123,7 @@ class Engine:
         serving = self.models[model].serving(version, group)
         return serving.threshold, serving.controller, serving.learnt
 
-    def _judged(self, fact: Judged, event_id: str, row: Row) -> None:
+    def _judged(self, fact: Judged | Revised, event_id: str, row: Row) -> None:
         self.apply(fact)
         for observe in self.observers:
             observe(fact, event_id, row)

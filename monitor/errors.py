@@ -24,6 +24,7 @@ class Reason(StrEnum):
     UNKNOWN_MODEL = "unknown_model"
     AMBIGUOUS = "ambiguous"
     CROWDED_ID = "crowded_id"
+    MAPPING = "mapping"
 
 
 class Refusal(ValueError):

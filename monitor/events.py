@@ -1,6 +1,7 @@
 """The fields that predictions and labels have whatever their task."""
 
 from datetime import UTC, datetime
+from enum import StrEnum
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct
@@ -19,6 +20,11 @@ _YEAR_9999 = 253402214400.0
 
 Id = Annotated[str, Meta(min_length=1, max_length=limits.ID_CHARS)] | int
 Name = Annotated[str, Meta(max_length=limits.NAME_CHARS)] | Annotated[int, Meta(ge=0, le=2**63 - 1)]
+
+
+class Kind(StrEnum):
+    PREDICTION = "prediction"
+    LABEL = "label"
 
 
 class Served(Struct, gc=False):
@@ -47,6 +53,7 @@ class LabelEvent(Struct, gc=False):
     correct: bool | Annotated[list[bool | None], Meta(max_length=limits.CLAIMS)] | None = None
     covered: bool | None = None
     weight: Annotated[float, Meta(ge=1e-3, le=1e6)] | None = None
+    priority: Annotated[int, Meta(ge=-(2**31), le=2**31)] | None = None
 
 
 def read_prediction(fields: Fields) -> tuple[str, PredictionEvent]:

@@ -40,6 +40,33 @@ class Judged(Struct, tag=1, array_like=True, gc=False):
     tiebreak: float
     weight: float = 1.0
     shown: bool = True
+    predicted_at: float = 0.0
+
+
+class Outcome(Struct, array_like=True, gc=False):
+    covered: bool
+    score: float | None
+    needs: float | None
+    unlisted: bool
+    weight: float
+
+
+class Revised(Struct, tag=4, array_like=True, gc=False):
+    """A judged output met a label of another priority."""
+
+    model: str
+    version: str
+    group: str
+    time: float
+    controller: str
+    learnt: int
+    tiebreak: float
+    before: Outcome
+    after: Outcome | None
+    """None if the label was of a lower priority."""
+    reviewed: bool
+    """Two labels were compared; silence is no label."""
+    overruled: bool
 
 
 class Tick(Struct, tag=2, array_like=True, gc=False):
@@ -70,4 +97,4 @@ class Pinned(Struct, tag=3, array_like=True):
     pin: Pin | None
 
 
-Fact = Predicted | Judged | Tick | Pinned
+Fact = Predicted | Judged | Revised | Tick | Pinned

@@ -4,11 +4,11 @@ import math
 from collections.abc import Callable, Mapping
 
 from monitor.config import ModelConfig
+from monitor.entries import Label, Row
 from monitor.errors import Reason, Refusal
 from monitor.events import read_label, read_prediction, read_time, text
 from monitor.facts import Predicted
 from monitor.hashing import tiebreak
-from monitor.join import Label, Row
 from monitor.packing import pack
 from monitor.thresholds import read_token
 from monitor.wire import Fields
@@ -50,6 +50,7 @@ class Intake:
             learnt,
             draw,
             size,
+            config.assume_correct_after is not None,
         )
         fact = Predicted(
             model,
@@ -80,6 +81,7 @@ class Intake:
             event.correct,
             event.covered,
             event.weight or 1.0,
+            event.priority or 0,
         )
 
     def _model_name(self, given: str | int | None) -> str:
@@ -104,5 +106,6 @@ def label_fields(event_id: str, label: Label) -> Fields:
         "correct": label.correct,
         "covered": label.covered,
         "weight": label.weight,
+        "priority": label.priority,
     }
     return {name: value for name, value in fields.items() if value is not None}

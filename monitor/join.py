@@ -2,63 +2,14 @@
 
 from collections.abc import Callable, Mapping
 
-from msgspec import Struct, field
+from msgspec import Struct
 
 from monitor import limits
 from monitor.config import ModelConfig
+from monitor.entries import Entry, Label, Row
 from monitor.errors import Reason, Refusal
-from monitor.events import ANSWER_FIELDS
-from monitor.facts import Judged, Predicted
+from monitor.facts import Judged, Outcome, Predicted, Revised
 from monitor.tasks.base import Verdict
-
-
-class Row(Struct, array_like=True, gc=False):
-    """What judging needs of a prediction. It outlives its label, so that a repeat is known."""
-
-    model: str
-    version: str
-    group: str
-    time: float
-    """The record's time, which expiry follows."""
-    ts: float
-    """The event's own time, which label delays are measured from."""
-    features: bytes
-    threshold: float
-    controller: str
-    learnt: int
-    tiebreak: float
-    size: float
-    verdict: Verdict | None = None
-
-
-class Label(Struct, array_like=True, gc=False):
-    time: float
-    ts: float
-    model: str | None
-    version: str | None
-    label: str | None
-    value: float | None
-    correct: bool | list[bool | None] | None
-    covered: bool | None
-    weight: float
-    used: bool = False
-
-    def matches(self, row: Row) -> bool:
-        return self.model in (None, row.model) and self.version in (None, row.version)
-
-    @property
-    def is_fact(self) -> bool:
-        """A fact holds for every prediction with its id. A judgement is of one output."""
-        return self.label is not None or self.value is not None
-
-    def repeats(self, other: "Label") -> bool:
-        compared = ("model", "version", *ANSWER_FIELDS)
-        return all(getattr(self, name) == getattr(other, name) for name in compared)
-
-
-class Entry(Struct, array_like=True, gc=False):
-    rows: list[Row] = field(default_factory=list)
-    labels: list[Label] = field(default_factory=list)
 
 
 class JoinTotals(Struct):
@@ -76,6 +27,7 @@ class JoinTotals(Struct):
 class Listener(Struct):
     predicted: Callable[[Predicted], object]
     judged: Callable[[Judged, str, Row], object]
+    revised: Callable[[Revised, str, Row], object]
     refused: Callable[[Refusal, str, Label], object]
     """A label that was accepted, and that its prediction has now shown to be unusable."""
 
@@ -132,9 +84,27 @@ class Join:
         self._totals.waiting_labels += 1
         return True
 
+    def come_of_age(self, event_id: str, entry: Entry, time: float) -> None:
+        """Tell the verdicts of the young rows that are of age by `time`.
+
+        Complaints come sooner than silence does. Told at once, they would make young traffic look
+        all wrong.
+        """
+        for row in entry.rows:
+            if row.is_young and (config := self._models.get(row.model)):
+                age = config.assume_correct_after or 0.0
+                if row.time + age < time:
+                    row.is_young = False
+                    if row.verdict is None and age:
+                        row.verdict, row.delay = Verdict(covered=True), age
+                    if row.verdict is not None:
+                        self._tell(event_id, row, row.verdict, row.time + age)
+
     def drop(self, entry: Entry, before: float, evicted: bool = False) -> None:
         """Forget what is older than `before`, and count what never found its other half."""
-        unlabelled = sum(row.time < before and row.verdict is None for row in entry.rows)
+        unlabelled = sum(
+            row.time < before and (row.verdict is None or row.is_young) for row in entry.rows
+        )
         orphans = sum(label.time < before and not label.used for label in entry.labels)
         entry.rows = [row for row in entry.rows if row.time >= before]
         entry.labels = [
@@ -192,19 +162,58 @@ class Join:
         raise Refusal(Reason.INVALID_LABEL, detail)
 
     def _record(self, event_id: str, row: Row, label: Label, verdict: Verdict) -> bool:
-        if row.verdict is not None:
+        """Returns whether the label is now the one in force."""
+        seen, before = row.priorities, row.verdict
+        if label.priority in seen or len(seen) >= limits.LABELS_PER_ID:
             return False
-        row.verdict = verdict
+        row.priorities = (*seen, label.priority)
+        old = before and Outcome(
+            before.covered, before.score, before.needs, before.unlisted, row.weight
+        )
+        prevails = not seen or label.priority > max(seen)
+        if prevails:
+            row.verdict, row.weight = verdict, label.weight
+        time = max(row.time, label.time)
+        if not old:
+            row.delay = max(label.ts - row.ts, 0.0)
+            if not row.is_young:
+                self._tell(event_id, row, verdict, time)
+        elif not row.is_young and self._counts(row):
+            # A lower priority that comes second changes nothing, but still shows if it was wrong.
+            new = (
+                Outcome(
+                    verdict.covered, verdict.score, verdict.needs, verdict.unlisted, label.weight
+                )
+                if prevails
+                else None
+            )
+            fact = Revised(
+                row.model,
+                row.version,
+                row.group,
+                time,
+                row.controller,
+                row.learnt,
+                row.tiebreak,
+                old,
+                new,
+                bool(seen),
+                bool(seen) and verdict != before,
+            )
+            self._listener.revised(fact, event_id, row)
+        return prevails
+
+    def _tell(self, event_id: str, row: Row, verdict: Verdict, time: float) -> None:
         self._totals.pending -= 1
-        if not row.size and self._models[row.model].task.judges_only_shown:
+        if not self._counts(row):
             self._totals.abstention_labels += 1
-            return True
+            return
         fact = Judged(
             row.model,
             row.version,
             row.group,
-            max(row.time, label.time),
-            max(label.ts - row.ts, 0.0),
+            time,
+            row.delay,
             verdict.covered,
             verdict.score,
             verdict.needs,
@@ -212,11 +221,14 @@ class Join:
             row.controller,
             row.learnt,
             row.tiebreak,
-            label.weight,
+            row.weight,
             row.size > 0,
+            row.ts,
         )
         self._listener.judged(fact, event_id, row)
-        return True
+
+    def _counts(self, row: Row) -> bool:
+        return row.size > 0 or not self._models[row.model].task.judges_only_shown
 
 
 def _takes(config: ModelConfig, label: Label) -> bool:

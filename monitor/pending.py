@@ -6,8 +6,9 @@ import msgspec
 from msgspec import Struct, field
 
 from monitor.config import Config
+from monitor.entries import Entry, Label, Row
 from monitor.facts import Predicted
-from monitor.join import Entry, Join, JoinTotals, Label, Listener, Row
+from monitor.join import Join, JoinTotals, Listener
 from monitor.packing import Changes, Readable, pack, unpack
 from monitor.timers import Cursor, Timers
 
@@ -22,6 +23,7 @@ _decode_entry = msgspec.msgpack.Decoder(Entry).decode
 class _State(Struct):
     totals: JoinTotals = field(default_factory=JoinTotals)
     expiry: Cursor = field(default_factory=Cursor)
+    silences: dict[str, Cursor] = field(default_factory=dict)
 
 
 class Pending:
@@ -35,9 +37,18 @@ class Pending:
         self._join = Join(config.models, self.totals, listener)
         self._expiry = Timers(store, b"x/", self._state.expiry)
         self._touched: dict[str, Entry] = {}
+        self._silences: dict[str, tuple[Timers, float]] = {}
+        for name, model in config.models.items():
+            if model.assume_correct_after is not None or name in self._state.silences:
+                timers = Timers(
+                    store, b"y/%s/" % name.encode(), self._state.silences.setdefault(name, Cursor())
+                )
+                self._silences[name] = timers, model.assume_correct_after or 0.0
 
     def add_prediction(self, event_id: str, row: Row, fact: Predicted) -> None:
         if self._join.add_prediction(event_id, self._entry_at(event_id, row.time), row, fact):
+            if row.is_young:
+                self._silences[row.model][0].push(row.time, event_id)
             self._wait(row.time, event_id)
 
     def add_label(self, event_id: str, label: Label) -> None:
@@ -46,17 +57,35 @@ class Pending:
 
     def advance(self, time: float) -> bool:
         """Expire what has waited out the horizon by `time`. Returns whether more is due."""
+        if self.end_silences(time):
+            return True
         cutoff = time - self._horizon
         for _ in range(_TIMERS_PER_ADVANCE):
             timer = self._expiry.pop_before(cutoff)
             if timer is None:
                 return False
-            self._join.drop(self._entry(timer[1]), cutoff)
+            self._expire(timer[1], self._entry(timer[1]), time)
         return True
+
+    def end_silences(self, time: float) -> bool:
+        """Tell the verdicts of what has come of age by `time`. Returns whether more is due."""
+        more = False
+        for timers, age in self._silences.values():
+            for _ in range(_TIMERS_PER_ADVANCE):
+                if (timer := timers.pop_before(time - age)) is None:
+                    break
+                # The timer's own sum may round down to `time`, and would then never fire again.
+                ripe = max(time, math.nextafter(timer[0] + age, math.inf))
+                self._join.come_of_age(timer[1], self._entry(timer[1]), ripe)
+            else:
+                more = True
+        return more
 
     def drain_changes(self) -> Changes:
         """What must be written before this is used again."""
         changes = self._expiry.drain_changes()
+        for timers, _ in self._silences.values():
+            changes |= timers.drain_changes()
         for event_id, entry in self._touched.items():
             empty = not entry.rows and not entry.labels
             changes[_ENTRY_PREFIX + event_id.encode()] = None if empty else pack(entry)
@@ -82,8 +111,13 @@ class Pending:
         if (entry.rows and entry.rows[0].time < cutoff) or (
             entry.labels and entry.labels[0].time < cutoff
         ):
-            self._join.drop(entry, cutoff)
+            self._expire(event_id, entry, time)
         return entry
+
+    def _expire(self, event_id: str, entry: Entry, time: float) -> None:
+        if self._silences:
+            self._join.come_of_age(event_id, entry, time)
+        self._join.drop(entry, time - self._horizon)
 
     def _entry(self, event_id: str) -> Entry:
         entry = self._touched.get(event_id)

@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+from contextlib import suppress
 from pathlib import Path
 
 import rocksdict
@@ -12,6 +13,7 @@ from monitor.packing import Changes
 
 FORMAT = 1
 
+_MANIFEST_NOTE = "MANIFEST_SIZE"
 _MIB = 1 << 20
 # A start reads this much of the pending rows for damage, and all the rest. Reads check it anyway.
 _ROWS_VERIFIED = 500_000
@@ -53,6 +55,7 @@ class Store:
     def close(self) -> None:
         try:
             self._db.close()
+            self._note_manifest()
         except Exception as error:
             raise self._unwritable(error) from None
         finally:
@@ -71,12 +74,13 @@ class Store:
                     f"{FORMAT}. It is untouched: run the newer release, or restore a backup"
                 )
             self._verify(data)
-        elif (data / "CURRENT").exists() and self._verify(data):
+        elif (any(data.glob("*.sst")) or any(data.glob("*.log"))) and self._verify(data):
             raise self._damaged("its FORMAT file is missing")
         try:
             db = rocksdict.Rdict(str(data), _options())
             if not marker.exists():
                 write_atomically(marker, b"%d\n" % FORMAT)
+            self._note_manifest()
         except Exception as error:
             raise self._unwritable(error) from None
         return db
@@ -85,6 +89,7 @@ class Store:
         """Returns whether it holds anything."""
         if not (data / "CURRENT").is_file():
             raise self._damaged("db/CURRENT is missing")
+        self._refuse_rollback(data)
         try:
             db = rocksdict.Rdict(
                 str(data), _options(), access_type=rocksdict.AccessType.read_only(False)
@@ -103,6 +108,24 @@ class Store:
         except Exception as error:
             raise self._damaged(error) from None
         return count > 0
+
+    def _refuse_rollback(self, data: Path) -> None:
+        """RocksDB takes these for an earlier state, and would delete the tables written since."""
+        if (self._folder / "FORMAT").exists() and not any(data.glob("*.log")):
+            raise self._damaged("its write-ahead log, db/*.log, is missing")
+        with suppress(FileNotFoundError, ValueError):
+            name, size = (self._folder / _MANIFEST_NOTE).read_text().split()
+            if (data / name).stat().st_size < int(size):
+                raise self._damaged(f"db/{name} is cut short")
+
+    def _note_manifest(self) -> None:
+        """A manifest only grows, so one that is found shorter than this has lost its end."""
+        data = self._folder / "db"
+        name = (data / "CURRENT").read_text().strip()
+        with (data / name).open("rb") as manifest:
+            size = os.fstat(manifest.fileno()).st_size
+            os.fsync(manifest.fileno())
+        write_atomically(self._folder / _MANIFEST_NOTE, f"{name} {size}\n".encode())
 
     def _damaged(self, cause: object) -> Failure:
         return Failure(

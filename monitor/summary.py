@@ -1,17 +1,22 @@
 """The summary that `replay --json` prints and `/v1/status` serves."""
 
 import math
+from collections.abc import Iterator
 
 from msgspec import structs
 
+from monitor.calibration.model import Model
 from monitor.drift.incidents import Incident
 from monitor.events import POOLED, rfc3339
 from monitor.view import ModelView, StreamView, View
 from monitor.wire import Fields
+from monitor.wording import SORTED_LABELS, incident_news
 
 
 def summarise(view: View) -> Fields:
     join = view.join
+    tallies = [s.tally for model in view.models for s in model.streams if s.group == POOLED]
+    tallies += [model.retired for model in view.models]
     return {
         "streams": [_stream(model, stream) for model in view.models for stream in model.streams],
         "alarms": [
@@ -31,13 +36,19 @@ def summarise(view: View) -> Fields:
         "unlabelled": join.pending + join.expired_predictions + join.evicted_predictions,
         "orphan_labels": join.waiting_labels + join.expired_labels + join.evicted_labels,
         **structs.asdict(join),
+        "revised_labels": sum(tally.revised for tally in tallies),
+        "reviewed_labels": sum(tally.reviewed for tally in tallies),
+        "overruled_labels": sum(tally.overruled for tally in tallies),
+        "held_labels": sum(model.held_labels for model in view.models),
+        "sorted_label_runs": sum(model.sorted_runs for model in view.models),
+        "skipped": view.intake.skipped,
         "lost_offsets": view.intake.lost_offsets,
         "retired": [
             {
                 "model": model.name,
                 "predictions": tally.predictions,
                 "labels": tally.labels,
-                "misses": tally.misses,
+                "misses": tally.final_misses,
             }
             for model in view.models
             if (tally := model.retired).predictions
@@ -59,10 +70,11 @@ def describe_incident(model: str, incident: Incident) -> Fields:
 
 def _stream(model: ModelView, stream: StreamView) -> Fields:
     tally, task = stream.tally, model.config.task
+    weight, _, missed_weight = tally.final_weights
     particular: Fields = {}
     if task.least_shown:
         particular["shown_share"] = _share(tally.predictions - tally.empty, tally.predictions)
-        particular["error_among_shown"] = _share(tally.misses, tally.shown_labels)
+        particular["error_among_shown"] = _share(tally.final_misses, tally.shown_labels)
     if not task.infinity_covers:
         particular["mean_drawn"] = _share(tally.drawn, tally.predictions)
         particular["best_coverage"] = stream.best_coverage
@@ -72,9 +84,9 @@ def _stream(model: ModelView, stream: StreamView) -> Fields:
         "group": stream.group,
         "predictions": tally.predictions,
         "labels": tally.labels,
-        "misses": tally.misses,
-        "coverage": 1 - tally.misses / tally.labels if tally.labels else None,
-        "weighted_coverage": _share(tally.weight - tally.missed_weight, tally.weight),
+        "misses": tally.final_misses,
+        "coverage": 1 - tally.final_misses / tally.labels if tally.labels else None,
+        "weighted_coverage": _share(weight - missed_weight, weight),
         "target_coverage": 1 - model.config.alpha,
         "recent_coverage": stream.recent and stream.recent[0],
         "recent_interval": stream.recent and _wilson(*stream.recent),
@@ -89,7 +101,7 @@ def _stream(model: ModelView, stream: StreamView) -> Fields:
         "shadow": model.config.shadow,
         "window_labels": stream.window_labels,
         "unrestricted": tally.unrestricted,
-        "unlisted": tally.unlisted,
+        "unlisted": tally.unlisted + tally.more_unlisted,
         "assumed": tally.assumed,
         "stale": tally.stale,
         **particular,
@@ -106,3 +118,14 @@ def _wilson(share: float, count: float, z: float = 1.96) -> tuple[float, float]:
     return max(middle - reach, 0) / (1 + z**2 / count), min(
         (middle + reach) / (1 + z**2 / count), 1
     )
+
+
+def drain_news(model: Model) -> Iterator[str]:
+    """What an operator should read of what the model has seen since the last call."""
+    while model.news:
+        incident = model.news.popleft()
+        yield (
+            f"{model.name}: {SORTED_LABELS}"
+            if incident is None
+            else incident_news(describe_incident(model.name, incident))
+        )

@@ -116,6 +116,8 @@ def print_summary(summary: Fields, on: Console) -> None:
         "predictions without a label": summary["unlabelled"],
         "labels without a prediction": summary["orphan_labels"],
         "repeated predictions": summary["duplicate_predictions"],
+        "revised labels": summary["revised_labels"],
+        "rows that no input takes": summary["skipped"],
         "repeated labels": summary["duplicate_labels"],
     }
     print_counts(counts, summary["rejected"], on)

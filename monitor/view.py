@@ -32,6 +32,7 @@ class IntakeTotals(Struct):
     rejected: dict[str, int] = field(default_factory=dict)
     recent: list[RecentRefusal] = field(default_factory=list)
     lost_offsets: int = 0
+    skipped: int = 0
 
     def count_refusal(self, refusal: Refusal, origin: str, now: float) -> None:
         reason = refusal.reason.value
@@ -73,6 +74,8 @@ class ModelView(Struct):
     retired: Tally
     incidents: list[Incident]
     pins: list[Pin]
+    held_labels: int
+    sorted_runs: int
 
 
 class View(Struct):
@@ -93,7 +96,14 @@ def _model(model: Model) -> ModelView:
     ]
     incidents.sort(key=lambda incident: incident.raised_at)
     return ModelView(
-        model.name, model.config, streams, model.state.retired, incidents, model.state.pins
+        model.name,
+        model.config,
+        streams,
+        model.state.retired,
+        incidents,
+        model.state.pins,
+        len(model.state.held.facts),
+        model.state.order.runs,
     )
 
 

@@ -69,3 +69,8 @@ def verdict(status: Fields) -> tuple[str, str]:
 
 def _count(streams: list[Fields]) -> str:
     return f"{len(streams):,} stream{'s' * (len(streams) != 1)}"
+
+
+SORTED_LABELS = (
+    "labels look sorted by outcome, which misleads the threshold and the alarms; set `label_batch`"
+)

@@ -13,8 +13,8 @@ from pathlib import Path
 import pytest
 
 from monitor.config_file import load_config
-from monitor.engine import Kind
 from monitor.errors import Reason
+from monitor.events import Kind
 from tests.support.core import Core, config_of
 
 ROOT = Path(__file__).parents[1]

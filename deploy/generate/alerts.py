@@ -303,6 +303,12 @@ _PIPELINE = (
         f"{count('conformal_foreign_documents_total', _BY_MODEL, '5m')} > 0",
     ),
     Alert(
+        "ConformalLabelsSorted",
+        "warning",
+        f"The labels of {_MODEL} look sorted by outcome",
+        f"{count('conformal_sorted_label_runs_total', _BY_MODEL, '1h')} > 0",
+    ),
+    Alert(
         "ConformalOffsetsLost",
         "warning",
         f"Kafka deleted records before the monitor at {_INSTANCE} read them",

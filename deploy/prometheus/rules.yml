@@ -326,6 +326,14 @@ groups:
         annotations:
           summary: Another monitor is also publishing thresholds for {{ $labels.model }}
           runbook_url: docs/runbook.md#conformalsecondwriter
+      - alert: ConformalLabelsSorted
+        expr: sum by (instance, model) (increase(conformal_sorted_label_runs_total{job="conformal-monitor"}[1h])) > 0
+        for: 0s
+        labels:
+          severity: warning
+        annotations:
+          summary: The labels of {{ $labels.model }} look sorted by outcome
+          runbook_url: docs/runbook.md#conformallabelssorted
       - alert: ConformalOffsetsLost
         expr: |-
           sum by (instance) (increase(conformal_lost_offsets_total{job="conformal-monitor"}[1h])) > 0

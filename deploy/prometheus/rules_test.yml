@@ -548,6 +548,20 @@ tests:
         eval_time: 20m
         exp_samples: []
 
+  - name: sorted labels warn for an hour
+    interval: 1m
+    input_series:
+      - series: conformal_sorted_label_runs_total{job="conformal-monitor", instance="a", model="quiz"}
+        values: 0x4 1+1x5 6x100
+    promql_expr_test:
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalLabelsSorted", alertstate="firing"})
+        eval_time: 8m
+        exp_samples:
+          - {labels: '{severity="warning", instance="a", model="quiz"}', value: 1}
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalLabelsSorted", alertstate="firing"})
+        eval_time: 80m
+        exp_samples: []
+
   - name: any eviction warns
     interval: 1m
     input_series:

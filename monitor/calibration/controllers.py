@@ -1,6 +1,7 @@
 """The rules that turn a window into a threshold: `rolling`, `frozen`, and two forms of `aci`."""
 
 import math
+import sys
 
 from msgspec import Struct
 
@@ -12,7 +13,7 @@ Offer = tuple[float, float, Status]
 """A threshold, the level that gave it, and its status."""
 
 _IN_FLIGHT_SMOOTHING = 0.01
-_OK = Status.OK
+_OK, _UNREACHABLE = Status.OK, Status.UNREACHABLE  # Looking up a member is slow.
 
 
 class Lesson(Struct, gc=False):
@@ -33,6 +34,9 @@ class Rolling(Struct, tag="rolling"):
 
     def learn(self, lesson: Lesson, window: Window, config: ModelConfig) -> None:
         """Take a label, before the window does."""
+
+    def revise(self, old: Lesson, new: Lesson, window: Window, config: ModelConfig) -> None:
+        """Take back one label's lesson, and learn another in its place."""
 
     def offer(self, window: Window, config: ModelConfig) -> Offer | None:
         """None while warming up."""
@@ -63,12 +67,27 @@ class Frozen(Rolling, tag="frozen"):
 class _Delayed(Rolling):
     in_flight: float = 0.0
 
-    def _gain(self, lesson: Lesson, config: ModelConfig) -> tuple[float, float]:
-        """Gamma, and the step that is stable with so many labels in flight."""
+    def learn(self, lesson: Lesson, window: Window, config: ModelConfig) -> None:
         if lesson.in_flight is not None:
             self.in_flight += _IN_FLIGHT_SMOOTHING * (lesson.in_flight - self.in_flight)
-        gamma = config.gamma or self.alpha / 20
-        return gamma, gamma if gamma * self.in_flight <= 1 else 1 / self.in_flight
+        self._steer(lesson, None, window, config)
+
+    def revise(self, old: Lesson, new: Lesson, window: Window, config: ModelConfig) -> None:
+        self._steer(new, old, window, config)
+
+    def _steer(
+        self, lesson: Lesson, undone: Lesson | None, window: Window, config: ModelConfig
+    ) -> None:
+        raise NotImplementedError
+
+    def _excess(self, lesson: Lesson, undone: Lesson | None) -> float:
+        """Served misses beyond alpha."""
+        excess = lesson.weight * (lesson.missed - self.alpha)
+        return excess if undone is None else excess - undone.weight * (undone.missed - self.alpha)
+
+    def _step(self, gamma: float) -> float:
+        """Stable with so many labels in flight."""
+        return gamma if gamma * self.in_flight <= 1 else 1 / self.in_flight
 
 
 class TwoLoops(_Delayed, tag="aci"):
@@ -83,27 +102,31 @@ class TwoLoops(_Delayed, tag="aci"):
     debt: float = 0.0
     horizon: float = 1.0
 
-    def learn(self, lesson: Lesson, window: Window, config: ModelConfig) -> None:
+    def _steer(
+        self, lesson: Lesson, undone: Lesson | None, window: Window, config: ModelConfig
+    ) -> None:
         offer, alpha = self.offer(window, config), self.alpha
-        gamma, step = self._gain(lesson, config)
+        gamma = config.gamma or alpha / 20
         threshold = math.inf if offer is None else offer[0]
-        helpless = offer is not None and offer[2] is Status.UNREACHABLE
+        helpless = offer is not None and offer[2] is _UNREACHABLE
         if lesson.in_flight is not None:
             self.horizon = max(5 / gamma, 10 * self.in_flight)
             # Credit is bounded, or a long good spell would pay for a long bad one.
-            owed = max(
-                self.debt + lesson.weight * (lesson.missed - alpha), -0.1 * alpha * self.horizon
-            )
+            owed = max(self.debt + self._excess(lesson, undone), -0.1 * alpha * self.horizon)
             if helpless or threshold > config.max_threshold:
                 owed = max(min(owed, self.debt), min(self.debt, 0))  # No debt that it cannot repay.
             self.debt = owed
-        needs = lesson.needs
-        if offer is None or needs is None or helpless:
+        if offer is None or lesson.needs is None or helpless:
             return
-        target = max(alpha - self.debt / self.horizon, 0)
-        would_miss = needs > threshold or (needs == math.inf and not config.task.infinity_covers)
-        level = self.level + step * lesson.weight * (target - would_miss)
-        self.level = min(max(level, -step * lesson.weight), 3 * alpha, (1 + alpha) / 2)
+        if not config.task.infinity_covers:
+            threshold = min(threshold, sys.float_info.max)
+        target, step = max(alpha - self.debt / self.horizon, 0), self._step(gamma)
+        change = lesson.weight * (target - (lesson.needs > threshold))
+        if undone is not None and undone.needs is not None:
+            change -= undone.weight * (target - (undone.needs > threshold))
+        self.level = min(
+            max(self.level + step * change, -step * lesson.weight), 3 * alpha, (1 + alpha) / 2
+        )
 
     def offer(self, window: Window, config: ModelConfig) -> Offer | None:
         if self.debt >= self.alpha * self.horizon:
@@ -121,10 +144,11 @@ class Ladder(_Delayed, tag="ladder"):
     start: float = math.inf
     level: float | None = None
 
-    def learn(self, lesson: Lesson, window: Window, config: ModelConfig) -> None:
+    def _steer(
+        self, lesson: Lesson, undone: Lesson | None, window: Window, config: ModelConfig
+    ) -> None:
         if lesson.in_flight is not None and (offer := self.offer(window, config)):
-            step = self._gain(lesson, config)[1] * lesson.weight
-            change = step * (self.alpha - lesson.missed)
+            change = -self._step(config.gamma or self.alpha / 20) * self._excess(lesson, undone)
             at_bound = (
                 offer[0] > config.max_threshold if change < 0 else offer[0] < config.min_threshold
             )

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from msgspec import Struct, field
 
 from monitor.calibration import pins
+from monitor.calibration.batch import HeldLabels
 from monitor.calibration.controllers import new_controller
 from monitor.calibration.split import Example
 from monitor.calibration.stream import NO_KEY, Stream
@@ -16,9 +17,10 @@ from monitor.calibration.tally import Tally
 from monitor.calibration.versions import OVERFLOW, Version, short_hash
 from monitor.config import ModelConfig
 from monitor.drift.incidents import Incident, Incidents
+from monitor.drift.order import OrderWatch
 from monitor.errors import ConfigError
 from monitor.events import POOLED
-from monitor.facts import Fact, Judged, Pin, Pinned, Predicted
+from monitor.facts import Fact, Judged, Pin, Pinned, Predicted, Revised, Tick
 from monitor.thresholds import Status
 from monitor.wire import Fields
 
@@ -44,6 +46,8 @@ class ModelState(Struct):
     versions: dict[str, Version] = field(default_factory=dict)
     first_seen: float | None = None
     predictions: int = 0
+    held: HeldLabels = field(default_factory=HeldLabels)
+    order: OrderWatch = field(default_factory=OrderWatch)
     pins: list[Pin] = field(default_factory=list)
     incidents: Incidents = field(default_factory=Incidents)
 
@@ -56,8 +60,8 @@ class Model:
         self.config = config
         self.state = state
         self._idle_seconds = idle_seconds
-        self.news: deque[Incident] = deque(maxlen=100)
-        """Incidents raised or cleared lately, for a runner to take and log."""
+        self.news: deque[Incident | None] = deque(maxlen=100)
+        """Incidents raised or cleared lately, for a runner to log. None stands for sorted labels."""
         self._refuse_other_scoring()
         tuning: Fields = {"alpha": config.alpha, "adapt": config.adapt}
         if config.adapt == "frozen":
@@ -86,28 +90,28 @@ class Model:
 
     def apply(self, fact: Fact) -> bool:
         """Returns whether anything changed, which for a tick is seldom."""
-        config = self.config
         if isinstance(fact, Predicted):
-            version, group = self._route(fact)
-            self.state.predictions += 1
-            alarmed = version.pooled.predicted(fact, config)
-            if group is not None:
-                alarmed |= group.predicted(fact, config)
-        elif isinstance(fact, Judged):
-            version, group = self._route(fact)
-            alarmed = self._teach(version.pooled, fact, POOLED, steers=True)
-            if group is not None:
-                alarmed |= self._teach(group, fact, fact.group, steers=config.groups)
+            self._predicted(fact)
+        elif isinstance(fact, Tick):
+            return (
+                self.release_held(fact.time)
+                | self._age_windows(fact.time)
+                | self._retire_idle_versions(fact.time)
+            )
         elif isinstance(fact, Pinned):
             self.state.pins = pins.others(self.state.pins, fact) + ([fact.pin] if fact.pin else [])
-            return True
+        elif self.config.label_batch is None and not self.state.held.facts:
+            self._labelled(fact)
         else:
-            return self._age_windows(fact.time) | self._retire_idle_versions(fact.time)
-        if alarmed:
-            for name, stream in version.streams():
-                if stream is version.pooled or stream is group:
-                    self._record_alarms(version.name, name, stream, fact.time)
+            self.release_held(fact.time)
+            self.state.held.add(fact)
         return True
+
+    def release_held(self, time: float) -> bool:
+        released = self.state.held.release(time, self.config) if self.state.held.facts else []
+        for fact in released:
+            self._labelled(fact)
+        return bool(released)
 
     def serving(self, version_name: str, group_name: str) -> Serving:
         config, version = self.config, self.state.versions.get(version_name)
@@ -172,6 +176,31 @@ class Model:
     def _within_bounds(self, threshold: float) -> float:
         return min(max(threshold, self.config.min_threshold), self.config.max_threshold)
 
+    def _predicted(self, fact: Predicted) -> None:
+        version, group = self._route(fact)
+        self.state.predictions += 1
+        if version.pooled.predicted(fact, self.config):
+            self._record_alarms(version, version.pooled, fact.time)
+        if group is not None and group.predicted(fact, self.config):
+            self._record_alarms(version, group, fact.time)
+
+    def _labelled(self, fact: Judged | Revised) -> None:
+        config = self.config
+        version, group = self._route(fact)
+        if isinstance(fact, Revised):
+            version.pooled.revised(fact, config, steers=True)
+            if group is not None:
+                group.revised(fact, config, steers=config.groups)
+            return
+        if self.state.order.update(
+            not fact.covered, (fact.predicted_at, fact.learnt), config.alpha
+        ):
+            self.news.append(None)
+        if self._teach(version.pooled, fact, POOLED, steers=True):
+            self._record_alarms(version, version.pooled, fact.time)
+        if group is not None and self._teach(group, fact, fact.group, steers=config.groups):
+            self._record_alarms(version, group, fact.time)
+
     def _teach(self, stream: Stream, fact: Judged, group: str, steers: bool) -> bool:
         config = self.config
         if config.max_age is not None:
@@ -181,7 +210,11 @@ class Model:
             stream.history.add(stream.mark(fact.time, self.serving(fact.version, group).threshold))
         return alarmed
 
-    def _record_alarms(self, version: str, group: str, stream: Stream, time: float) -> None:
+    def _record_alarms(self, family: Version, stream: Stream, time: float) -> None:
+        version, group = (
+            family.name,
+            next(name for name, each in family.streams() if each is stream),
+        )
         incidents, predictions = self.state.incidents, self.state.predictions
         for kind, alarm in stream.alarms().items():
             incident = incidents.find(kind, version, group)
@@ -195,7 +228,7 @@ class Model:
                 incidents.clear(incident, predictions, time)
                 self.news.append(incident)
 
-    def _route(self, fact: Predicted | Judged) -> tuple[Version, Stream | None]:
+    def _route(self, fact: Predicted | Judged | Revised) -> tuple[Version, Stream | None]:
         state = self.state
         if state.first_seen is None:
             state.first_seen = fact.time

@@ -10,7 +10,7 @@ from monitor.config import ModelConfig
 from monitor.drift import AlarmKind
 from monitor.drift.coverage import CoverageAlarm
 from monitor.drift.shift import ShiftAlarm
-from monitor.facts import Judged, Predicted
+from monitor.facts import Judged, Predicted, Revised
 
 NO_KEY = -1.0
 
@@ -64,6 +64,22 @@ class Stream(Struct):
             window.add(fact.score, weight, fact.time, fact.tiebreak, config.window)
         return changed
 
+    def revised(self, fact: Revised, config: ModelConfig, steers: bool) -> None:
+        """It is no second label. The alarms have bet on the first, and keep that."""
+        self.tally.count_revision(fact)
+        before, after = fact.before, fact.after
+        if after is None or after == before:
+            return
+        if steers:
+            in_flight = 0 if fact.controller == self.id else None
+            old, new = (
+                Lesson(not o.covered, o.needs, o.weight / self.mean_weight, in_flight)
+                for o in (before, after)
+            )
+            self.controller.revise(old, new, self.window, config)
+        if after.score is not None:
+            self.window.replace(fact.tiebreak, after.score, after.weight)
+
     def alarms(self) -> dict[AlarmKind, CoverageAlarm | ShiftAlarm]:
         return {
             AlarmKind.COVERAGE: self.coverage,
@@ -82,9 +98,7 @@ class Stream(Struct):
         return Mark(
             time,
             tally.labels,
-            tally.weight,
-            tally.weight_squares,
-            tally.missed_weight,
+            *tally.final_weights,
             sum(tally.size_counts),
             tally.size_sum,
             threshold,

@@ -6,7 +6,7 @@ from typing import Self
 
 from msgspec import Struct
 
-from monitor.facts import Judged, Predicted
+from monitor.facts import Judged, Predicted, Revised
 
 DELAY_BUCKETS_SECONDS = (1, 10, 60, 600, 3600, 6 * 3600, 86400, 3 * 86400, 7 * 86400)
 
@@ -31,6 +31,16 @@ class Tally(Struct):
     weight: float = 0.0
     weight_squares: float = 0.0
     missed_weight: float = 0.0
+    revised: int = 0
+    reviewed: int = 0
+    overruled: int = 0
+    to_covered: int = 0
+    to_miss: int = 0
+    # What revisions add to the sums above, which keep first verdicts. These alone may fall.
+    more_unlisted: int = 0
+    more_weight: float = 0.0
+    more_weight_squares: float = 0.0
+    more_missed_weight: float = 0.0
 
     @classmethod
     def zero(cls, size_buckets: tuple[float, ...]) -> Self:
@@ -63,6 +73,34 @@ class Tally(Struct):
             self.missed_weight += fact.weight
         if fact.unlisted:
             self.unlisted += 1
+
+    def count_revision(self, fact: Revised) -> None:
+        self.reviewed += fact.reviewed
+        self.overruled += fact.overruled
+        before, after = fact.before, fact.after
+        if after is not None:
+            self.revised += 1
+            self.to_covered += after.covered and not before.covered
+            self.to_miss += before.covered and not after.covered
+            self.more_unlisted += after.unlisted - before.unlisted
+            self.more_weight += after.weight - before.weight
+            self.more_weight_squares += after.weight**2 - before.weight**2
+            self.more_missed_weight += after.weight * (not after.covered) - before.weight * (
+                not before.covered
+            )
+
+    @property
+    def final_misses(self) -> int:
+        return self.misses + self.to_miss - self.to_covered
+
+    @property
+    def final_weights(self) -> tuple[float, float, float]:
+        """Of all labels, of their squares, and of the misses."""
+        return (
+            self.weight + self.more_weight,
+            self.weight_squares + self.more_weight_squares,
+            self.missed_weight + self.more_missed_weight,
+        )
 
     def plus(self, other: "Tally", sign: int = 1) -> "Tally":
         sums = {}

@@ -3,6 +3,8 @@
 from array import array
 from typing import Self
 
+import numpy as np
+
 from monitor.calibration.ranking import Ranking
 from monitor.calibration.weighted import WeightedRanking
 
@@ -31,6 +33,21 @@ class Window:
             self.ranking.add(score, weight)
         if self.count > capacity:
             self._drop_oldest()
+
+    def replace(self, key: float, score: float, weight: float) -> None:
+        """Change the newest row with this key, if there still is one."""
+        found = np.flatnonzero(np.frombuffer(self._rows)[self._head + _KEY :: _WIDTH] == key)
+        if not len(found):
+            return
+        rows, at = self._rows, self._head + int(found[-1]) * _WIDTH
+        old_score, old_weight, was_weighted = rows[at], rows[at + _WEIGHT], bool(self._weighted)
+        rows[at], rows[at + _WEIGHT] = score, weight
+        self._weighted += (weight != 1) - (old_weight != 1)
+        if bool(self._weighted) == was_weighted:
+            self.ranking.add(score, weight)
+            self.ranking.remove(old_score, old_weight)
+        else:
+            self._rank_afresh()
 
     def trim(self, capacity: int) -> None:
         while self.count > capacity:

@@ -15,6 +15,7 @@ from monitor import terminal
 from monitor.config import Config
 from monitor.errors import ConfigError, Failure, printable
 from monitor.wire import dumps
+from monitor.wording import SORTED_LABELS
 
 if TYPE_CHECKING:
     from monitor.offline.rows import FileRow
@@ -101,7 +102,11 @@ def replay(
         settings, rows = _configured(config, alpha, read_rows(file, progress))
         for warning in settings.warnings():
             stderr.print(f"warning: {warning}", soft_wrap=True)
-        settings = settings if labels else without_expiry(settings)
+        settings = (
+            settings
+            if labels or (settings.inputs and not label_delay)
+            else without_expiry(settings)
+        )
         run = Replay(settings, time.time(), terminal.RefusalPrinter(stderr), stack)
         if report is not None:
             page, comparison = (
@@ -118,7 +123,12 @@ def replay(
         )
         summary = summarise(view)
         if not any(stream["predictions"] for stream in summary["streams"]):
-            raise Failure(f"no usable row in {file}")
+            hint = f"; no `where` of `inputs` takes {summary['skipped']:,} of them" * bool(
+                summary["skipped"]
+            )
+            raise Failure(f"no usable row in {file}{hint}")
+        if summary["sorted_label_runs"]:
+            stderr.print(f"warning: {SORTED_LABELS}", soft_wrap=True)
         if report is not None:
             timing = (
                 "with labels as late as they came"

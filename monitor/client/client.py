@@ -92,8 +92,11 @@ class Client:
         self._reloader.start()
         weakref.finalize(self, self._reloader.close)
 
-    def decide(self, prediction: Mapping[str, Any]) -> Decision:
-        """Does no I/O. It raises `ValueError` for a malformed prediction, and for nothing else."""
+    def decide(self, prediction: Mapping[str, Any], *, enforce: bool = True) -> Decision:
+        """Does no I/O. It raises `ValueError` for a malformed prediction, and for nothing else.
+
+        Without `enforce`, the output is the model's own, and the event tells what would have been served.
+        """
         fields = plain(prediction)
         event_id, choice = self._choose(fields)
         task: AnyTask | None = None
@@ -103,10 +106,12 @@ class Client:
                 features = task.read(fields, event_id)
             except Refusal:  # It may be the monitor that is configured for the wrong task.
                 task = None
+                self._reloader.errors += 1
         if task is None:
             task = self._fallback_task or build_task(infer_options(fields))
             features, choice = task.read(fields, event_id), self._fallback(fields)
-        return _decision(fields, task.output(features, choice.threshold), choice)
+        output = task.output(features, choice.threshold) if enforce else task.own_output(features)
+        return _decision(fields, output, choice)
 
     def generate(
         self,

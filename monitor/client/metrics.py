@@ -36,7 +36,7 @@ class ReloadMetrics(Collector):
         )
         yield counter(
             "client_errors",
-            "Failed reads of the source, and cache failures.",
+            "Failures of the source or the cache, and predictions that fit no document.",
             [],
             [((), reloader.errors)],
         )

@@ -76,7 +76,8 @@ class Merge:
         """The time up to which every partition has been read."""
         for lane in self.lanes.values():
             progress = lane.surveyed_at if lane.position >= lane.end else min(lane.oldest)
-            lane.read_up_to = max(lane.read_up_to, progress)
+            # Never past the last survey, or a clock that was once fast would disable this for good.
+            lane.read_up_to = min(max(lane.read_up_to, progress), lane.surveyed_at)
         time = min((lane.read_up_to for lane in self.lanes.values()), default=-math.inf)
         return time if time > -math.inf else None
 

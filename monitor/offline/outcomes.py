@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from monitor.calibration.versions import OVERFLOW
 from monitor.config import ModelConfig
-from monitor.facts import Judged
-from monitor.join import Row
+from monitor.entries import Row
+from monitor.facts import Judged, Revised
 
 _FIRST_STRETCH = 125
 _MOST_STRETCHES = 80
@@ -24,7 +24,11 @@ class Cell:
     size_sum: float = 0.0
     unrestricted: int = 0
 
-    def add(self, fact: Judged, row: Row) -> None:
+    def add(self, fact: Judged | Revised, row: Row) -> None:
+        if isinstance(fact, Revised):
+            for outcome, sign in ((fact.before, -1), (fact.after or fact.before, 1)):
+                self.covered += sign * fact.before.weight * outcome.covered
+            return
         self.labels += 1
         self.weight += fact.weight
         self.weight_squares += fact.weight**2
@@ -63,9 +67,10 @@ class Outcome:
         self.by_group: dict[str, Cell] = defaultdict(Cell)
         self.by_size: dict[int, Cell] = defaultdict(Cell)
 
-    def add(self, fact: Judged, row: Row) -> None:
+    def add(self, fact: Judged | Revised, row: Row) -> None:
+        """A revision counts in the stretch in which it comes."""
         stretches = self.stretches
-        if not stretches or stretches[-1].labels == self.stretch:
+        if isinstance(fact, Judged) and (not stretches or stretches[-1].labels == self.stretch):
             if len(stretches) == _MOST_STRETCHES:
                 stretches[:] = [a + b for a, b in zip(stretches[::2], stretches[1::2], strict=True)]
                 self.stretch *= 2

@@ -1,18 +1,21 @@
 """The engine over files, as if their rows had come through Kafka."""
 
 import heapq
+import math
 import tempfile
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
+from itertools import chain, islice
 from pathlib import Path
 
 from monitor.config import Config
-from monitor.engine import Engine, Kind
+from monitor.engine import Engine
+from monitor.entries import Row
 from monitor.errors import Reason, Refusal
-from monitor.events import CLOCK_SKEW_SECONDS, has_answer, read_time
-from monitor.facts import Judged
-from monitor.join import Row
+from monitor.events import CLOCK_SKEW_SECONDS, Kind, has_answer, read_time
+from monitor.facts import Judged, Revised
+from monitor.inputs import mapped
 from monitor.offline.calibration_file import fresh_models
 from monitor.offline.labelled import Report
 from monitor.offline.rows import FileRow
@@ -22,6 +25,7 @@ from monitor.wire import Fields
 
 _ROWS_PER_WRITE = 10_000
 _NEVER_SECONDS = 1e12
+_ROWS_TO_FIND_A_TIME = 100
 
 
 Feed = Callable[[Engine, Kind, Fields, float], None]
@@ -44,7 +48,10 @@ class Replay:
         return self._others[-1][0]
 
     def trace_to(self, write: Callable[[Fields], object]) -> None:
-        def trace(fact: Judged, event_id: str, row: Row) -> None:
+        def trace(fact: Judged | Revised, event_id: str, row: Row) -> None:
+            outcome = fact if isinstance(fact, Judged) else fact.after
+            if outcome is None:
+                return
             write(
                 {
                     "id": event_id,
@@ -52,52 +59,85 @@ class Replay:
                     "model_version": row.version,
                     "group": row.group,
                     "threshold": row.threshold,
-                    "covered": fact.covered,
+                    "covered": outcome.covered,
                     "size": row.size,
+                    **({} if outcome is fact else {"revised": True}),
                 }
             )
 
         self.engine.observers.append(trace)
 
     def one_file(self, rows: Iterable[FileRow], label_delay: int) -> View:
-        """Each row is a prediction, and perhaps its label, which comes `label_delay` predictions later."""
+        """Each label comes `label_delay` predictions after its row."""
         waiting: deque[tuple[int, FileRow]] = deque()
-        predictions, time = 0, 0.0
-        for time, row in self._timed(rows):
+        predictions, time, is_mapped = 0, 0.0, bool(self.engine.config.inputs)
+        for time, kind, row in self._timed(self._events(rows, Kind.PREDICTION, *Kind)):
             self._advance(time)
-            if not self._take(Kind.PREDICTION, row, time):
-                continue
-            predictions += 1
-            if isinstance(row.fields, dict) and has_answer(row.fields):
+            if kind is Kind.LABEL:
                 waiting.append((predictions + label_delay, row))
+            elif self._take(kind, row, time):
+                predictions += 1
+                if not is_mapped and isinstance(row.fields, dict) and has_answer(row.fields):
+                    waiting.append((predictions + label_delay, row))
             while waiting and waiting[0][0] <= predictions:
                 self._take(Kind.LABEL, waiting.popleft()[1], time)
         for _, row in waiting:
             self._take(Kind.LABEL, row, time)
-        return self.engine.view()
+        return self._finish()
 
     def two_files(self, predictions: Iterable[FileRow], labels: Iterable[FileRow]) -> View:
-        merged = heapq.merge(
-            ((time, Kind.PREDICTION, row) for time, row in self._timed(predictions)),
-            ((time, Kind.LABEL, row) for time, row in self._timed(labels)),
-            key=lambda event: event[0] or (_NEVER_SECONDS if event[1] is Kind.LABEL else 0),
-        )
-        for time, kind, row in merged:
-            # What has no time has not waited for any length of it, and so never expires.
-            if kind is Kind.LABEL:
+        files = [
+            self._timed(self._events(rows, kind, kind))
+            for rows, kind in zip((predictions, labels), Kind, strict=True)
+        ]
+        heads = [list(islice(file, _ROWS_TO_FIND_A_TIME)) for file in files]
+        whole = [chain(head, file) for head, file in zip(heads, files, strict=True)]
+        if all(not head or head[-1][0] for head in heads):
+            for time, kind, row in heapq.merge(*whole, key=lambda event: event[0]):
                 self._advance(time)
-            self._take(kind, row, time or (self._now if kind is Kind.PREDICTION else 0))
+                self._take(kind, row, time or min(head[-1][0] for head in heads if head))
+        else:  # With no times to measure a wait by, nothing expires.
+            for _, kind, row in chain(*whole):
+                self._take(kind, row, 0.0)
+        return self._finish()
+
+    def _events(
+        self, rows: Iterable[FileRow], unmapped: Kind, *kinds: Kind
+    ) -> Iterator[tuple[Kind, FileRow]]:
+        """The rows as they are, or what the config's inputs of these kinds make of them."""
+        inputs = [each for each in self.engine.config.inputs or () if each.kind in kinds]
+        for row in rows:
+            if not self.engine.config.inputs or isinstance(row.fields, Refusal):
+                yield unmapped, row
+                continue
+            try:
+                events = mapped(inputs, {"value": row.fields})
+            except Refusal as refusal:
+                yield unmapped, row._replace(fields=refusal)
+                continue
+            self.engine.totals.skipped += not events
+            yield from ((kind, row._replace(fields=fields)) for kind, fields in events)
+
+    def _finish(self) -> View:
+        for engine, _ in self._stores:
+            # A log with no times has no young rows: its silences are all taken as complete.
+            while not self._advanced_to and engine.pending.end_silences(math.inf):
+                self._write()
+            for model in engine.models.values():
+                model.release_held(math.inf)
         return self.engine.view()
 
-    def _timed(self, rows: Iterable[FileRow]) -> Iterator[tuple[float, FileRow]]:
+    def _timed(
+        self, events: Iterable[tuple[Kind, FileRow]]
+    ) -> Iterator[tuple[float, Kind, FileRow]]:
         """A row with no believable time takes that of the row before; 0 if there is none."""
         time = 0.0
-        for row in rows:
+        for kind, row in events:
             if isinstance(row.fields, dict) and (ts := row.fields.get("ts")) is not None:
                 with suppress(Refusal):  # The engine refuses the row.
                     written = read_time(ts, Reason.INVALID_PREDICTION)
                     time = written if written <= self._now + CLOCK_SKEW_SECONDS else time
-            yield time, row
+            yield time, kind, row
 
     def _advance(self, time: float) -> None:
         if time > self._advanced_to:

@@ -3,10 +3,11 @@
 from contextlib import suppress
 
 from monitor.config import Config, ModelConfig
-from monitor.engine import Engine, Kind
+from monitor.engine import Engine
+from monitor.entries import Row
 from monitor.errors import Refusal
-from monitor.facts import Judged
-from monitor.join import Row
+from monitor.events import Kind
+from monitor.facts import Judged, Revised
 from monitor.offline.outcomes import Outcome
 from monitor.offline.replay import Replay
 from monitor.pages import render
@@ -47,7 +48,7 @@ class Report:
         return render("report.html", source=source, timing=timing, summary=summary, models=models)
 
     def _record(self, way: str, engine: Engine) -> None:
-        def record(fact: Judged, _: str, row: Row) -> None:
+        def record(fact: Judged | Revised, _: str, row: Row) -> None:
             self._outcomes[row.model][way].add(fact, row)
 
         for name, model in engine.config.models.items():

@@ -14,17 +14,16 @@ from monitor.calibration import pins
 from monitor.calibration.document import build_document
 from monitor.calibration.model import Model
 from monitor.config import Config
-from monitor.engine import Engine, Kind, Refused
-from monitor.errors import Failure, Refusal
+from monitor.engine import Engine, Refused
+from monitor.errors import Failure
 from monitor.facts import Pin, Pinned
 from monitor.journal import Journal
 from monitor.kafka.broker import Record
 from monitor.kafka.reader import Batch, Offsets
 from monitor.packing import Changes, Readable, pack, unpack
-from monitor.summary import describe_incident
+from monitor.summary import drain_news
 from monitor.thresholds import Document, next_revision
 from monitor.view import View
-from monitor.wire import Fields, parse_object
 
 PUBLISH_SECONDS = 0.5
 REPUBLISH_SECONDS = 30.0
@@ -49,7 +48,7 @@ class Committed:
     documents: dict[str, bytes]
     refused: list[Refused]
     more_due: bool
-    incidents: list[Fields]
+    news: list[str]
 
 
 class Ledger:
@@ -70,10 +69,6 @@ class Ledger:
         self._broken = False
         self._journals = {
             name: Journal(name, config, store, self._state.epoch) for name in config.models
-        }
-        self._kinds = {
-            config.kafka.predictions_topic: Kind.PREDICTION,
-            config.kafka.labels_topic: Kind.LABEL,
         }
         self._published_at: dict[str, float] = {}
         self._changed = set(config.models)
@@ -121,11 +116,8 @@ class Ledger:
                 self._state.offsets = batch.offsets
             documents = {name: self._publish(name, now) for name in self._due(now)}
             self._write(changes)
-            incidents = []
-            for name, model in engine.models.items():
-                while model.news:
-                    incidents.append(describe_incident(name, model.news.popleft()))
-            return Committed(documents, engine.drain_refused(), more_due, incidents)
+            news = [line for model in engine.models.values() for line in drain_news(model)]
+            return Committed(documents, engine.drain_refused(), more_due, news)
 
     def saw_published(self, documents: list[Document], caught_up: bool) -> None:
         """Take note of the thresholds topic, so that revisions and pins outlive the state folder."""
@@ -172,14 +164,12 @@ class Ledger:
             self._broken = False
 
     def _take(self, records: list[Record], now: float) -> None:
-        take, kinds = self._engine.take, self._kinds
+        take = self._engine.take_record
         for record in records:
-            try:
-                time = record.timestamp / 1000 if record.timestamp >= 0 else now
-                take(kinds[record.topic], parse_object(record.value), time)
-            except Refusal as refusal:
-                origin = f"{record.topic}[{record.partition}]@{record.offset}"
-                self._engine.refuse(refusal, origin, record.value)
+            for refusal in take(record, record.timestamp / 1000 if record.timestamp >= 0 else now):
+                self._engine.refuse(
+                    refusal, f"{record.topic}[{record.partition}]@{record.offset}", record.value
+                )
 
     def _drain_facts(self) -> Changes:
         changes: Changes = {}

@@ -9,7 +9,6 @@ from monitor.facts import Pinned
 from monitor.kafka.reader import Batch, Reader
 from monitor.service.ledger import Ledger
 from monitor.service.writers import Writers
-from monitor.wording import incident_news
 
 log = logging.getLogger(__name__)
 
@@ -40,8 +39,8 @@ class Loop:
         self.watermark = batch.watermark or self.watermark
         for gap in batch.gaps:
             log.error("%s", gap)
-        for incident in committed.incidents:
-            log.warning("%s", incident_news(incident))
+        for line in committed.news:
+            log.warning("%s", line)
         self._sink.publish(committed.documents, to_kafka=self._ledger.knows_topic)
         for refused in committed.refused:
             self._sink.reject(refused)

@@ -43,7 +43,7 @@ def run(config: Config, stop: threading.Event) -> None:
         store = Store(config.state_dir)
         stack.callback(store.close)
         ledger = Ledger(config, store, time.time(), secrets.token_hex(4), apply_calibration_file)
-        topics = [kafka.predictions_topic, kafka.labels_topic]
+        topics = config.topics
         reader = Reader(connect, topics, time.time, ledger.offsets, kafka.start, config.name)
         board, pulse = Board(), Pulse()
         outlets = Outlets(config, connection, board)

@@ -40,6 +40,9 @@ class Answer(Task[float]):
     def output(self, features: float, threshold: float) -> bool:
         return features > threshold
 
+    def own_output(self, features: float) -> bool:
+        return True
+
     def size(self, features: float, threshold: float) -> float:
         return int(features > threshold)
 

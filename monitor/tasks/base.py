@@ -38,6 +38,7 @@ class Task(BaseModel, Generic[F]):
 
     features_type: ClassVar[Any]
     prediction_fields: ClassVar[tuple[str, ...]]
+    optional_fields: ClassVar[tuple[str, ...]] = ()
     label_field: ClassVar[str]
     size_buckets: ClassVar[tuple[float, ...]]
     unscored_options: ClassVar[frozenset[str]] = frozenset()
@@ -65,6 +66,10 @@ class Task(BaseModel, Generic[F]):
 
     @abstractmethod
     def output(self, features: F, threshold: float) -> Any: ...
+
+    @abstractmethod
+    def own_output(self, features: F) -> Any:
+        """What the model gives with no threshold, in the form of `output`."""
 
     @abstractmethod
     def size(self, features: F, threshold: float) -> float: ...

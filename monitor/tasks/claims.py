@@ -42,6 +42,9 @@ class Claims(Task[list[float]]):
     def output(self, features: list[float], threshold: float) -> list[int]:
         return [index for index, confidence in enumerate(features) if confidence > threshold]
 
+    def own_output(self, features: list[float]) -> list[int]:
+        return list(range(len(features)))
+
     def size(self, features: list[float], threshold: float) -> float:
         return len(self.output(features, threshold)) / len(features) if features else 1
 

@@ -104,6 +104,9 @@ class Classification(Task[Classes]):
         names = features.names or self.classes
         return chosen if names is None else [names[index] for index in chosen]
 
+    def own_output(self, features: Classes) -> list[str] | list[int]:
+        return self.output(features, math.inf)[:1]
+
     def size(self, features: Classes, threshold: float) -> float:
         if self.score == "lac":  # The common case needs no ranking.
             return len([p for p in features.values if 1 - p <= threshold]) or int(self.never_empty)

@@ -47,6 +47,7 @@ class Generation(Task[Draws]):
 
     features_type = Draws
     prediction_fields = ("samples",)
+    optional_fields = ("similarity", "audit")
     label_field = "correct"
     size_buckets = (0, 1, 2, 3, 4, 5, 10, 20, 50)
     unscored_options = frozenset({"max_samples", "audit_share", "delta"})
@@ -89,6 +90,9 @@ class Generation(Task[Draws]):
     def output(self, features: Draws, threshold: float) -> list[int]:
         confidences, kept = self.walk(features)
         return [index for index in kept if confidences[index] <= threshold]
+
+    def own_output(self, features: Draws) -> list[int]:
+        return list(range(len(features.scores)))
 
     def size(self, features: Draws, threshold: float) -> float:
         return len(self.output(features, threshold))

@@ -38,6 +38,7 @@ class Interval(Task[Band]):
 
     features_type = Band
     prediction_fields = ("point", "lower", "upper")
+    optional_fields = ("scale",)
     label_field = "value"
     size_buckets = (0, 0.001, 0.01, 0.1, 1, 10, 100, 1e3, 1e4, 1e5, 1e6)
 
@@ -66,6 +67,9 @@ class Interval(Task[Band]):
             reach += 4 * math.ulp(reach) + features.scale * math.ulp(threshold)
         low, high = features.lower - reach, features.upper + reach
         return [low, high] if low <= high else []
+
+    def own_output(self, features: Band) -> list[float]:
+        return [features.lower, features.upper]
 
     def size(self, features: Band, threshold: float) -> float:
         ends = self.output(features, threshold)

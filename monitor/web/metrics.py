@@ -24,6 +24,8 @@ _STREAM_COUNTERS = {
     "label_weight": ("weight", "The summed weights of labels."),
     "miss_weight": ("missed_weight", "The summed weights of misses."),
     "shown_labels": ("shown_labels", "Labels of outputs that were not empty."),
+    "reviewed_labels": ("reviewed", "Labels that met one of another priority."),
+    "overruled_labels": ("overruled", "Of those, the ones where the two disagreed."),
     "samples_drawn": ("drawn", "Samples that the stopping rule called for."),
     "empty_outputs": ("empty", "Outputs with nothing in them."),
     "unrestricted_outputs": ("unrestricted", "Outputs served at threshold Infinity."),
@@ -107,6 +109,14 @@ def _stream_counters(counted: list[_Counted]) -> Iterator[Metric]:
         yield counter(
             name, about, _STREAM, ((each.labels, getattr(each.tally, field)) for each in counted)
         )
+    revisions = (
+        ((*each.labels, to), getattr(each.tally, f"to_{to}"))
+        for each in counted
+        for to in ("covered", "miss")
+    )
+    yield counter(
+        "label_revisions", "Verdicts reversed by a higher priority.", (*_STREAM, "to"), revisions
+    )
 
 
 def _histograms(counted: list[_Counted]) -> Iterator[Metric]:
@@ -195,6 +205,18 @@ def _pipeline(view: View, start: View) -> Iterator[Metric]:
         "Offsets deleted before they were read.",
         [],
         [((), now.lost_offsets - then.lost_offsets)],
+    )
+    yield counter("skipped", "Records that no input takes.", [], [((), now.skipped - then.skipped)])
+    runs_before = {model.name: model.sorted_runs for model in start.models}
+    runs = {model.name: model.sorted_runs - runs_before.get(model.name, 0) for model in view.models}
+    yield counter(
+        "sorted_label_runs", "Times that labels looked sorted by outcome.", ["model"], _by(runs)
+    )
+    yield gauge(
+        "held_labels",
+        "Labels held by label_batch.",
+        ["model"],
+        _by({m.name: m.held_labels for m in view.models}),
     )
     yield gauge(
         "pending_predictions", "Predictions waiting for a label.", [], [((), view.join.pending)]

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from monitor.engine import Kind
+from monitor.events import Kind
 from tests.support.core import Core
 from tests.support.documents import bundle, document
 from tests.support.processes import eventually

@@ -58,3 +58,12 @@ def test_a_record_dated_next_year_keeps_its_place_and_moves_no_watermark():
     fetch(merge, "a", 2, NOW * 9, 4)
     fetch(merge, "b", 3, 5)
     assert (taken(merge), merge.watermark()) == ([2, NOW * 9, 3, 4], 1)
+
+
+def test_a_clock_that_jumped_ahead_and_back_leaves_no_watermark_in_the_future():
+    merge = merge_of(a=0)
+    lane = merge.lanes["a"]
+    lane.surveyed_at = NOW * 9
+    merge.watermark()
+    lane.end, lane.surveyed_at = 5, NOW
+    assert merge.watermark() == NOW

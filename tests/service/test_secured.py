@@ -49,14 +49,16 @@ def secured(tmp_path_factory):
     servers = {name: f"127.0.0.1:{free_port()}" for name in ("TLS", "MUTUAL", "SCRAM")}
     settings = {
         "listeners": ",".join(f"{name}://{address}" for name, address in servers.items()),
-        "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,TLS:SSL,MUTUAL:SSL,SCRAM:SASL_SSL",
+        "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,"
+        "TLS:SSL,MUTUAL:SSL,SCRAM:SASL_SSL",
         "ssl.keystore.type": "PEM",
         "ssl.keystore.location": folder / "broker.pem",
         "ssl.truststore.type": "PEM",
         "ssl.truststore.location": folder / "client.crt",
         "listener.name.mutual.ssl.client.auth": "required",
         "sasl.enabled.mechanisms": "SCRAM-SHA-512",
-        "listener.name.scram.scram-sha-512.sasl.jaas.config": "org.apache.kafka.common.security.scram.ScramLoginModule required;",
+        "listener.name.scram.scram-sha-512.sasl.jaas.config": "org.apache.kafka.common.security."
+        "scram.ScramLoginModule required;",
         "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
         "super.users": "User:ANONYMOUS;User:CN=client;User:monitor",
     }

@@ -9,8 +9,9 @@ import numpy as np
 
 from monitor.calibration.model import Model
 from monitor.config_file import build_config
-from monitor.engine import Engine, Kind
+from monitor.engine import Engine
 from monitor.errors import Refusal
+from monitor.events import Kind
 from monitor.facts import Judged
 from monitor.journal import Journal
 from monitor.offline.labelled import Skipped, examples_in

@@ -1227,6 +1227,51 @@ groups:
         annotations:
           summary: Another monitor is also publishing thresholds for {{ $labels.model }}
           runbook_url: docs/runbook.md#conformalsecondwriter
+      - uid: ConformalLabelsSorted
+        title: ConformalLabelsSorted
+        condition: C
+        data:
+          - refId: A
+            datasourceUid: conformal-prometheus
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: A
+              expr: sum by (instance, model) (increase(conformal_sorted_label_runs_total{job="conformal-monitor"}[1h])) > 0
+              instant: true
+              range: false
+          - refId: B
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: B
+              type: math
+              expression: is_number($A) || is_nan($A) || is_inf($A)
+          - refId: C
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: C
+              type: threshold
+              expression: B
+              conditions:
+                - evaluator:
+                    type: gt
+                    params:
+                      - 0
+        noDataState: OK
+        execErrState: Error
+        for: 0s
+        labels:
+          severity: warning
+        annotations:
+          summary: The labels of {{ $labels.model }} look sorted by outcome
+          runbook_url: docs/runbook.md#conformallabelssorted
       - uid: ConformalOffsetsLost
         title: ConformalOffsetsLost
         condition: C

@@ -1,0 +1,170 @@
+"""What Apache Kafka can do to a reader. Each is survived, and no loss is silent."""
+
+import json
+import random
+import signal
+import time
+from contextlib import contextmanager
+
+from kafka import TopicPartition
+
+from tests.support.processes import eventually
+
+HOUR = 3600
+
+
+def predictions(numbers, **fields):
+    served = {"probs": {"A": 0.8, "B": 0.2}, "served": {"threshold": 0.5}}
+    return [{"id": number, **served, **fields} for number in numbers]
+
+
+def settled(monitor, **totals):
+    """The summary, with its pooled stream's totals, once `totals` are reached and all is read."""
+    monitor.reaches(**totals)
+    monitor.until(lambda: monitor.status()["lag"] == 0)
+    return monitor.stream() | monitor.status()
+
+
+@contextmanager
+def frozen(monitor):
+    """The monitor keeps its connections and positions, and sees nothing of what is done here."""
+    monitor.process.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        monitor.process.send_signal(signal.SIGCONT)
+
+
+def delete_predictions_topic(rig):
+    with rig.admin() as admin:
+        admin.delete_topics([rig.predictions])
+        eventually(lambda: rig.predictions not in admin.list_topics())
+
+
+def make_predictions_topic(rig, numbers, partitions=1):
+    rig.create_topics({rig.predictions: partitions})
+    rig.send(rig.predictions, predictions(numbers), rig.new_producer(), partition=0)
+
+
+def test_added_partitions_are_read_from_their_start_even_with_start_latest(rig):
+    monitor = rig.create().monitor(kafka={"start": "latest"}).start()
+    monitor.until(lambda: monitor.status()["lag"] == 0)
+    rig.send(rig.predictions, predictions(range(10)))
+    monitor.reaches(predictions=10)
+    with frozen(monitor), rig.admin() as admin:
+        admin.create_partitions({rig.predictions: 3})
+        eventually(lambda: len(admin.describe_topics([rig.predictions])[0]["partitions"]) == 3)
+        producer = rig.new_producer()
+        rig.send(rig.predictions, predictions(range(10, 20)), producer, partition=1)
+        rig.send(rig.predictions, predictions(range(20, 30)), producer, partition=2)
+    summary = settled(monitor, predictions=30)
+    assert (summary["predictions"], summary["duplicate_predictions"]) == (30, 0)
+
+
+def test_a_topic_made_again_while_running_is_read_from_its_start(rig):
+    monitor = rig.create().monitor().start()
+    rig.send(rig.predictions, predictions(range(10)))
+    monitor.reaches(predictions=10)
+
+    delete_predictions_topic(rig)
+    monitor.until(lambda: monitor.status()["kafka"]["missing_topics"] == [rig.predictions])
+    make_predictions_topic(rig, range(10, 15))
+    assert settled(monitor, predictions=15)["predictions"] == 15
+
+    # Unseen, and longer than the old one, so that the old position is valid in it. Records past
+    # that position may be read twice, and are then known by their ids.
+    with frozen(monitor):
+        delete_predictions_topic(rig)
+        make_predictions_topic(rig, range(15, 45))
+    rig.send(rig.labels, [{"id": 0, "label": "B"}])
+    summary = settled(monitor, predictions=45, labels=1)
+    assert (summary["predictions"], summary["misses"]) == (45, 1)
+    monitor.until(lambda: monitor.log().count("was deleted and made again") == 2)
+
+
+def test_a_topic_made_again_while_stopped_is_read_from_its_start(rig):
+    monitor = rig.create(predictions=3).monitor().start()
+    rig.send(rig.predictions, predictions(range(10)), partition=0)
+    monitor.reaches(predictions=10)
+    monitor.stop()
+    delete_predictions_topic(rig)
+    make_predictions_topic(rig, range(10, 40), partitions=2)
+    summary = settled(monitor.start(), predictions=40)
+    assert (summary["predictions"], summary["duplicate_predictions"]) == (40, 0)
+    monitor.until(lambda: "Whatever was unread in the old one is lost" in monitor.log())
+
+
+def test_offsets_lost_to_retention_while_running_are_counted_and_the_rest_is_read(rig):
+    monitor = rig.create().monitor().start()
+    rig.send(rig.predictions, predictions(range(10)))
+    monitor.reaches(predictions=10)
+    with frozen(monitor), rig.admin() as admin:
+        for start in range(10, 100, 10):  # A fetch that is under way may bring the first of these.
+            rig.send(rig.predictions, predictions(range(start, start + 10)))
+        admin.delete_records({TopicPartition(rig.predictions, 0): 95})
+    monitor.until(lambda: monitor.status()["lost_offsets"])
+    summary = settled(monitor, predictions=15)
+    assert summary["predictions"] + summary["lost_offsets"] == 100
+    monitor.until(lambda: "to 94 were deleted before they were read; raise" in monitor.log())
+
+
+def test_aborted_transactions_are_never_counted_and_leave_no_lag(rig):
+    monitor = rig.create().monitor().start()
+    producer = rig.new_producer(transactional_id=rig.name)
+    producer.init_transactions()
+    ends = [producer.abort_transaction, producer.commit_transaction] * 2
+    for turn, end in enumerate([*ends, producer.abort_transaction]):
+        producer.begin_transaction()
+        numbers = range(10 * turn, 10 * turn + 10)
+        rig.send(rig.predictions, predictions(numbers, group=end.__name__), producer)
+        end()
+    settled(monitor, predictions=20)
+    monitor.kill()
+    summary = settled(monitor.start(), predictions=20)
+    assert {stream["group"]: stream["predictions"] for stream in summary["streams"]} == {
+        "*": 20,
+        "commit_transaction": 20,
+    }
+    assert (summary["lost_offsets"], summary["duplicate_predictions"]) == (0, 0)
+
+
+def test_every_compression_codec_is_read(rig):
+    codecs = ["gzip", "snappy", "lz4", "zstd"]
+    monitor = rig.create().monitor().launch()
+    for codec in codecs:
+        # The padding makes sure that compression pays, or the producer would send it plain.
+        events = predictions([f"{codec}{n}" for n in range(50)], group=codec, padding="x" * 500)
+        rig.send(rig.predictions, events, rig.new_producer(compression_type=codec))
+    settled(monitor, predictions=200)
+    assert [monitor.stream(codec)["predictions"] for codec in codecs] == [50] * 4
+
+
+def test_catching_up_over_many_horizons_expires_nothing_that_was_matched_in_time(rig):
+    count, rng, start = 8000, random.Random(0), time.time() - 50 * HOUR
+    rig.create(predictions=4, labels=3)
+    backlog, labelled = [], [number for number in range(count) if number % 10]
+    times = [start + 48 * HOUR * number / count for number in range(count)]
+    for event, at in zip(predictions(range(count)), times, strict=True):
+        # Partitions of very unequal size, so that reading them evenly would tear time apart.
+        backlog.append((at, rig.predictions, rng.choices(range(4), [80, 15, 4, 1])[0], event))
+    for number in labelled:
+        at = times[number] + rng.uniform(-0.9, 0.9) * HOUR
+        label = {"id": number, "label": "B" if number % 10 == 1 else "A"}
+        backlog.append((at, rig.labels, rng.choices(range(3), [1, 9, 90])[0], label))
+    futures = [
+        rig.producer.send(
+            topic, json.dumps(event).encode(), partition=partition, timestamp_ms=int(at * 1000)
+        )
+        for at, topic, partition, event in sorted(backlog, key=lambda record: record[0])
+    ]
+    assert all(future.get(90) for future in futures)
+
+    small_fetches = {"max_partition_fetch_bytes": 16_384, "max_poll_records": 200}
+    monitor = rig.monitor(label_horizon="1h", kafka={"client": small_fetches}).start()
+    monitor.reaches(predictions=count // 4)
+    monitor.kill()
+    settled(monitor.start(), predictions=count)
+    monitor.until(lambda: monitor.status()["pending"] == 0)
+    summary = settled(monitor)
+    assert (summary["labels"], summary["misses"]) == (len(labelled), count // 10)
+    assert (summary["expired_predictions"], summary["orphan_labels"]) == (count // 10, 0)

@@ -1,0 +1,70 @@
+from collections import Counter
+
+import pytest
+
+from monitor.kafka.merge import Merge
+from monitor.service import ledger
+from tests.simulation.checker import Violation
+from tests.simulation.world import simulate
+
+SEEDS = range(25)
+
+
+def test_every_rule_holds_while_every_fault_strikes():
+    injected, revised = Counter(), 0
+    for seed in SEEDS:
+        print(f"python -m tests.simulation --seed {seed}")
+        faults, summary = simulate(seed)
+        injected += faults
+        revised += summary["revised_labels"]
+    assert revised
+    assert set(injected) == {
+        "added partition", "broker error", "clean stop", "clock jump", "failed send", "full disk",
+        "long outage", "reordering", "stalled partition", "crash while applying a batch",
+        "crash before the write", "crash after the write", "crash while publishing",
+        "crash after publishing", "crash while rejecting", "crash while telling Kafka the offsets",
+    }  # fmt: skip
+
+
+def test_a_seed_reproduces():
+    assert simulate(3) == simulate(3) != simulate(4)
+
+
+def offsets_are_written_apart_from_the_counts(monkeypatch):
+    def write(self, changes):
+        self._store.write(changes)
+        self._store.write({ledger._STATE_KEY: ledger.pack(self._state)})
+
+    monkeypatch.setattr(ledger.Ledger, "_write", write)
+
+
+def a_failed_commit_is_shown(monkeypatch):
+    monkeypatch.setattr(ledger.Ledger, "view", lambda self: self._engine.view())
+
+
+def revisions_trust_the_clock(monkeypatch):
+    monkeypatch.setattr(
+        ledger, "next_revision", lambda previous, now: int(now * 1000) or previous + 1
+    )
+
+
+def expiry_follows_the_clock(monkeypatch):
+    monkeypatch.setattr(
+        Merge, "watermark", lambda self: max(lane.surveyed_at for lane in self.lanes.values())
+    )
+
+
+@pytest.mark.parametrize(
+    ("plant", "rule"),
+    [
+        (offsets_are_written_apart_from_the_counts, "exact totals"),
+        (a_failed_commit_is_shown, "exact totals"),
+        (revisions_trust_the_clock, "revisions rise"),
+        (expiry_follows_the_clock, "exact totals"),
+    ],
+)
+def test_a_planted_bug_is_caught(plant, rule, monkeypatch):
+    plant(monkeypatch)
+    with pytest.raises(Violation, match=rule):
+        for seed in SEEDS:
+            simulate(seed)
