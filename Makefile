@@ -2,7 +2,7 @@ PYTHON ?= python3
 PORT ?= 19092
 BIN := .venv/bin
 
-.PHONY: demo test test-deploy lint setup broker lock
+.PHONY: demo test test-deploy bench lint setup broker lock
 
 demo: .venv/installed-demo
 	$(BIN)/conformal-monitor demo $(ARGS)
@@ -15,6 +15,10 @@ test: lint
 test-deploy: setup
 	tests/deploy/programs.sh
 	PATH="$(CURDIR)/.venv/programs/bin:$$PATH" $(BIN)/pytest -m deploy tests/deploy
+
+bench: setup
+	tests/support/programs.sh java mvn
+	$(BIN)/python -m benchmarks $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check
@@ -30,7 +34,7 @@ broker: setup
 
 lock:
 	rm -rf .venv/lock && $(PYTHON) -m venv .venv/lock
-	.venv/lock/bin/pip install --quiet ".[bench]"
+	.venv/lock/bin/pip install --quiet ".[dev]"
 	.venv/lock/bin/pip freeze --exclude conformal-monitor > requirements.lock
 	rm -rf .venv/lock
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
-from kafka.errors import SaslAuthenticationFailedError
+from kafka.errors import KafkaConnectionError, SaslAuthenticationFailedError
 from pydantic import TypeAdapter
 
 from monitor.config import refuse_unknown
@@ -97,6 +97,7 @@ class _Attempt:
         self._network_class = network_class
         self._network: Any = None
         self._cause: Exception | None = None
+        self._is_logging_in = False
 
     def network(self, **config: Any) -> Any:
         self._network = self._network_class(**config)
@@ -104,6 +105,14 @@ class _Attempt:
         connect = manager._connect
 
         def watched(node: Any, connection: Any, **options: Any) -> Any:
+            log_in = connection._sasl_authenticate
+
+            async def watched_log_in(*arguments: Any, **named: Any) -> None:
+                self._is_logging_in = True
+                await log_in(*arguments, **named)
+                self._is_logging_in = False
+
+            connection._sasl_authenticate = watched_log_in
             connection.init_future.add_errback(self._failed)
             return connect(node, connection, **options)
 
@@ -117,6 +126,9 @@ class _Attempt:
         return cause
 
     def _failed(self, error: Exception) -> None:
+        # The broker refuses and hangs up, and the library drops what it reads with the hang-up.
+        if self._is_logging_in and isinstance(error, KafkaConnectionError):
+            error = SaslAuthenticationFailedError()
         self._cause = self._cause or error
 
 

@@ -87,7 +87,8 @@ def test_each_form_gives_the_clean_rows(read, form, pack):
 @pytest.mark.parametrize(
     ("content", "fields"),
     [
-        ("id,claims.1,claims.2,correct.1,correct.2\na,0.5,2,,1", {"claims": [0.5, 2], "correct": [None, True]}),
+        ("id,claims.1,claims.2,correct.1,correct.2\na,0.5,2,,1",
+         {"claims": [0.5, 2], "correct": [None, True]}),
         ('id,claims,correct\na,"[0.5]","[1]"', {"claims": [0.5], "correct": [True]}),
         ("id,samples.0.score,samples.0.cluster\na,2,01", {"samples": [{"score": 2, "cluster": "01"}]}),
         ("id,Model Version,label,value\na,1.10,NA,NA", {"model_version": "1.10", "label": "NA"}),

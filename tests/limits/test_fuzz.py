@@ -19,7 +19,8 @@ from tests.support.documents import bundle, document
 
 HUGE = sys.float_info.max
 EDGES = [0, -0.0, 1, -1, 0.5, 5e-324, 1e100, -1e100, 1e-100, HUGE, -HUGE, 2**63, 10**400]
-WORDS = ["", "*", "A", "Infinity", "-Infinity", "__overflow__", "\0", "\ud800", "²", "a.1.1", "9" * 5000]  # fmt: skip
+WORDS = ["", "*", "A", "Infinity", "-Infinity", "__overflow__", "\0", "\ud800", "²", "a.1.1"]
+WORDS += ["9" * 5000]
 NUMBERS = st.sampled_from(EDGES)
 VALUES = NUMBERS | st.recursive(
     st.none() | st.booleans() | NUMBERS | st.sampled_from(WORDS) | st.text(max_size=4),
@@ -28,7 +29,7 @@ VALUES = NUMBERS | st.recursive(
     ),
     max_leaves=4,
 )
-SAMPLES = {"samples": [{"score": 0.5, "cluster": "a"}, {"score": 0.2}], "similarity": [[1, 0], [0, 1]], "audit": True}  # fmt: skip
+SAMPLES = {"samples": [{"score": 0.5, "cluster": "a"}, {"score": 0.2}], "similarity": [[1, 0], [0, 1]], "audit": True}
 CASES = {
     "lac": ({}, {"probs": {"A": 0.5, "B": 0.25}}, {"label": "A"}),
     "raps": ({"score": "raps"}, {"logprobs": [-1, -2]}, {"label": 0}),

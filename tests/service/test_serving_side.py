@@ -202,5 +202,5 @@ def test_check_says_what_would_be_refused_and_what_joins_and_changes_nothing(rig
     assert "4 of 10 predictions joined a label by id; 1 labels found no prediction" in said
     with rig.admin() as admin:
         assert rig.thresholds not in admin.list_topics()
-        assert not admin.list_group_offsets(rig.name)[rig.name]
+        assert rig.name not in [group["group_id"] for group in admin.list_groups()]
     assert list(rig.folder.iterdir()) == [config]
