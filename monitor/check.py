@@ -27,7 +27,13 @@ def check(config: Config, sample: int, say: Say) -> None:
     kafka = config.kafka
     connection = Connection(kafka.bootstrap_servers, kafka.client)
     bearer_token(config.http)
-    # The sample is taken at one moment, so that nothing in it expires.
+    # The sample is taken at one moment, so that nothing in it expires. Nor would anything come of
+    # age, and a complaint that waits for that would seem not to have joined.
+    models = {
+        name: model.model_copy(update={"assume_correct_after": None})
+        for name, model in config.models.items()
+    }
+    config = config.model_copy(update={"models": models})
     engine = Engine(config, fresh_models(config), dict[bytes, bytes](), time.time())
     say(f"The config is valid. Models: {printable(', '.join(config.models))}.")
     problems, is_whole = [], True
@@ -100,6 +106,12 @@ def _try(engine: Engine, topic: str, records: Iterator[Record], say: Say) -> boo
         say(f"  {skipped:,} would be skipped, as no `where` takes them.")
     for sample in shown.values():
         say(sample)
+    for kind in Kind:
+        is_wanted = any(
+            (each.topic, each.kind) == (topic, kind) for each in engine.config.inputs or ()
+        )
+        if read and is_wanted and kind not in shown:
+            say(f"  No record of the sample became a {kind}; is its `where` right?")
     return not read or counts.total() + skipped < read
 
 
