@@ -5,6 +5,7 @@ import os
 import subprocess
 
 import pytest
+from kafka.admin import ACL, ACLOperation, ACLPermissionType, ResourcePattern, ResourceType
 
 from monitor import Client, Reporter
 from tests.support.kafka import Kafka
@@ -135,6 +136,36 @@ def test_a_password_comes_from_the_environment_and_a_wrong_one_is_named_but_neve
         "Kafka answers"
         in cli("check", "--config", monitor.config_file, env=with_password(PASSWORD)).stdout
     )
+
+
+def test_a_trial_runs_on_an_account_that_may_only_read_the_topics(rig):
+    def send(numbers, **options):
+        rig.send(rig.predictions, [{"id": n, "probs": [0.9, 0.1]} for n in numbers], **options)
+        rig.send(rig.labels, [{"id": n, "label": 0} for n in numbers], **options)
+
+    reading = ("User:reader", "*", ACLOperation.READ, ACLPermissionType.ALLOW)
+    with rig.admin() as admin:
+        topics = (rig.predictions, rig.labels)
+        acls = [ACL(*reading, ResourcePattern(ResourceType.TOPIC, topic)) for topic in topics]
+        assert not admin.create_acls(acls)["failed"]
+    send(range(100, 105), timestamp_ms=1_000_000_000_000)
+    send(range(10))
+    trial = {"thresholds_topic": None, "start": "2020-01-01T00:00:00Z"}
+    kafka = kafka_config(rig, "SCRAM", sasl_plain_username="reader") | trial
+    monitor = rig.monitor({"shadow": True}, kafka=kafka).start()
+    assert monitor.reaches(labels=10)["predictions"] == 10
+    assert "15 of 15 predictions joined" in cli("check", "--config", monitor.config_file).stdout
+    monitor.until(lambda: "only outside lag tools are affected" in monitor.log())
+    assert "GroupAuthorizationFailedError" in monitor.log()
+    send(range(10, 20))
+    monitor.reaches(labels=20)
+    monitor.stop()
+    send(range(20, 30))
+    assert monitor.start().reaches(labels=30)["predictions"] == 30
+    assert monitor.status()["duplicate_predictions"] == 0
+    with rig.admin() as admin:
+        assert rig.thresholds not in admin.list_topics()
+        assert rig.name not in [group["group_id"] for group in admin.list_groups()]
 
 
 @pytest.mark.parametrize(
