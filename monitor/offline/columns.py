@@ -78,6 +78,16 @@ class Columns:
         return cell
 
 
+def read_mapped(fields: Fields) -> Fields:
+    """Only a mapping tells what another column holds, so its text is read afterwards."""
+    read = {}
+    for name, value in fields.items():
+        if name in _JSON_CELLS and isinstance(value, str) and value.startswith(("[", "{")):
+            value = _structure(value, name)
+        read[name] = spellings.respelled(value, name)
+    return read
+
+
 def _columns(at: int, written: str) -> list[_Column]:
     first, dot, rest = (part.strip() for part in written.partition("."))
     field = spellings.field_named(first)

@@ -12,11 +12,12 @@ from pathlib import Path
 from monitor.config import Config
 from monitor.engine import Engine
 from monitor.entries import Row
-from monitor.errors import Reason, Refusal
+from monitor.errors import ConfigError, Reason, Refusal
 from monitor.events import CLOCK_SKEW_SECONDS, Kind, has_answer, read_time
 from monitor.facts import Judged, Revised
 from monitor.inputs import mapped
 from monitor.offline.calibration_file import fresh_models
+from monitor.offline.columns import read_mapped
 from monitor.offline.labelled import Report
 from monitor.offline.rows import FileRow
 from monitor.store import Store
@@ -33,6 +34,7 @@ Feed = Callable[[Engine, Kind, Fields, float], None]
 
 class Replay:
     def __init__(self, config: Config, now: float, report: Report, stack: ExitStack) -> None:
+        _refuse_ids_outside_the_value(config)
         self._now = now
         self._report = report
         self._stack = stack
@@ -111,7 +113,10 @@ class Replay:
                 yield unmapped, row
                 continue
             try:
-                events = mapped(inputs, {"value": row.fields})
+                events = [
+                    (kind, read_mapped(fields))
+                    for kind, fields in mapped(inputs, {"value": row.fields})
+                ]
             except Refusal as refusal:
                 yield unmapped, row._replace(fields=refusal)
                 continue
@@ -179,6 +184,15 @@ class Replay:
         self._stack.callback(store.close)
         self._stores.append((Engine(config, fresh_models(config), store, self._now), store))
         return self._stores[-1][0]
+
+
+def _refuse_ids_outside_the_value(config: Config) -> None:
+    for at, each in enumerate(config.inputs or ()):
+        if each.fields is not None and "value" not in (path := each.fields["id"]).parts:
+            raise ConfigError(
+                f"inputs.{at}.fields.id: {path.text!r} finds nothing in a file, whose rows have no "
+                f"key or headers; put the id in each row, and write {path.text + ' || value.id'!r}"
+            )
 
 
 def without_expiry(config: Config) -> Config:
