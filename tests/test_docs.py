@@ -83,6 +83,23 @@ def test_the_documented_events_join():
     assert core.totals("labels", "misses") == (1, 0)
 
 
+def test_the_documented_review_corrects_the_judge():
+    core = Core()
+    core.take(Kind.PREDICTION, json.loads(tagged("events.md", "prediction")))
+    for line in tagged("labels.md", "corrected").splitlines():
+        core.take(Kind.LABEL, json.loads(line))
+    assert core.totals("labels", "misses", "revised_labels") == (1, 1, 1)
+
+
+@pytest.mark.parametrize(
+    ("tag", "key", "seconds"),
+    [("silence", "assume_correct_after", 3600), ("batches", "label_batch", 600)],
+)
+def test_the_documented_label_settings_load(tmp_path, tag, key, seconds):
+    (tmp_path / "monitor.yaml").write_text(tagged("labels.md", tag))
+    assert getattr(load_config(tmp_path / "monitor.yaml").models["quiz"], key) == seconds
+
+
 def test_every_reason_is_documented():
     page = (ROOT / "docs" / "events.md").read_text()
     assert [reason for reason in Reason if f"`{reason.value}`" not in page] == []
