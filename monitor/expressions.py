@@ -40,7 +40,13 @@ class Expression:
                 f"{text!r} reads `{min(unknown)}`, but a path starts with value, key or headers. {_LITERALS}"
             )
         _refuse_bad_calls(tree)
-        # A plain path, the usual case, is several times faster walked than interpreted.
+        # The usual cases, a plain path and its comparison with a text, are several times faster
+        # walked than interpreted.
+        self._equals: str | None = None
+        if (tree["type"], tree.get("value")) == ("comparator", "eq"):
+            left, right = tree["children"]
+            if right["type"] == "literal" and isinstance(right["value"], str):
+                tree, self._equals = left, right["value"]
         steps = tree["children"] if tree["type"] == "subexpression" else [tree]
         self._path = (
             [step["value"] for step in steps]
@@ -56,10 +62,8 @@ class Expression:
                 raise Refusal(Reason.MAPPING, f"{self.text!r} failed: {error}") from None
         found: Any = record
         for name in self._path:
-            if type(found) is not dict:
-                return None
-            found = found.get(name)
-        return found
+            found = found.get(name) if type(found) is dict else None
+        return found if self._equals is None else found == self._equals
 
     def holds(self, record: Fields) -> bool:
         found = self.of(record)

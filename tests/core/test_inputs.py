@@ -1,16 +1,19 @@
 """Records in a team's own shape, mapped to events."""
 
 import json
+import re
 from types import SimpleNamespace
 
 import jmespath
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
+from ruamel.yaml import YAML
 
 from monitor.errors import ConfigError
 from monitor.expressions import Expression
 from tests.support.core import NOW, Core, config_of
+from tests.test_docs import ROOT
 
 PREDICTIONS = {
     "topic": "events",
@@ -121,14 +124,31 @@ def test_a_bad_expression_is_a_config_error_that_names_its_place(changes, messag
         config_of(inputs=[PREDICTIONS, LABELS | changes])
 
 
+@settings(max_examples=300)
 @given(
     st.recursive(
         st.none() | st.booleans() | st.sampled_from([0, 0.0, 1, "", "a"]),
         lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from("ab"), inner),
     ),
     st.sampled_from(["value", "value.a", "value.a.b", 'value."a".a', "value.a[0].b", "value[0]"]),
+    st.sampled_from(["", " == 'a'", " == ''", " != 'a'", " == `1`", " == value.b"]),
 )
-def test_a_path_finds_what_jmespath_does_and_is_as_true(value, path):
-    record = {"value": value}
+def test_a_path_finds_what_jmespath_does_and_is_as_true(value, path, comparison):
+    record, path = {"value": value}, path + comparison
     assert Expression(path).of(record) == jmespath.search(path, record)
     assert Expression(path).holds(record) == jmespath.search(f"!(!({path}))", record)
+
+
+def test_the_documented_expressions_give_what_the_guide_says():
+    record = {
+        "key": None,
+        "headers": {"request-id": "r-1", "level": "2"},
+        "value": {"id": 7, "thumb": "up", "sentences": [{"confidence": 0.5}]},
+    }
+    table = (ROOT / "docs" / "adopting.md").read_text().split("| To get |")[1].split("\n\n")[0]
+    lines = [
+        code.replace("\\|", "|") for _, code in re.findall(r"(`+)(.+?)\1(?=,| \|$)", table, re.M)
+    ]
+    written = [text for line in lines for text in YAML(typ="safe").load(line).values()]
+    found = [Expression(text).of(record) for text in written]
+    assert found == ["r-1", "quiz", 1, 2, 7, True, [0.5]]
