@@ -102,16 +102,18 @@ class Join:
 
     def drop(self, entry: Entry, before: float, evicted: bool = False) -> None:
         """Forget what is older than `before`, and count what never found its other half."""
-        unlabelled = sum(
-            row.time < before and (row.verdict is None or row.is_young) for row in entry.rows
-        )
-        orphans = sum(label.time < before and not label.used for label in entry.labels)
-        entry.rows = [row for row in entry.rows if row.time >= before]
-        entry.labels = [
-            label
-            for label in entry.labels
-            if label.time >= before and (entry.rows or not label.used)
-        ]
+        unlabelled = orphans = 0
+        rows, entry.rows, labels, entry.labels = entry.rows, [], entry.labels, []
+        for row in rows:
+            if row.time >= before:
+                entry.rows.append(row)
+            elif row.verdict is None or row.is_young:
+                unlabelled += 1
+        for label in labels:
+            if label.time < before:
+                orphans += not label.used
+            elif entry.rows or not label.used:
+                entry.labels.append(label)
         totals = self._totals
         totals.pending -= unlabelled
         totals.waiting_labels -= orphans

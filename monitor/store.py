@@ -42,8 +42,8 @@ class Store:
 
     def write(self, changes: Changes) -> None:
         batch = rocksdict.WriteBatch(raw_mode=True)
-        for key, value in changes.items():
-            if value is None:
+        for key in sorted(changes):  # RocksDB inserts faster in order.
+            if (value := changes[key]) is None:
                 batch.delete(key)
             else:
                 batch.put(key, value)

@@ -1,7 +1,9 @@
 """The thresholds document: what the monitor publishes and serving reads."""
 
+import math
 from collections.abc import Iterable
 from enum import StrEnum
+from functools import lru_cache
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -111,10 +113,16 @@ def make_token(controller: str, learnt: int, now: float) -> str:
 
 def read_token(token: str | None, used_at: float) -> tuple[str, int, bool]:
     """The controller to charge ("" for none), its label count then, and whether it was stale."""
+    controller, learnt, issued_at = _split_token(token)
+    return (
+        ("", 0, True) if used_at - issued_at > STALE_AFTER_SECONDS else (controller, learnt, False)
+    )
+
+
+@lru_cache(maxsize=16_384)  # Serving repeats one token until it reloads.
+def _split_token(token: str | None) -> tuple[str, int, float]:
     try:
         controller, learnt, issued_at = (token or "").split(".")
-        if used_at - int(issued_at) > STALE_AFTER_SECONDS:
-            return "", 0, True
-        return controller, min(abs(int(learnt)), 2**62), False
+        return controller, min(abs(int(learnt)), 2**62), float(int(issued_at))
     except (ValueError, OverflowError):
-        return "", 0, False
+        return "", 0, math.inf

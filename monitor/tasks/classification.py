@@ -109,7 +109,9 @@ class Classification(Task[Classes]):
 
     def size(self, features: Classes, threshold: float) -> float:
         if self.score == "lac":  # The common case needs no ranking.
-            return len([p for p in features.values if 1 - p <= threshold]) or int(self.never_empty)
+            return len([p for p in features.values if 1.0 - p <= threshold]) or int(
+                self.never_empty
+            )
         return self._taken(self._ranked(features)[1], threshold)
 
     def judge(self, features: Classes, threshold: float, truth: str) -> Verdict:

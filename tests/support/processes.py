@@ -40,8 +40,8 @@ def eventually(condition, seconds=90):
         time.sleep(0.05)
 
 
-def get(url):
-    with urllib.request.urlopen(url, timeout=20) as response:
+def get(url, seconds=20):
+    with urllib.request.urlopen(url, timeout=seconds) as response:
         return response.read().decode()
 
 

@@ -1,0 +1,46 @@
+"""Prints the table of `docs/performance.md`."""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from benchmarks import core, propagation, service
+from benchmarks.stand import Bench
+from tests.support.kafka import Kafka
+
+BENCHMARKS = {
+    each.__name__: each
+    for each in (
+        service.throughput,
+        core.learning,
+        service.pending,
+        service.streams,
+        service.classes,
+        core.replay,
+        core.mapping,
+        core.deciding,
+        propagation.propagation,
+    )
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
+    parser.add_argument("names", nargs="*", help=f"any of: {', '.join(BENCHMARKS)}")
+    parser.add_argument("--scale", type=float, default=1, help="0.1 gives a quick, rough table")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.names) - set(BENCHMARKS):
+        parser.error(f"there is no benchmark {min(unknown)}")
+    print("| Work | Cost | Baseline | Ratio | Target |\n|---|---|---|---|---|")
+    for name in arguments.names or BENCHMARKS:
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            Kafka(Path(folder)) as kafka,
+            Bench(kafka, arguments.scale) as bench,
+        ):
+            for result in BENCHMARKS[name](bench):
+                print("|", " | ".join(result), "|", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,165 @@
+"""The core and the client, within one process."""
+
+import json
+import os
+import subprocess
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterator
+from itertools import count
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from crepes import ConformalClassifier
+from mapie.regression import TimeSeriesRegressor
+from sklearn.linear_model import LinearRegression
+
+from benchmarks.measure import Result, compared, cpu_seconds, in_turn, mebibytes
+from benchmarks.stand import Bench
+from benchmarks.traffic import Traffic, encode
+from monitor import Client
+from monitor.inputs import Inputs
+from tests.support.core import config_of, judged, model_of
+from tests.support.documents import bundle, document
+from tests.support.processes import COMMAND
+
+_WINDOW = 2000
+
+
+def learning(bench: Bench) -> Iterator[Result]:
+    steps, wide = bench.scaled(20_000), bench.scaled(200_000)
+    ours, ours_wide, crepes, mapie = in_turn(
+        _per_call(_our_step(_WINDOW), steps),
+        _per_call(_our_step(wide), steps),
+        _per_call(_crepes_step(), bench.scaled(2000)),
+        _per_call(_mapie_step(), bench.scaled(200)),
+        rounds=bench.rounds,
+    )
+    work = "Learn a label, give a threshold; window 2,000"
+    yield compared(work, ours, "crepes, refitted", crepes, "4× faster")
+    yield compared("… the same", ours, "MAPIE's adaptive update", mapie, "100× faster")
+    yield compared(f"… window {wide:,}", ours_wide, "Window 2,000", ours, "2×")
+
+
+def deciding(bench: Bench) -> Iterator[Result]:
+    path = bench.folder() / "thresholds.json"
+    path.write_bytes(bundle(document(0.9)))
+    prediction = {"id": "7f3a9c", "probs": {"A": 0.612, "B": 0.274, "C": 0.083, "D": 0.031}}
+    with Client(path) as client:
+        client.wait_ready(10)
+        calls = bench.scaled(50_000)
+        decide, dump = in_turn(
+            _per_call(lambda: client.decide(prediction), calls),
+            _per_call(lambda: json.dumps(prediction), calls),
+            rounds=bench.rounds,
+        )
+    yield compared("`decide`, four classes", decide, "`json.dumps`", dump, "5×")
+
+
+def mapping(bench: Bench) -> Iterator[Result]:
+    _, event = next(Traffic().events(range(1)))
+    nested = {"type": "scored", "request": {"model": "m0"}, "response": event}
+    fields = {"id": "headers.request_id", "model": "value.request.model"}
+    fields |= {name: f"value.response.{name}" for name in ("probs", "served")}
+    inputs = [
+        {"topic": "log", "kind": "prediction", "where": "value.type == 'scored'", "fields": fields},
+        {"topic": "log", "kind": "label", "where": "value.type == 'feedback'"},
+    ]
+    theirs: Any = SimpleNamespace(
+        topic="log", key=None, value=encode(nested), headers=[("request_id", b"7f3a9c")]
+    )
+    ours: Any = SimpleNamespace(topic="predictions", value=encode(event))
+    mapped, plain = Inputs(config_of(inputs=inputs)), Inputs(config_of())
+    calls = bench.scaled(50_000)
+    costs = in_turn(
+        _per_call(lambda: mapped.events(theirs), calls),
+        _per_call(lambda: plain.events(ours), calls),
+        rounds=bench.rounds,
+    )
+    yield compared(
+        "Parse and map: two `where`, four fields", costs[0], "Parse our own shape", costs[1], ""
+    )
+
+
+def replay(bench: Bench) -> Iterator[Result]:
+    def usage(rows: int) -> tuple[float, int]:
+        path = bench.folder() / "log.jsonl"
+        with path.open("wb") as log:
+            for _, event in Traffic(labelled=0).events(range(rows)):
+                log.write(
+                    encode({"id": event["id"], "probs": event["probs"], "label": "A"}) + b"\n"
+                )
+        process = subprocess.Popen([*COMMAND, "replay", path, "--json"], stdout=subprocess.DEVNULL)
+        _, status, used = os.wait4(process.pid, 0)
+        if status:
+            raise RuntimeError("replay failed")
+        path.unlink()
+        return (used.ru_utime + used.ru_stime) / rows, used.ru_maxrss * 1024
+
+    rows = bench.scaled(10_000_000)
+    (long, its_memory), (short, memory) = usage(rows), usage(rows // 10)
+    yield compared(f"`replay` of {rows:,} rows, per row", long, f"{rows // 10:,}", short, "Linear")
+    yield Result(
+        "… peak memory",
+        mebibytes(its_memory),
+        mebibytes(memory),
+        f"{its_memory / memory:.2f}×",
+        "Flat",
+    )
+
+
+def _per_call(step: Callable[[], object], calls: int) -> Callable[[], float]:
+    def repeat() -> None:
+        for _ in range(calls):
+            step()
+
+    return lambda: cpu_seconds(repeat) / calls
+
+
+def _draws() -> Iterator[float]:
+    rng = np.random.default_rng(0)
+    while True:
+        yield from rng.random(10_000).tolist()
+
+
+def _our_step(window: int) -> Callable[[], None]:
+    """With the adaptive controller, the totals and both alarms on labels."""
+    model, draws = model_of(window=window), _draws()
+
+    def step() -> None:
+        model.apply(judged(next(draws), model.serving("", ""), next(draws)))
+
+    for _ in range(window):
+        step()
+    return step
+
+
+def _crepes_step() -> Callable[[], None]:
+    draws, test = _draws(), np.array([[0.1, 0.5, 0.8, 0.95]])
+    window = deque((next(draws) for _ in range(_WINDOW)), _WINDOW)
+
+    def step() -> None:
+        window.append(next(draws))
+        ConformalClassifier().fit(np.array(window)).predict_set(
+            test, confidence=0.9, smoothing=False
+        )
+
+    return step
+
+
+def _mapie_step() -> Callable[[], None]:
+    rng = np.random.default_rng(0)
+    x = rng.random((_WINDOW, 1))
+    y = x[:, 0] + rng.normal(size=_WINDOW)
+    mapie = TimeSeriesRegressor(LinearRegression().fit(x, y), method="aci", cv="prefit").fit(x, y)
+    numbers = count()
+
+    def step() -> None:
+        at = next(numbers) % _WINDOW
+        with warnings.catch_warnings(action="ignore"):
+            mapie.adapt_conformal_inference(
+                x[at : at + 1], y[at : at + 1], gamma=0.005, confidence_level=0.9
+            )
+
+    return step
