@@ -4,7 +4,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import core, propagation, service
+from benchmarks import cluster, core, propagation, service
 from benchmarks.stand import Bench
 from tests.support.kafka import Kafka
 
@@ -20,6 +20,10 @@ BENCHMARKS = {
         core.mapping,
         core.deciding,
         propagation.propagation,
+        cluster.cluster,
+        cluster.cluster_propagation,
+        cluster.stages,
+        cluster.sizing,
     )
 }
 

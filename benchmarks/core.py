@@ -44,7 +44,7 @@ def learning(bench: Bench) -> Iterator[Result]:
 
 def deciding(bench: Bench) -> Iterator[Result]:
     path = bench.folder() / "thresholds.json"
-    path.write_bytes(bundle(document(0.9)))
+    path.write_text(bundle(document(0.9)))
     prediction = {"id": "7f3a9c", "probs": {"A": 0.612, "B": 0.274, "C": 0.083, "D": 0.031}}
     with Client(path) as client:
         client.wait_ready(10)

@@ -49,8 +49,9 @@ class Stand:
     def __init__(self, rig: Rig) -> None:
         self.rig = rig.create(PARTITIONS, PARTITIONS)
         self._topics = {Kind.PREDICTION: rig.predictions, Kind.LABEL: rig.labels}
-        self._producer = Producer({"bootstrap.servers": rig.kafka.servers, "linger.ms": 50})
-        rig.callback(self._producer.close)
+        self._producer = Producer(
+            {"bootstrap.servers": rig.kafka.servers, "linger.ms": 50, "log_level": 0}
+        )
         self._admin = rig.enter_context(rig.admin())
         self.ends = {
             TopicPartition(t, p): 0 for t in self._topics.values() for p in range(PARTITIONS)

@@ -131,6 +131,11 @@ class HttpConfig(Section):
     token_file: Place | None = None
 
 
+class ClusterConfig(Section):
+    partitions: Count = Field(default=12, le=1000)
+    commit_interval: Duration = Field(default=0.25, le=5)
+
+
 class ModelConfig(Section):
     task: InstanceOf[AnyTask]
     alpha: Real = Field(0.1, gt=0, lt=1)
@@ -237,6 +242,7 @@ class Config(Section):
     name: ModelName = "conformal-monitor"
     kafka: KafkaConfig = Field(default_factory=KafkaConfig)
     http: HttpConfig = Field(default_factory=HttpConfig)
+    cluster: ClusterConfig = Field(default_factory=ClusterConfig)
     state_dir: Place = Field(Path("state"), validate_default=True)
     thresholds_file: Place | None = None
     inputs: list[InputConfig] | None = Field(None, min_length=1, max_length=100)

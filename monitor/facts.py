@@ -23,6 +23,23 @@ class Predicted(Struct, tag=0, array_like=True, gc=False):
     """Only where labels give no scores."""
 
 
+class Counted(Struct, tag=5, array_like=True, gc=False):
+    """The sums of several `Predicted`, which count in the totals and teach nothing."""
+
+    model: str
+    version: str
+    group: str
+    time: float
+    predictions: int
+    size_counts: list[int]
+    size_sum: float
+    drawn: int
+    empty: int
+    unrestricted: int
+    assumed: int
+    stale: int
+
+
 class Judged(Struct, tag=1, array_like=True, gc=False):
     """A served output met its label."""
 
@@ -97,4 +114,4 @@ class Pinned(Struct, tag=3, array_like=True):
     pin: Pin | None
 
 
-Fact = Predicted | Judged | Revised | Tick | Pinned
+Fact = Predicted | Counted | Judged | Revised | Tick | Pinned

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from monitor import limits
 from monitor.config import ModelConfig
@@ -22,6 +22,10 @@ class JoinTotals(Struct):
     evicted_predictions: int = 0
     evicted_labels: int = 0
     abstention_labels: int = 0
+
+    def plus(self, other: "JoinTotals", sign: int = 1) -> "JoinTotals":
+        pairs = zip(structs.astuple(self), structs.astuple(other), strict=True)
+        return JoinTotals(*(mine + sign * theirs for mine, theirs in pairs))
 
 
 class Listener(Struct):

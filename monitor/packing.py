@@ -16,6 +16,10 @@ class Readable(Protocol):
     def get(self, key: bytes, /) -> bytes | None: ...
 
 
+class Writable(Readable, Protocol):
+    def write(self, changes: Changes, /) -> None: ...
+
+
 pack = msgspec.msgpack.Encoder(enc_hook=lambda part: part.snapshot()).encode
 
 

@@ -26,7 +26,7 @@ class Store:
         self._write_options = rocksdict.WriteOptions()
         self._write_options.sync = durable
         self._write_options.disable_wal = not durable  # type: ignore[method-assign,assignment]
-        self._lock = _lock(folder)
+        self._lock = lock_folder(folder)
         try:
             self._db = self._open()
         except BaseException:
@@ -140,7 +140,7 @@ class Store:
         )
 
 
-def _lock(folder: Path) -> int:
+def lock_folder(folder: Path) -> int:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         descriptor = os.open(folder, os.O_RDONLY)

@@ -40,6 +40,13 @@ class IntakeTotals(Struct):
         self.recent.append(RecentRefusal(rfc3339(now), reason, origin, str(refusal)))
         del self.recent[:-_REFUSALS_KEPT]
 
+    def add(self, other: "IntakeTotals", sign: int = 1) -> None:
+        for reason, count in other.rejected.items():
+            self.rejected[reason] = self.rejected.get(reason, 0) + sign * count
+        self.recent = sorted(self.recent + other.recent, key=lambda each: each.at)[-_REFUSALS_KEPT:]
+        self.lost_offsets += sign * other.lost_offsets
+        self.skipped += sign * other.skipped
+
 
 class AlarmView(Struct):
     kind: AlarmKind

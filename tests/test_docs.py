@@ -72,7 +72,8 @@ def test_the_documented_defaults_are_the_defaults(tmp_path):
         config_of(state_dir=tmp_path / "state"),
     )
     assert documented.model_dump() == actual.model_dump()
-    for section in (documented, documented.kafka, documented.http, documented.models["quiz"]):
+    sections = (documented.kafka, documented.http, documented.cluster, documented.models["quiz"])
+    for section in (documented, *sections):
         assert section.model_fields_set == set(type(section).model_fields)
 
 

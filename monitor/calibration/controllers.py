@@ -35,6 +35,9 @@ class Rolling(Struct, tag="rolling"):
     def learn(self, lesson: Lesson, window: Window, config: ModelConfig) -> None:
         """Take a label, before the window does."""
 
+    def expect(self, labels: int) -> None:
+        """So many are about to come at once."""
+
     def revise(self, old: Lesson, new: Lesson, window: Window, config: ModelConfig) -> None:
         """Take back one label's lesson, and learn another in its place."""
 
@@ -66,6 +69,9 @@ class Frozen(Rolling, tag="frozen"):
 
 class _Delayed(Rolling):
     in_flight: float = 0.0
+
+    def expect(self, labels: int) -> None:
+        self.in_flight = max(self.in_flight, labels)
 
     def learn(self, lesson: Lesson, window: Window, config: ModelConfig) -> None:
         if lesson.in_flight is not None:

@@ -1,7 +1,7 @@
 """Everything that is learnt about one model: a state machine over facts."""
 
 import math
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from copy import copy
 from typing import NamedTuple
@@ -20,7 +20,7 @@ from monitor.drift.incidents import Incident, Incidents
 from monitor.drift.order import OrderWatch
 from monitor.errors import ConfigError
 from monitor.events import POOLED
-from monitor.facts import Fact, Judged, Pin, Pinned, Predicted, Revised, Tick
+from monitor.facts import Counted, Fact, Judged, Pin, Pinned, Predicted, Revised, Tick
 from monitor.thresholds import Status
 from monitor.wire import Fields
 
@@ -98,6 +98,10 @@ class Model:
                 | self._age_windows(fact.time)
                 | self._retire_idle_versions(fact.time)
             )
+        elif isinstance(fact, Counted):
+            self.state.predictions += fact.predictions
+            for stream in self._streams_for(fact):
+                stream.tally.count_predictions(fact)
         elif isinstance(fact, Pinned):
             self.state.pins = pins.others(self.state.pins, fact) + ([fact.pin] if fact.pin else [])
         elif self.config.label_batch is None and not self.state.held.facts:
@@ -109,9 +113,16 @@ class Model:
 
     def release_held(self, time: float) -> bool:
         released = self.state.held.release(time, self.config) if self.state.held.facts else []
+        if not released:
+            return False
+        # A first batch was served by no controller, so its labels cannot say how many were in flight.
+        routes = [each for fact in released for each in self._streams_for(fact)]
+        sizes = Counter(stream.id for stream in routes)
+        for stream in routes:
+            stream.controller.expect(sizes[stream.id])
         for fact in released:
             self._labelled(fact)
-        return bool(released)
+        return True
 
     def serving(self, version_name: str, group_name: str) -> Serving:
         config, version = self.config, self.state.versions.get(version_name)
@@ -228,7 +239,11 @@ class Model:
                 incidents.clear(incident, predictions, time)
                 self.news.append(incident)
 
-    def _route(self, fact: Predicted | Judged | Revised) -> tuple[Version, Stream | None]:
+    def _streams_for(self, fact: Counted | Judged | Revised) -> list[Stream]:
+        version, group = self._route(fact)
+        return [version.pooled] if group is None else [version.pooled, group]
+
+    def _route(self, fact: Predicted | Counted | Judged | Revised) -> tuple[Version, Stream | None]:
         state = self.state
         if state.first_seen is None:
             state.first_seen = fact.time

@@ -1,5 +1,9 @@
 """Thresholds that a person holds in place."""
 
+from contextlib import suppress
+
+import msgspec
+
 from monitor import limits
 from monitor.events import POOLED
 from monitor.facts import Pin, Pinned
@@ -33,3 +37,25 @@ def lapsed(model: str, pins: list[Pin], now: float) -> list[Pinned]:
         for pin in pins
         if pin.expires_at is not None and pin.expires_at <= now
     ]
+
+
+def published(given: object) -> list[Pin]:
+    """A document's pins. That of another program need not hold them as we do."""
+    with suppress(ValueError):
+        return msgspec.convert(given or [], list[Pin])[: limits.PINS]
+    return []
+
+
+def inherited(model: str, own: list[Pin], given: object) -> list[Pinned]:
+    """What a monitor with new state takes over from the document that it finds."""
+    taken = {(pin.model_version, pin.group) for pin in own}
+    return [
+        Pinned(model, pin.model_version, pin.group, pin)
+        for pin in published(given)
+        if (pin.model_version, pin.group) not in taken
+    ]
+
+
+def describe(change: Pinned) -> str:
+    done = f"pinned at {change.pin.threshold}: {change.pin.reason!r}" if change.pin else "unpinned"
+    return f"{change.model!r}, group {change.group!r}, {done}"

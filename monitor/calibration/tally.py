@@ -2,13 +2,15 @@
 
 import math
 from bisect import bisect_left
+from operator import add
 from typing import Self
 
 from msgspec import Struct
 
-from monitor.facts import Judged, Predicted, Revised
+from monitor.facts import Counted, Judged, Predicted, Revised
 
 DELAY_BUCKETS_SECONDS = (1, 10, 60, 600, 3600, 6 * 3600, 86400, 3 * 86400, 7 * 86400)
+_PREDICTION_SUMS = ("predictions", "size_sum", "drawn", "empty", "unrestricted", "assumed", "stale")
 
 
 class Tally(Struct):
@@ -60,6 +62,17 @@ class Tally(Struct):
             self.assumed += 1
         if fact.stale:
             self.stale += 1
+
+    def as_counted(self, last: Predicted) -> Counted:
+        sums = {name: getattr(self, name) for name in _PREDICTION_SUMS}
+        return Counted(
+            last.model, last.version, last.group, last.time, size_counts=self.size_counts, **sums
+        )
+
+    def count_predictions(self, fact: Counted) -> None:
+        self.size_counts = list(map(add, self.size_counts, fact.size_counts))
+        for name in _PREDICTION_SUMS:
+            setattr(self, name, getattr(self, name) + getattr(fact, name))
 
     def count_label(self, fact: Judged) -> None:
         self.labels += 1

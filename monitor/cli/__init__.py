@@ -17,6 +17,7 @@ for command in (
     services.demo,
     services.check,
     services.run,
+    services.cluster,
     services.relay,
     remote.status,
     remote.pin,

@@ -3,6 +3,8 @@
 import logging
 import signal
 import threading
+import warnings
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
@@ -20,6 +22,18 @@ def run(config: ConfigFile) -> None:
     from monitor.service.run import run as run_service
 
     run_service(service_config(config), stop_on_signals())
+
+
+def cluster(config: ConfigFile) -> None:
+    """Run one worker of a monitor that spans machines."""
+    if find_spec("quixstreams") is None:
+        raise ConfigError(
+            'this needs the extra `cluster`: pip install "conformal-monitor[cluster]"'
+        )
+    with warnings.catch_warnings(record=True):  # Quix imports a module that insists on one.
+        from monitor.cluster.run import run as run_worker
+
+    run_worker(service_config(config), stop_on_signals())
 
 
 def relay(

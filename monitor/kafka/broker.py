@@ -140,6 +140,11 @@ class KafkaBroker:
                 if error is not NoError:
                     raise error()
 
+    def committed(self, group: str) -> dict[Partition, int]:
+        with broker_errors("read the group's offsets"):
+            offsets = self._admin.list_group_offsets(group)[group]
+        return {partition: at.offset for partition, at in offsets.items()}
+
     def close(self) -> None:
         with suppress(Exception):
             self._consumer.close(autocommit=False, timeout_ms=1000)

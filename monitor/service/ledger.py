@@ -2,37 +2,27 @@
 
 import threading
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Protocol
 
-import msgspec
 from msgspec import Struct, field
 
-from monitor import limits
 from monitor.calibration import pins
-from monitor.calibration.document import build_document
 from monitor.calibration.model import Model
 from monitor.config import Config
-from monitor.engine import Engine, Refused
+from monitor.engine import Engine
 from monitor.errors import Failure
-from monitor.facts import Pin, Pinned
+from monitor.facts import Pinned
 from monitor.journal import Journal
-from monitor.kafka.broker import Record
 from monitor.kafka.reader import Batch, Offsets
-from monitor.packing import Changes, Readable, pack, unpack
+from monitor.packing import Changes, Writable, pack, unpack
+from monitor.publisher import Publisher
+from monitor.reception import Refused
 from monitor.summary import drain_news
-from monitor.thresholds import Document, next_revision
+from monitor.thresholds import Document
 from monitor.view import View
 
-PUBLISH_SECONDS = 0.5
-REPUBLISH_SECONDS = 30.0
-
 _STATE_KEY = b"service"
-
-
-class Writable(Readable, Protocol):
-    def write(self, changes: Changes, /) -> None: ...
 
 
 class _State(Struct):
@@ -70,14 +60,12 @@ class Ledger:
         self._journals = {
             name: Journal(name, config, store, self._state.epoch) for name in config.models
         }
-        self._published_at: dict[str, float] = {}
-        self._changed = set(config.models)
         self._written = stored
         self._inherited: dict[str, object] = {}
         self.writer = f"{config.name}-{nonce}"
-        self._engine = Engine(
-            config, {name: j.model for name, j in self._journals.items()}, store, now
-        )
+        models = {name: journal.model for name, journal in self._journals.items()}
+        self._engine = Engine(config, models, store, now)
+        self._publisher = Publisher(models, self._state.revisions, self.writer)
         changes: Changes = {}
         for journal in self._journals.values():
             if journal.model.retuned:
@@ -99,13 +87,14 @@ class Ledger:
 
     @property
     def has_unpublished_changes(self) -> bool:
-        return bool(self._changed)
+        return bool(self._publisher.changed)
 
     def commit(self, batch: Batch, now: float) -> Committed:
         with self._transaction():
             engine = self._engine
             engine.now = now
-            self._take(batch.records, now)
+            for record in batch.records:
+                engine.take_placed(record)
             engine.totals.lost_offsets += batch.lost
             more_due = batch.watermark is not None and engine.advance(batch.watermark)
             for name, model in engine.models.items():
@@ -114,7 +103,9 @@ class Ledger:
             changes = engine.drain_changes() | self._drain_facts()
             if batch.offsets is not None:
                 self._state.offsets = batch.offsets
-            documents = {name: self._publish(name, now) for name in self._due(now)}
+            # Until the topic is read, an earlier monitor may have left clients something better than
+            # this blank state. A revision that ignores the clock is one that they will pass over.
+            documents = self._publisher.due(now, now if self.knows_topic else 0)
             self._write(changes)
             news = [line for model in engine.models.values() for line in drain_news(model)]
             return Committed(documents, engine.drain_refused(), more_due, news)
@@ -125,14 +116,16 @@ class Ledger:
             state = self._state
             for document in documents:
                 name = document.model
-                state.revisions[name] = max(document.revision, state.revisions.get(name, 0))
+                self._publisher.saw_revision(name, document.revision)
                 if not state.knows_topic:
                     self._inherited[name] = document.pins
             if caught_up and not state.knows_topic:
                 state.knows_topic = True
-                self._published_at.clear()
+                self._publisher.make_all_due()
                 for name, published in self._inherited.items():
-                    self._inherit_pins(name, published)
+                    own = self._journals[name].model.state.pins
+                    for change in pins.inherited(name, own, published):
+                        self._engine.apply(change)
 
     def change_pin(self, change: Pinned) -> None:
         """Stored on return, and published by the next commit."""
@@ -163,46 +156,12 @@ class Ledger:
             yield
             self._broken = False
 
-    def _take(self, records: list[Record], now: float) -> None:
-        take = self._engine.take_record
-        for record in records:
-            for refusal in take(record, record.timestamp / 1000 if record.timestamp >= 0 else now):
-                self._engine.refuse(
-                    refusal, f"{record.topic}[{record.partition}]@{record.offset}", record.value
-                )
-
     def _drain_facts(self) -> Changes:
         changes: Changes = {}
         for name, facts in self._engine.drain_facts().items():
             changes |= self._journals[name].record(facts)
-            self._changed.add(name)
+            self._publisher.changed.add(name)
         return changes
-
-    def _inherit_pins(self, name: str, published: object) -> None:
-        own = {(pin.model_version, pin.group) for pin in self._journals[name].model.state.pins}
-        with suppress(ValueError):  # Another program's document need not hold pins as we do.
-            for pin in msgspec.convert(published or [], list[Pin])[: limits.PINS]:
-                if (pin.model_version, pin.group) not in own:
-                    self._engine.apply(Pinned(name, pin.model_version, pin.group, pin))
-
-    def _due(self, now: float) -> list[str]:
-        return [
-            name
-            for name in self._journals
-            if abs(now - self._published_at.get(name, 0))
-            >= (PUBLISH_SECONDS if name in self._changed else REPUBLISH_SECONDS)
-        ]
-
-    def _publish(self, name: str, now: float) -> bytes:
-        # Until the topic is read, an earlier monitor may have left clients something better than
-        # this blank state. A revision that ignores the clock is one that they will pass over.
-        revision = next_revision(self._state.revisions.get(name, 0), now if self.knows_topic else 0)
-        self._state.revisions[name] = revision
-        self._published_at[name] = now
-        self._changed.discard(name)
-        return msgspec.json.encode(
-            build_document(self._journals[name].model, revision, self.writer, now)
-        )
 
     def _write(self, changes: Changes) -> None:
         state = pack(self._state)

@@ -4,9 +4,10 @@ import logging
 from collections.abc import Callable
 from typing import Protocol
 
-from monitor.engine import Refused
+from monitor.calibration import pins
 from monitor.facts import Pinned
 from monitor.kafka.reader import Batch, Reader
+from monitor.reception import Refused
 from monitor.service.ledger import Ledger
 from monitor.service.writers import Writers
 
@@ -46,12 +47,9 @@ class Loop:
             self._sink.reject(refused)
 
     def saw_published(self, batch: Batch) -> None:
-        documents = self.writers.read(batch, self._clock())
+        documents = [table.document for table in self.writers.read(batch, self._clock())]
         self._ledger.saw_published(documents, batch.caught_up)
 
     def change_pin(self, change: Pinned) -> None:
         self._ledger.change_pin(change)
-        done = (
-            f"pinned at {change.pin.threshold}: {change.pin.reason!r}" if change.pin else "unpinned"
-        )
-        log.warning("%r, group %r, %s", change.model, change.group, done)
+        log.warning("%s", pins.describe(change))

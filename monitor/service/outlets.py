@@ -4,17 +4,17 @@ import logging
 from pathlib import Path
 
 from monitor.config import Config
-from monitor.engine import Refused
 from monitor.files import write_atomically
 from monitor.kafka.connect import Connection
 from monitor.kafka.outbox import Message, Outbox
 from monitor.logs import Trouble
+from monitor.reception import Refused
 from monitor.web.board import Board
 
 log = logging.getLogger(__name__)
 
 # Compaction passes over the newest segment, so small segments keep a new client's read short.
-_COMPACTED = {"cleanup.policy": "compact", "segment.ms": "600000", "segment.bytes": str(8 << 20)}
+COMPACTED = {"cleanup.policy": "compact", "segment.ms": "600000", "segment.bytes": str(8 << 20)}
 _REJECT_VALUE_BYTES = 512 << 10
 _FLUSH_SECONDS = 2.0
 
@@ -38,13 +38,15 @@ class ThresholdsFile:
 
 
 class Outlets:
-    def __init__(self, config: Config, connection: Connection, board: Board) -> None:
+    def __init__(
+        self, config: Config, connection: Connection, board: Board, publishes: bool = True
+    ) -> None:
         self._board = board
         self._file = ThresholdsFile(config.thresholds_file)
         self._kafka = kafka = config.kafka
         self._thresholds = self._rejects = None
-        if kafka.thresholds_topic is not None:
-            self._thresholds = Outbox(connection, {kafka.thresholds_topic: _COMPACTED})
+        if publishes and kafka.thresholds_topic is not None:
+            self._thresholds = Outbox(connection, {kafka.thresholds_topic: COMPACTED})
         if kafka.rejects_topic is not None:
             self._rejects = Outbox(connection, {kafka.rejects_topic: {}})
         self._refusals: dict[str, Trouble] = {}

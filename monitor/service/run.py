@@ -15,11 +15,13 @@ from monitor.kafka.broker import KafkaBroker
 from monitor.kafka.connect import Connection
 from monitor.kafka.reader import Batch, Reader
 from monitor.offline.calibration_file import apply_calibration_file
-from monitor.service.ledger import PUBLISH_SECONDS, Ledger
+from monitor.publisher import PUBLISH_SECONDS
+from monitor.service.ledger import Ledger
 from monitor.service.loop import Loop
 from monitor.service.outlets import Outlets
 from monitor.store import Store
 from monitor.web.app import monitor_app
+from monitor.web.baseline import Baseline
 from monitor.web.board import Board
 from monitor.web.health import Health, Pulse
 from monitor.web.pins import pin_routes
@@ -65,9 +67,9 @@ def run(config: Config, stop: threading.Event) -> None:
             )
 
         writes = pin_routes(token, loop.change_pin)
-        address = stack.enter_context(
-            serving(monitor_app(ledger.view, health, board, pulse, writes), config.http, board)
-        )
+        start = Baseline().plus(ledger.view())
+        app = monitor_app(lambda: (ledger.view(), start), health, board, pulse, writes)
+        address = stack.enter_context(serving(app, config.http, board))
         log.info(
             "serving %s; reading %s from %s", address, " and ".join(topics), kafka.bootstrap_servers
         )

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from monitor.kafka.reader import Batch
 from monitor.logs import Trouble
-from monitor.thresholds import STALE_AFTER_SECONDS, Document, Table
+from monitor.thresholds import STALE_AFTER_SECONDS, Table
 
 log = logging.getLogger(__name__)
 
@@ -18,21 +18,22 @@ class Writers:
         self._trouble = Trouble(log)
         self.foreign_documents = dict.fromkeys(models, 0)
 
-    def read(self, batch: Batch, now: float) -> list[Document]:
+    def read(self, batch: Batch, now: float) -> list[Table]:
         """The documents for our models."""
-        documents = []
+        tables = []
         for record in batch.records:
             try:
-                document = Table(record.value or b"").document
+                table = Table(record.value or b"")
             except ValueError:
                 continue  # A tombstone, or another program's record.
+            document = table.document
             if document.model in self.foreign_documents:
-                documents.append(document)
+                tables.append(table)
                 # What was there at the start is the work of earlier runs.
                 if self._has_read_past and document.writer != self._own:
                     self._count(document.model, (document.writer or "unnamed")[:100], now)
         self._has_read_past |= batch.caught_up
-        return documents
+        return tables
 
     def others(self, now: float) -> dict[str, str]:
         return {

@@ -14,6 +14,7 @@ from monitor.events import rfc3339
 from monitor.pages.status import status_page
 from monitor.summary import summarise
 from monitor.view import View
+from monitor.web.baseline import Baseline
 from monitor.web.board import Board
 from monitor.web.health import Health, Pulse
 from monitor.web.metrics import Metrics
@@ -25,21 +26,21 @@ _POLICY = "default-src 'none'; style-src 'unsafe-inline'; connect-src 'self'; im
 
 
 def monitor_app(
-    view: Callable[[], View],
+    look: Callable[[], tuple[View, Baseline]],
     health: Callable[[], Health],
     board: Board,
     pulse: Pulse,
     writes: list[Route],
 ) -> Starlette:
     registry = CollectorRegistry()
-    registry.register(Metrics(view, health))
+    registry.register(Metrics(look, health))
     ProcessCollector(registry=registry)
 
     def status(_: Request) -> Response:
-        return Response(dumps(status_of(view(), health())), media_type=_JSON)
+        return Response(dumps(status_of(look()[0], health())), media_type=_JSON)
 
     def page(_: Request) -> Response:
-        now, nonce = view(), secrets.token_urlsafe()
+        now, nonce = look()[0], secrets.token_urlsafe()
         policy = f"{_POLICY}; script-src 'nonce-{nonce}'"
         headers = {"content-security-policy": policy, "cache-control": "no-store"}
         return HTMLResponse(status_page(now, status_of(now, health()), nonce), headers=headers)

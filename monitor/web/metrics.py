@@ -12,6 +12,7 @@ from monitor.calibration.tally import DELAY_BUCKETS_SECONDS, Tally
 from monitor.errors import Reason
 from monitor.families import counter, gauge
 from monitor.view import ModelView, StreamView, View
+from monitor.web.baseline import Baseline
 from monitor.web.health import Health
 from monitor.wire import as_name
 
@@ -68,36 +69,33 @@ class _Counted(NamedTuple):
 
 
 class Metrics(Collector):
-    """Stored totals survive a restart. Counters are those totals less what they were at start."""
+    """Stored totals survive a restart. Counters are those totals less their baseline."""
 
-    def __init__(self, view: Callable[[], View], health: Callable[[], Health]) -> None:
-        self._view = view
+    def __init__(
+        self, look: Callable[[], tuple[View, Baseline]], health: Callable[[], Health]
+    ) -> None:
+        self._look = look
         self._health = health
-        self._start = view()
-        self._start_tallies = {
-            (stream.lineage, stream.counted_as): stream.tally
-            for model in self._start.models
-            for stream in model.streams
-        }
 
     def collect(self) -> Iterator[Metric]:
-        view = self._view()
-        counted = [each for model in view.models for each in self._since_start(model)]
+        view, baseline = self._look()
+        counted = [each for model in view.models for each in _since(baseline, model)]
         yield from _stream_counters(counted)
         yield from _histograms(counted)
         yield from _stream_gauges(view)
-        yield from _pipeline(view, self._start)
+        yield from _pipeline(view, baseline)
         yield from _health(self._health())
 
-    def _since_start(self, model: ModelView) -> Iterator[_Counted]:
-        buckets = model.config.task.size_buckets
-        if not model.streams:  # So that "no traffic" is a zero, and the first traffic an increase.
-            yield _Counted((model.name, "", ""), Tally.zero(buckets), buckets)
-        for stream in model.streams:
-            if stream.counted_as is not None:
-                start = self._start_tallies.get((stream.lineage, stream.counted_as))
-                tally = stream.tally if start is None else stream.tally.plus(start, sign=-1)
-                yield _Counted((model.name, stream.version, stream.counted_as), tally, buckets)
+
+def _since(baseline: Baseline, model: ModelView) -> Iterator[_Counted]:
+    buckets, starts = model.config.task.size_buckets, baseline.tallies.get(model.name, {})
+    if not model.streams:  # So that "no traffic" is a zero, and the first traffic an increase.
+        yield _Counted((model.name, "", ""), Tally.zero(buckets), buckets)
+    for stream in model.streams:
+        if stream.counted_as is not None:
+            start = starts.get((stream.lineage, stream.counted_as))
+            tally = stream.tally if start is None else stream.tally.plus(start, sign=-1)
+            yield _Counted((model.name, stream.version, stream.counted_as), tally, buckets)
 
 
 def _by(values: Mapping[str, float]) -> list[tuple[Sequence[str], float]]:
@@ -183,7 +181,7 @@ def _stream_gauges(view: View) -> Iterator[Metric]:
     )
 
 
-def _pipeline(view: View, start: View) -> Iterator[Metric]:
+def _pipeline(view: View, start: Baseline) -> Iterator[Metric]:
     def by_kind(outcome: str) -> list[tuple[Sequence[str], float]]:
         fields = {kind: f"{outcome}_{kind}s" for kind in ("prediction", "label")}
         return _by(
@@ -207,8 +205,10 @@ def _pipeline(view: View, start: View) -> Iterator[Metric]:
         [((), now.lost_offsets - then.lost_offsets)],
     )
     yield counter("skipped", "Records that no input takes.", [], [((), now.skipped - then.skipped)])
-    runs_before = {model.name: model.sorted_runs for model in start.models}
-    runs = {model.name: model.sorted_runs - runs_before.get(model.name, 0) for model in view.models}
+    runs = {
+        model.name: model.sorted_runs - start.sorted_runs.get(model.name, 0)
+        for model in view.models
+    }
     yield counter(
         "sorted_label_runs", "Times that labels looked sorted by outcome.", ["model"], _by(runs)
     )

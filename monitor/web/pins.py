@@ -12,13 +12,13 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
 from monitor import limits
-from monitor.errors import Reason
+from monitor.errors import Failure, Reason
 from monitor.events import POOLED
 from monitor.facts import Pin, Pinned
 from monitor.wire import Spelled, dumps, parse_object, validate
 
 ChangePin = Callable[[Pinned], None]
-"""Returns once the change is safe. Raises `LookupError` or `ValueError` with the cause."""
+"""Returns once the change is safe. Raises `LookupError`, `ValueError` or `Failure` with the cause."""
 
 _Name = Annotated[str, Meta(max_length=limits.NAME_CHARS)]
 
@@ -56,6 +56,8 @@ def pin_routes(token: str | None, change: ChangePin) -> list[Route]:
             await run_in_threadpool(change, fact)
         except LookupError as error:
             return PlainTextResponse(f"{error}\n", 404)
+        except Failure as error:
+            return PlainTextResponse(f"{error}\n", 503)
         except ValueError as error:
             return PlainTextResponse(f"{error}\n", 400)
         return Response(

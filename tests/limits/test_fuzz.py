@@ -29,7 +29,11 @@ VALUES = NUMBERS | st.recursive(
     ),
     max_leaves=4,
 )
-SAMPLES = {"samples": [{"score": 0.5, "cluster": "a"}, {"score": 0.2}], "similarity": [[1, 0], [0, 1]], "audit": True}
+SAMPLES = {
+    "samples": [{"score": 0.5, "cluster": "a"}, {"score": 0.2}],
+    "similarity": [[1, 0], [0, 1]],
+    "audit": True,
+}
 CASES = {
     "lac": ({}, {"probs": {"A": 0.5, "B": 0.25}}, {"label": "A"}),
     "raps": ({"score": "raps"}, {"logprobs": [-1, -2]}, {"label": 0}),

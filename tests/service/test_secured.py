@@ -8,6 +8,7 @@ import pytest
 from kafka.admin import ACL, ACLOperation, ACLPermissionType, ResourcePattern, ResourceType
 
 from monitor import Client, Reporter
+from tests.support.cluster import Cluster
 from tests.support.kafka import Kafka
 from tests.support.processes import cli, eventually, free_port, get
 from tests.support.rig import Rig
@@ -117,6 +118,14 @@ def test_service_relay_client_and_reporter_all_connect(rig, way):
             reporter.label({"id": 1, "label": 1})
             assert monitor.reaches(labels=1)["misses"] == 1
     assert eventually(relay.document)["default_threshold"] == 0.5
+
+
+@pytest.mark.parametrize("way", ["MUTUAL", "SCRAM"])
+def test_a_cluster_worker_connects(rig, way):
+    cluster = Cluster(rig, kafka=kafka_config(rig, way)).add()
+    rig.send(rig.predictions, [{"id": 1, "probs": [0.9, 0.1]}])
+    cluster.reaches({("quiz", "*", "predictions"): 1, "unlabelled": 1})
+    assert PASSWORD not in cluster.owner().log().replace(rig.name, "")
 
 
 def test_a_password_comes_from_the_environment_and_a_wrong_one_is_named_but_never_shown(rig):

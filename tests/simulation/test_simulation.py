@@ -2,6 +2,7 @@ from collections import Counter
 
 import pytest
 
+from monitor import publisher
 from monitor.kafka.merge import Merge
 from monitor.service import ledger
 from tests.simulation.checker import Violation
@@ -44,7 +45,7 @@ def a_failed_commit_is_shown(monkeypatch):
 
 def revisions_trust_the_clock(monkeypatch):
     monkeypatch.setattr(
-        ledger, "next_revision", lambda previous, now: int(now * 1000) or previous + 1
+        publisher, "next_revision", lambda previous, now: int(now * 1000) or previous + 1
     )
 
 

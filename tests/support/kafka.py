@@ -43,6 +43,7 @@ class Kafka:
         self.port = port or free_port()
         self.servers = f"127.0.0.1:{self.port}"
         self._java = ["java", *_JVM, "-cp", f"{fetch_jars()}/*"]
+        self.data = folder / "data"
         self._log = folder / "kafka.log"
         self._properties = folder / "kafka.properties"
         self._process = None
@@ -53,7 +54,7 @@ class Kafka:
             "controller.quorum.voters": f"1@{controller}",
             "controller.listener.names": "CONTROLLER",
             "inter.broker.listener.name": "PLAINTEXT",
-            "log.dirs": folder / "data",
+            "log.dirs": self.data,
             "auto.create.topics.enable": "false",
             "offsets.topic.num.partitions": 1,
             "offsets.topic.replication.factor": 1,

@@ -1,0 +1,1 @@
+"""`cluster`: the core in three stages, hosted on Quix Streams."""

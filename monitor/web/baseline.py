@@ -1,0 +1,42 @@
+"""What counters leave out: the part of the stored totals that this process did not count."""
+
+from copy import deepcopy
+
+from msgspec import Struct, field
+
+from monitor.calibration.tally import Tally
+from monitor.join import JoinTotals
+from monitor.view import IntakeTotals, View
+
+
+class Baseline(Struct):
+    tallies: dict[str, dict[tuple[str, str | None], Tally]] = field(default_factory=dict)
+    """By model, and then by lineage and group."""
+    sorted_runs: dict[str, int] = field(default_factory=dict)
+    join: JoinTotals = field(default_factory=JoinTotals)
+    intake: IntakeTotals = field(default_factory=IntakeTotals)
+
+    def plus(self, view: View, sign: int = 1) -> "Baseline":
+        """Add state as it is taken over, and subtract it as it is handed on."""
+        new = Baseline(
+            dict(self.tallies),
+            dict(self.sorted_runs),
+            self.join.plus(view.join, sign),
+            deepcopy(self.intake),
+        )
+        new.intake.add(view.intake, sign)
+        for model in view.models:
+            before, zero = (
+                self.tallies.get(model.name, {}),
+                Tally.zero(model.config.task.size_buckets),
+            )
+            tallies = {
+                (stream.lineage, stream.counted_as): stream.tally for stream in model.streams
+            }
+            new.tallies[model.name] = {
+                key: before.get(key, zero).plus(tally, sign) for key, tally in tallies.items()
+            }
+            new.sorted_runs[model.name] = (
+                self.sorted_runs.get(model.name, 0) + sign * model.sorted_runs
+            )
+        return new
