@@ -34,6 +34,8 @@ _RETRY_SECONDS = 0.5
 # A commit costs as much as dozens of records, so a trickle is left to gather for a moment.
 _SMALL_BATCH = 500
 _GATHER_SECONDS = 0.05
+# Empty fetches are most of an idle service's cost. A record still ends the wait at once.
+_FEWER_EMPTY_FETCHES = {"fetch_max_wait_ms": 2000}
 
 
 def run(config: Config, stop: threading.Event) -> None:
@@ -78,7 +80,13 @@ def run(config: Config, stop: threading.Event) -> None:
         work: queue.Queue[Callable[[], None]] = queue.Queue(maxsize=2)
         feeders = [_Feeder(reader, loop.turn, work, stop)]
         if kafka.thresholds_topic is not None:
-            published = Reader(connect, [kafka.thresholds_topic], time.time, survey_seconds=10)
+            patient = Connection(kafka.bootstrap_servers, _FEWER_EMPTY_FETCHES | kafka.client)
+            published = Reader(
+                partial(KafkaBroker, patient),
+                [kafka.thresholds_topic],
+                time.time,
+                survey_seconds=10,
+            )
             feeders.append(_Feeder(published, loop.saw_published, work, stop))
         stack.callback(stop.set)
         loop.turn(None)
