@@ -2,11 +2,13 @@
 
 import json
 import random
+import re
 import subprocess
 import time
 import urllib.error
 import urllib.request
 from collections import Counter
+from pathlib import Path
 
 import pytest
 from kafka import TopicPartition
@@ -113,6 +115,13 @@ def test_prometheus_scrapes_clean_metrics_whose_counters_restart_at_zero(rig):
     monitor.stop()
     monitor.start()
     assert (monitor.metric("conformal_labels_total"), monitor.stream()["labels"]) == (0, 10)
+
+
+def test_the_documented_metrics_are_those_of_a_scrape(rig):
+    scrape = get(f"{rig.create().monitor().start().url}/metrics")
+    page = (Path(__file__).parents[2] / "docs" / "metrics.md").read_text()
+    exported = re.findall(r"^# TYPE (conformal_\w+)", scrape, re.MULTILINE)
+    assert set(exported) == set(re.findall(r"`(conformal_\w+)`", page))
 
 
 def test_it_waits_for_its_broker_and_then_for_its_topics(rig):

@@ -1,0 +1,19 @@
+"""The quicker benchmarks still run. Their figures are never judged here."""
+
+import re
+
+import pytest
+
+from benchmarks.__main__ import BENCHMARKS
+from benchmarks.stand import Bench
+
+
+@pytest.mark.parametrize(
+    "name", ["throughput", "learning", "replay", "mapping", "deciding", "stages"]
+)
+def test_a_benchmark_gives_figures(kafka, name):
+    kafka.start()
+    with Bench(kafka, scale=0.005) as bench:
+        costs = [result.cost for result in BENCHMARKS[name](bench)]
+    assert costs
+    assert all(re.match(r"\d", cost) for cost in costs)
