@@ -24,6 +24,7 @@ BENCHMARKS = {
         cluster.cluster_propagation,
         cluster.stages,
         cluster.sizing,
+        cluster.takeover,
     )
 }
 

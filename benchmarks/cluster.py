@@ -70,7 +70,8 @@ def cluster_propagation(bench: Bench) -> Iterator[Result]:
 
 
 def sizing(bench: Bench) -> Iterator[Result]:
-    fed = FedCluster(bench, _SPARSE, 1)
+    """In the steady state, where each prediction is also expired."""
+    fed = FedCluster(bench, _SPARSE, 1, label_horizon=HORIZON_SECONDS)
     fed.round()
     (cost,) = in_turn(fed.round, rounds=bench.rounds)
     yield Result("One worker, 1% labelled, per message", duration(cost))
@@ -84,14 +85,20 @@ def sizing(bench: Bench) -> Iterator[Result]:
     for name, pattern in topics.items():
         size = sum(path.stat().st_size for path in rig.kafka.data.glob(f"{pattern}/*.log"))
         yield Result(f"… bytes per prediction in {name}", f"{size / fed.sent:.1f}")
+
+
+def takeover(bench: Bench) -> Iterator[Result]:
+    fed = FedCluster(bench, _SPARSE, 1)
+    for _ in range(bench.rounds + 1):
+        fed.round()
     (worker,) = fed.cluster.workers
     worker.stop()
     size = sum(path.stat().st_size for path in (worker.folder / "state").rglob("*"))
-    yield Result("… bytes per prediction on its disk", f"{size / fed.sent:.0f}")
+    yield Result("Bytes per pending prediction on a worker's disk", f"{size / fed.sent:.0f}")
     start = time.monotonic()
     fed.cluster.add().until(lambda: fed.cluster.totals(), PATIENCE_SECONDS)
     yield Result(
-        f"… a new worker takes over {fed.sent:,} rows, wall time",
+        f"A new worker takes over {fed.sent:,} rows, wall time",
         duration(time.monotonic() - start),
     )
 
