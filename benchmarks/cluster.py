@@ -98,8 +98,7 @@ def takeover(bench: Bench) -> Iterator[Result]:
     start = time.monotonic()
     fed.cluster.add().until(lambda: fed.cluster.totals(), PATIENCE_SECONDS)
     yield Result(
-        f"A new worker takes over {fed.sent:,} rows, wall time",
-        duration(time.monotonic() - start),
+        f"A new worker takes over {fed.sent:,} rows, wall time", duration(time.monotonic() - start)
     )
 
 
