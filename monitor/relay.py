@@ -4,7 +4,7 @@ import logging
 import threading
 from functools import partial
 
-from prometheus_client import CollectorRegistry, ProcessCollector
+from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 from starlette.applications import Starlette
 
 from monitor.client.metrics import ReloadMetrics
@@ -39,9 +39,8 @@ def relay(config: Config, stop: threading.Event) -> None:
         post(held.table)
     registry.register(ReloadMetrics(reloader))
     ProcessCollector(registry=registry)
-    with serving(
-        Starlette(routes=serving_routes(board, pulse, registry)), config.http, board
-    ) as address:
+    app = Starlette(routes=serving_routes(board, pulse, partial(generate_latest, registry)))
+    with serving(app, config.http, board) as address:
         log.info(
             "serving %s; following %s at %s",
             address,

@@ -2,11 +2,10 @@
 
 from collections.abc import Callable, Iterator
 
-from prometheus_client.core import Metric
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from monitor.client.reloader import Reloader
-from monitor.families import counter, gauge
 
 
 class ReloadMetrics(Collector):
@@ -15,30 +14,26 @@ class ReloadMetrics(Collector):
 
     def collect(self) -> Iterator[Metric]:
         reloader = self._reloader
-        held = [((model,), each) for model, each in reloader.held.items()]
-        yield gauge(
-            "client_revision",
-            "The revision held.",
-            ["model"],
-            ((m, each.table.document.revision) for m, each in held),
+        revisions = GaugeMetricFamily(
+            "conformal_client_revision", "The revision held.", labels=["model"]
         )
-        yield gauge(
-            "client_age_seconds",
-            "Time since it was received.",
-            ["model"],
-            ((m, each.age) for m, each in held),
+        ages = GaugeMetricFamily(
+            "conformal_client_age_seconds", "Time since it was received.", labels=["model"]
         )
-        yield gauge(
-            "client_failing",
+        for model, held in reloader.held.items():
+            revisions.add_metric([model], held.table.document.revision)
+            ages.add_metric([model], held.age)
+        yield revisions
+        yield ages
+        yield GaugeMetricFamily(
+            "conformal_client_failing",
             "1 while the last read of the source failed.",
-            [],
-            [((), reloader.trouble.current is not None)],
+            reloader.trouble.current is not None,
         )
-        yield counter(
-            "client_errors",
+        yield CounterMetricFamily(
+            "conformal_client_errors",
             "Failures of the source or the cache, and predictions that fit no document.",
-            [],
-            [((), reloader.errors)],
+            reloader.errors,
         )
 
 
@@ -48,10 +43,9 @@ class ReportMetrics(Collector):
 
     def collect(self) -> Iterator[Metric]:
         sent, dropped = self._counts()
-        yield counter("reporter_sent", "Events that Kafka acknowledged.", [], [((), sent)])
-        yield counter(
-            "reporter_dropped",
-            "Events dropped: the queue was full, or closed.",
-            [],
-            [((), dropped)],
+        yield CounterMetricFamily(
+            "conformal_reporter_sent", "Events that Kafka acknowledged.", sent
+        )
+        yield CounterMetricFamily(
+            "conformal_reporter_dropped", "Events dropped: the queue was full, or closed.", dropped
         )

@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Callable
 
 from msgspec import to_builtins
-from prometheus_client import CollectorRegistry, ProcessCollector
+from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
@@ -17,7 +17,7 @@ from monitor.view import View
 from monitor.web.baseline import Baseline
 from monitor.web.board import Board
 from monitor.web.health import Health, Pulse
-from monitor.web.metrics import Metrics
+from monitor.web.metrics import scrape
 from monitor.web.routes import serving_routes
 from monitor.wire import Fields, dumps
 
@@ -32,9 +32,11 @@ def monitor_app(
     pulse: Pulse,
     writes: list[Route],
 ) -> Starlette:
-    registry = CollectorRegistry()
-    registry.register(Metrics(look, health))
-    ProcessCollector(registry=registry)
+    process = CollectorRegistry()
+    ProcessCollector(registry=process)
+
+    def metrics() -> bytes:
+        return scrape(*look(), health()) + generate_latest(process)
 
     def status(_: Request) -> Response:
         return Response(dumps(status_of(look()[0], health())), media_type=_JSON)
@@ -47,7 +49,7 @@ def monitor_app(
 
     return Starlette(
         routes=[
-            *serving_routes(board, pulse, registry),
+            *serving_routes(board, pulse, metrics),
             Route("/v1/status", status),
             Route("/", page),
             *writes,

@@ -1,18 +1,14 @@
 """Prometheus metrics, from a copy of committed state."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import accumulate
+from itertools import chain
 from typing import NamedTuple
-
-from prometheus_client.core import HistogramMetricFamily, Metric
-from prometheus_client.registry import Collector
-from prometheus_client.utils import floatToGoString
 
 from monitor.calibration.tally import DELAY_BUCKETS_SECONDS, Tally
 from monitor.errors import Reason
-from monitor.families import counter, gauge
 from monitor.view import ModelView, StreamView, View
 from monitor.web.baseline import Baseline
+from monitor.web.exposition import Histogram, counter, gauge, histogram
 from monitor.web.health import Health
 from monitor.wire import as_name
 
@@ -68,23 +64,17 @@ class _Counted(NamedTuple):
     size_buckets: tuple[float, ...]
 
 
-class Metrics(Collector):
+def scrape(view: View, baseline: Baseline, health: Health) -> bytes:
     """Stored totals survive a restart. Counters are those totals less their baseline."""
-
-    def __init__(
-        self, look: Callable[[], tuple[View, Baseline]], health: Callable[[], Health]
-    ) -> None:
-        self._look = look
-        self._health = health
-
-    def collect(self) -> Iterator[Metric]:
-        view, baseline = self._look()
-        counted = [each for model in view.models for each in _since(baseline, model)]
-        yield from _stream_counters(counted)
-        yield from _histograms(counted)
-        yield from _stream_gauges(view)
-        yield from _pipeline(view, baseline)
-        yield from _health(self._health())
+    counted = [each for model in view.models for each in _since(baseline, model)]
+    families = chain(
+        _stream_counters(counted),
+        _histograms(counted),
+        _stream_gauges(view),
+        _pipeline(view, baseline),
+        _health(health),
+    )
+    return b"".join(family.encode() for family in families)
 
 
 def _since(baseline: Baseline, model: ModelView) -> Iterator[_Counted]:
@@ -102,7 +92,7 @@ def _by(values: Mapping[str, float]) -> list[tuple[Sequence[str], float]]:
     return [((label,), value) for label, value in values.items()]
 
 
-def _stream_counters(counted: list[_Counted]) -> Iterator[Metric]:
+def _stream_counters(counted: list[_Counted]) -> Iterator[str]:
     for name, (field, about) in _STREAM_COUNTERS.items():
         yield counter(
             name, about, _STREAM, ((each.labels, getattr(each.tally, field)) for each in counted)
@@ -117,25 +107,20 @@ def _stream_counters(counted: list[_Counted]) -> Iterator[Metric]:
     )
 
 
-def _histograms(counted: list[_Counted]) -> Iterator[Metric]:
-    sizes = HistogramMetricFamily("conformal_set_size", "Sizes of served outputs.", labels=_STREAM)
-    delays = HistogramMetricFamily(
-        "conformal_label_delay_seconds", "Time from a prediction to its label.", labels=_STREAM
+def _histograms(counted: list[_Counted]) -> Iterator[str]:
+    sizes = (
+        Histogram(labels, buckets, tally.size_counts, tally.size_sum)
+        for labels, tally, buckets in counted
     )
-    for labels, tally, buckets in counted:
-        sizes.add_metric(labels, _cumulative(buckets, tally.size_counts), tally.size_sum)
-        delays.add_metric(
-            labels, _cumulative(DELAY_BUCKETS_SECONDS, tally.delay_counts), tally.delay_sum
-        )
-    yield sizes
-    yield delays
+    yield histogram("set_size", "Sizes of served outputs.", _STREAM, sizes)
+    delays = (
+        Histogram(labels, DELAY_BUCKETS_SECONDS, tally.delay_counts, tally.delay_sum)
+        for labels, tally, _ in counted
+    )
+    yield histogram("label_delay_seconds", "Time from a prediction to its label.", _STREAM, delays)
 
 
-def _cumulative(bounds: Sequence[float], counts: list[int]) -> list[tuple[str, float]]:
-    return list(zip([*map(floatToGoString, bounds), "+Inf"], accumulate(counts), strict=True))
-
-
-def _stream_gauges(view: View) -> Iterator[Metric]:
+def _stream_gauges(view: View) -> Iterator[str]:
     streams = [((m.name, s.version, s.group), m, s) for m in view.models for s in m.streams]
     for name, (read, about) in _STREAM_GAUGES.items():
         yield gauge(name, about, _STREAM, ((labels, read(m, s)) for labels, m, s in streams))
@@ -181,7 +166,7 @@ def _stream_gauges(view: View) -> Iterator[Metric]:
     )
 
 
-def _pipeline(view: View, start: Baseline) -> Iterator[Metric]:
+def _pipeline(view: View, start: Baseline) -> Iterator[str]:
     def by_kind(outcome: str) -> list[tuple[Sequence[str], float]]:
         fields = {kind: f"{outcome}_{kind}s" for kind in ("prediction", "label")}
         return _by(
@@ -226,7 +211,7 @@ def _pipeline(view: View, start: Baseline) -> Iterator[Metric]:
     )
 
 
-def _health(health: Health) -> Iterator[Metric]:
+def _health(health: Health) -> Iterator[str]:
     yield gauge("broker_reachable", "1 while Kafka answers.", [], [((), health.broker_reachable)])
     yield gauge(
         "missing_topics", "Input topics that do not exist.", [], [((), len(health.missing_topics))]

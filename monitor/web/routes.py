@@ -1,7 +1,7 @@
 """The routes that a monitor and a relay both serve."""
 
-from prometheus_client import CollectorRegistry
-from prometheus_client.exposition import choose_encoder
+from collections.abc import Callable
+
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
@@ -11,17 +11,17 @@ from monitor.web.board import Board
 from monitor.web.health import STUCK_AFTER_SECONDS, Pulse
 
 _JSON = "application/json"
+_PROMETHEUS = "text/plain; version=0.0.4; charset=utf-8"
 
 
-def serving_routes(board: Board, pulse: Pulse, registry: CollectorRegistry) -> list[Route]:
+def serving_routes(board: Board, pulse: Pulse, scrape: Callable[[], bytes]) -> list[Route]:
     async def healthz(_: Request) -> Response:
         if pulse.age() > STUCK_AFTER_SECONDS:
             return PlainTextResponse(f"the loop has not turned for {pulse.age():.0f} s\n", 503)
         return PlainTextResponse("ok\n")
 
-    def metrics(request: Request) -> Response:
-        encode, content_type = choose_encoder(request.headers.get("accept", ""))
-        return Response(encode(registry), headers={"content-type": content_type})
+    def metrics(_: Request) -> Response:
+        return Response(scrape(), media_type=_PROMETHEUS)
 
     async def thresholds(request: Request) -> Response:
         try:

@@ -9,7 +9,6 @@ from http.client import HTTPResponse
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from prometheus_client import CollectorRegistry
 from starlette.applications import Starlette
 
 from monitor import limits
@@ -130,7 +129,7 @@ def _answer(connection):
 
 def http():
     board = Board()
-    routes = serving_routes(board, Pulse(), CollectorRegistry()) + pin_routes("t", lambda _: None)
+    routes = serving_routes(board, Pulse(), bytes) + pin_routes("t", lambda _: None)
     with serving(Starlette(routes=routes), HttpConfig(port=0), board) as address:
         port = urlsplit(address).port
 
