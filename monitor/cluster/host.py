@@ -101,6 +101,13 @@ class Host(Application):
     def is_recovering(self) -> bool:
         return bool(self._state_manager.recovery_required)
 
+    def serve(self) -> None:
+        """A failed rebalance leaves changelogs unpaused, so Quix may trip before we can raise."""
+        try:
+            self.run(collect=False)
+        except Exception as error:
+            raise self._fault or error from None
+
     def _build_pipeline(self) -> None:
         config, settings = self._surroundings.config, self._settings
         self._raw_topic(settings.thresholds, TopicConfig(1, _DEFAULT_REPLICAS, dict(COMPACTED)))

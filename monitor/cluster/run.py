@@ -138,7 +138,7 @@ class _Runner:
                     if self._stop.is_set():
                         return
                 self._host = host
-                host.run(collect=False)
+                host.serve()
             except (BrokerError, KafkaException, QuixException) as error:
                 self._trouble.report(f"{error}; joining again")
                 self.messenger.reconnect()

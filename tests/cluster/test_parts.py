@@ -1,10 +1,13 @@
 """The parts of a worker that need no Kafka."""
 
+from types import SimpleNamespace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from monitor.cluster import parcels, pieces
+from monitor.cluster.host import Host
 from monitor.cluster.parcels import Progress
 from monitor.cluster.pieces import PiecedStore
 from monitor.errors import Failure
@@ -51,3 +54,12 @@ def test_a_parcel_of_a_newer_release_is_refused():
 
 def test_ids_and_models_keep_their_partitions_in_every_release():
     assert [parcels.partition_of(key, 12) for key in ("quiz", "r-1", "é")] == [2, 1, 2]
+
+
+def test_a_failed_rebalance_is_reported_and_not_what_quix_then_trips_on():
+    def trip(collect):
+        raise KeyError("a changelog")
+
+    host = SimpleNamespace(run=trip, _fault=Failure("the remedy"))
+    with pytest.raises(Failure, match="the remedy"):
+        Host.serve(host)

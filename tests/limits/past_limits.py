@@ -13,8 +13,8 @@ from starlette.applications import Starlette
 
 from monitor import limits
 from monitor.config import HttpConfig
-from monitor.engine import Kind
 from monitor.errors import Failure, Refusal
+from monitor.events import Kind
 from monitor.offline import json_rows, lines
 from monitor.offline.rows import read_rows
 from monitor.thresholds import read_bundle

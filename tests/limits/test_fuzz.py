@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from monitor.engine import Kind
 from monitor.errors import Failure, Refusal
+from monitor.events import Kind
 from monitor.offline.rows import read_rows
 from monitor.thresholds import Table, read_bundle
 from monitor.wire import dumps, parse_object
