@@ -105,8 +105,10 @@ class Host(Application):
         """A failed rebalance leaves changelogs unpaused, so Quix may trip before we can raise."""
         try:
             self.run(collect=False)
-        except Exception as error:
-            raise self._fault or error from None
+        except Exception:
+            if self._fault is None:
+                raise
+            raise self._fault from None
 
     def _build_pipeline(self) -> None:
         config, settings = self._surroundings.config, self._settings
