@@ -11,9 +11,10 @@ from monitor.engine import Engine
 from monitor.errors import Failure, Refusal, printable
 from monitor.events import Kind
 from monitor.inputs import Inputs
-from monitor.kafka.broker import KafkaBroker, Record, TopicInfo
+from monitor.kafka.broker import KafkaBroker, TopicInfo
 from monitor.kafka.connect import BrokerError, Connection
 from monitor.offline.calibration_file import fresh_models
+from monitor.records import Record
 from monitor.wire import Fields, dumps
 
 Say = Callable[[str], object]

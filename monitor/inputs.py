@@ -1,20 +1,13 @@
 """From a record, in a team's own shape or in ours, to the events that it holds."""
 
 from collections.abc import Iterable, Sequence
-from typing import Protocol
 
 from monitor.config import Config, InputConfig
 from monitor.events import Kind
+from monitor.records import Content
 from monitor.wire import Fields, parse_object
 
 Events = Sequence[tuple[Kind, Fields]]
-
-
-class Content(Protocol):
-    topic: str
-    key: bytes | None
-    value: bytes | None
-    headers: list[tuple[str, bytes | None]]
 
 
 class Inputs:

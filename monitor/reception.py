@@ -9,8 +9,9 @@ from monitor.entries import Label, Row
 from monitor.errors import Refusal
 from monitor.events import CLOCK_SKEW_SECONDS, Kind
 from monitor.facts import Predicted
-from monitor.inputs import Content, Inputs
+from monitor.inputs import Inputs
 from monitor.intake import InForce, Intake, label_fields
+from monitor.records import Content, Record
 from monitor.view import IntakeTotals
 from monitor.wire import Fields, dumps
 
@@ -19,12 +20,6 @@ class Joiner(Protocol):
     def add_prediction(self, event_id: str, row: Row, fact: Predicted) -> None: ...
 
     def add_label(self, event_id: str, label: Label) -> None: ...
-
-
-class Placed(Content, Protocol):
-    partition: int
-    offset: int
-    timestamp: int
 
 
 class Refused(Struct):
@@ -56,7 +51,7 @@ class Reception:
         self._joiner = joiner
         self._refused: list[Refused] = []
 
-    def take_placed(self, record: Placed) -> None:
+    def take_placed(self, record: Record) -> None:
         """Take a record of a topic, and count what is refused."""
         time = record.timestamp / 1000 if record.timestamp >= 0 else self.now
         for refusal in self.take_record(record, time):

@@ -8,20 +8,11 @@ from kafka import OffsetAndMetadata, TopicPartition
 from kafka.errors import NoError, UnknownTopicOrPartitionError, for_code
 
 from monitor.kafka.connect import BrokerError, Connection
+from monitor.records import Record
 
 Partition = tuple[str, int]
 
 _OFFSETS_TIMEOUT_MS = 5000
-
-
-class Record(Protocol):
-    topic: str
-    partition: int
-    offset: int
-    timestamp: int
-    key: bytes | None
-    value: bytes | None
-    headers: list[tuple[str, bytes | None]]
 
 
 class TopicInfo(NamedTuple):

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 
 from monitor.events import CLOCK_SKEW_SECONDS
-from monitor.kafka.broker import Partition, Record
+from monitor.kafka.broker import Partition
+from monitor.records import Record
 
 STALLED_AFTER_SECONDS = 2.0
 

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 
 from msgspec import Struct
 
-from monitor.kafka.broker import Broker, Partition, Record, TopicInfo
+from monitor.kafka.broker import Broker, Partition, TopicInfo
 from monitor.kafka.connect import BrokerError
 from monitor.kafka.merge import Lane, Merge
 from monitor.logs import Trouble
+from monitor.records import Record
 
 log = logging.getLogger(__name__)
 
