@@ -10,7 +10,7 @@ from benchmarks.measure import Result, compared, cpu_seconds, duration, in_turn,
 from benchmarks.service import HORIZON_SECONDS, ROUND, Fed
 from benchmarks.stand import PATIENCE_SECONDS, Bench, Stand, cpu_used, paused, peak_resident
 from benchmarks.traffic import Traffic, encode
-from monitor.events import Kind
+from monitor.formats.events import Kind
 from tests.support.cluster import Cluster
 from tests.support.core import config_of
 from tests.support.stages import Stages

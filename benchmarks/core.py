@@ -19,7 +19,7 @@ from benchmarks.measure import Result, compared, cpu_seconds, in_turn, mebibytes
 from benchmarks.stand import Bench
 from benchmarks.traffic import Traffic, encode
 from monitor import Client
-from monitor.inputs import Inputs
+from monitor.core.ingest.inputs import Inputs
 from tests.support.core import config_of, judged, model_of
 from tests.support.documents import bundle, document
 from tests.support.processes import COMMAND
@@ -73,8 +73,8 @@ def mapping(bench: Bench) -> Iterator[Result]:
     mapped, plain = Inputs(config_of(inputs=inputs)), Inputs(config_of())
     calls = bench.scaled(50_000)
     costs = in_turn(
-        _per_call(lambda: mapped.events(theirs), calls),
-        _per_call(lambda: plain.events(ours), calls),
+        _per_call(lambda: mapped.of_record(theirs), calls),
+        _per_call(lambda: plain.of_record(ours), calls),
         rounds=bench.rounds,
     )
     yield compared(

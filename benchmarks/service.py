@@ -9,8 +9,8 @@ from typing import Any
 from benchmarks.measure import Result, compared, cpu_seconds, duration, in_turn, mebibytes
 from benchmarks.stand import Bench, Stand, cpu_used, peak_resident
 from benchmarks.traffic import Traffic, encode
-from monitor.events import Kind
-from monitor.wire import Fields
+from monitor.formats.events import Kind
+from monitor.formats.wire import Fields
 from tests.support.processes import get
 
 ROUND = 100_000

@@ -16,8 +16,8 @@ from kafka.errors import KafkaError
 
 from benchmarks.measure import cpu_seconds
 from benchmarks.traffic import encode
-from monitor.events import Kind
-from monitor.wire import Fields
+from monitor.formats.events import Kind
+from monitor.formats.wire import Fields
 from tests.support.processes import eventually
 from tests.support.rig import Rig
 

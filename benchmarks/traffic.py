@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import msgspec
 import numpy as np
 
-from monitor.events import Kind
-from monitor.hashing import uniform
-from monitor.wire import Fields
+from monitor.formats.events import Kind
+from monitor.formats.hashing import uniform
+from monitor.formats.wire import Fields
 
 _DISTINCT_ROWS = 4999
 

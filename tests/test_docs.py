@@ -12,9 +12,9 @@ from pathlib import Path
 
 import pytest
 
-from monitor.config_file import load_config
-from monitor.errors import Reason
-from monitor.events import Kind
+from monitor.adapters.config_file import load_config
+from monitor.formats.errors import Reason
+from monitor.formats.events import Kind
 from tests.support.core import Core, config_of
 
 ROOT = Path(__file__).parents[1]

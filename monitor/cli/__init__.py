@@ -1,11 +1,13 @@
 """The command line. Each command imports what it needs when it runs, so `--help` is quick."""
 
 import sys
+from typing import Annotated
 
 import typer
 
 from monitor.cli import files, plan, remote, services
-from monitor.errors import Failure
+from monitor.formats.errors import Failure
+from monitor.formats.version import VERSION
 
 app = typer.Typer(
     help="Watches the coverage of conformal prediction, and keeps it.",
@@ -28,6 +30,21 @@ for command in (
 ):
     # A threshold may be negative, which would otherwise be read as an option.
     app.command(context_settings={"ignore_unknown_options": command is remote.pin})(command)
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"conformal-monitor {VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """The options that come before a command."""
 
 
 def main() -> None:

@@ -11,14 +11,14 @@ from typing import IO, TYPE_CHECKING, Annotated
 import msgspec
 from typer import Argument, Option
 
-from monitor import terminal
 from monitor.config import Config
-from monitor.errors import ConfigError, Failure, printable
-from monitor.wire import dumps
-from monitor.wording import SORTED_LABELS
+from monitor.formats.errors import ConfigError, Failure, printable
+from monitor.formats.wire import dumps
+from monitor.reporting import terminal
+from monitor.reporting.wording import SORTED_LABELS
 
 if TYPE_CHECKING:
-    from monitor.offline.rows import FileRow
+    from monitor.adapters.readers.rows import FileRow
 
 OptionalConfig = Annotated[
     Path | None,
@@ -40,11 +40,11 @@ def calibrate(
     as_json: Annotated[bool, Option("--json", help="Print the thresholds, and no table.")] = False,
 ) -> None:
     """Find thresholds from labelled rows. Redirected, the output is a file that clients read."""
-    from monitor.offline.calibrate import Calibration
-    from monitor.offline.labelled import Skipped, examples_in
-    from monitor.offline.printing import print_calibration, print_rivals
-    from monitor.offline.rows import read_rows
-    from monitor.thresholds import encode_bundle
+    from monitor.adapters.readers.rows import read_rows
+    from monitor.formats.thresholds import encode_bundle
+    from monitor.runners.offline.calibrate import Calibration
+    from monitor.runners.offline.labelled import Skipped, examples_in
+    from monitor.runners.offline.printing import print_alternatives, print_calibration
 
     stderr, skipped = terminal.console(stderr=True), Skipped()
     examples = defaultdict(list)
@@ -64,7 +64,7 @@ def calibrate(
         for warning in result.warnings():
             stderr.print(f"warning: {printable(name)}: {warning}", soft_wrap=True)
         if compare:
-            print_rivals(name, settings.models, kept, len(examples[name]), stderr)
+            print_alternatives(name, settings.models, kept, len(examples[name]), stderr)
     if as_json or not sys.stdout.isatty():
         documents = {name: result.document(name, time.time()) for name, result in results.items()}
         _print(encode_bundle((name, msgspec.json.encode(each)) for name, each in documents.items()))
@@ -89,10 +89,10 @@ def replay(
     ] = None,
 ) -> None:
     """Run the monitor over a log, to see what it would have done."""
-    from monitor.offline.replay import Replay, without_expiry
-    from monitor.offline.report import Report
-    from monitor.offline.rows import read_rows
-    from monitor.summary import summarise
+    from monitor.adapters.readers.rows import read_rows
+    from monitor.reporting.summary import summarise
+    from monitor.runners.offline.replay import Replay, without_expiry
+    from monitor.runners.offline.report import Report
 
     if labels is not None and label_delay:
         raise ConfigError("--label-delay is for one file; two files are merged by their `ts`")
@@ -145,8 +145,8 @@ def replay(
 def _configured(
     path: Path | None, alpha: float | None, rows: Iterator["FileRow"]
 ) -> tuple[Config, Iterator["FileRow"]]:
-    from monitor.config_file import load_config
-    from monitor.offline.infer import infer_config
+    from monitor.adapters.config_file import load_config
+    from monitor.runners.offline.infer import infer_config
 
     if path is None:
         return infer_config(rows, {} if alpha is None else {"alpha": alpha})

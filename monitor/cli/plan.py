@@ -5,8 +5,8 @@ from typing import Annotated
 
 from typer import Option
 
-from monitor.errors import ConfigError
-from monitor.wire import dumps
+from monitor.formats.errors import ConfigError
+from monitor.formats.wire import dumps
 
 
 def plan(
@@ -22,7 +22,7 @@ def plan(
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Say how many labels are enough."""
-    from monitor.calibration.planning import MOST_LABELS, coverage_interval, labels_needed
+    from monitor.core.calibration.planning import MOST_LABELS, coverage_interval, labels_needed
 
     for name, value in (("alpha", alpha), ("tolerance", tolerance), ("confidence", confidence)):
         if not 1e-9 < value < 1:

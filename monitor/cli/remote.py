@@ -5,13 +5,13 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from monitor import terminal
-from monitor.config import duration_seconds
-from monitor.config_file import bearer_token, load_relay_config
-from monitor.errors import ConfigError
-from monitor.files import read_secret
-from monitor.remote import ask
-from monitor.wire import dumps
+from monitor.adapters.config_file import bearer_token, load_relay_config
+from monitor.adapters.disk import read_secret
+from monitor.adapters.http.request import ask
+from monitor.config.values import duration_seconds
+from monitor.formats.errors import ConfigError
+from monitor.formats.wire import dumps
+from monitor.reporting import terminal
 
 Url = Annotated[
     str | None, Option(help="The monitor's address.", show_default="http://127.0.0.1:9464")

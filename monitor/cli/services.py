@@ -10,16 +10,16 @@ from typing import Annotated
 
 from typer import Option
 
+from monitor.adapters.logs import log_to_stderr
 from monitor.config import Config
-from monitor.errors import ConfigError
-from monitor.logs import log_to_stderr
+from monitor.formats.errors import ConfigError
 
 ConfigFile = Annotated[Path, Option("--config", "-c", help="The YAML config.", show_default=False)]
 
 
 def run(config: ConfigFile) -> None:
     """Run the monitor: Kafka in, metrics and thresholds out."""
-    from monitor.service.run import run as run_service
+    from monitor.runners.service.run import run as run_service
 
     run_service(service_config(config), stop_on_signals())
 
@@ -31,7 +31,7 @@ def cluster(config: ConfigFile) -> None:
             'this needs the extra `cluster`: pip install "conformal-monitor[cluster]"'
         )
     with warnings.catch_warnings(record=True):  # Quix imports a module that insists on one.
-        from monitor.cluster.run import run as run_worker
+        from monitor.runners.cluster.run import run as run_worker
 
     run_worker(service_config(config), stop_on_signals())
 
@@ -47,8 +47,8 @@ def relay(
     file: Annotated[Path | None, Option(help="Also keep the thresholds in this file.")] = None,
 ) -> None:
     """Follow the thresholds topic, and serve it to one pod."""
-    from monitor.config_file import load_relay_config
-    from monitor.relay import relay as run_relay
+    from monitor.adapters.config_file import load_relay_config
+    from monitor.runners.relay import relay as run_relay
 
     def given(**flags: object) -> dict[str, object]:
         return {name: value for name, value in flags.items() if value not in (None, {})}
@@ -69,7 +69,7 @@ def check(
     ] = 10_000,
 ) -> None:
     """Try a config on the real topics, and change nothing."""
-    from monitor.check import check as run_check
+    from monitor.runners.check import check as run_check
 
     run_check(service_config(config), sample, print)
 
@@ -92,7 +92,7 @@ def demo(
 
 
 def service_config(path: Path) -> Config:
-    from monitor.config_file import load_config
+    from monitor.adapters.config_file import load_config
 
     log_to_stderr()
     config = load_config(path)

@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import msgspec
 
+from monitor.client.addresses import source_opener
 from monitor.client.reloader import Held, Reloader
 from monitor.client.sampling import Sample, Similarity, draw_samples
-from monitor.client.sources import source_opener
-from monitor.errors import Refusal
-from monitor.events import read_prediction, text
+from monitor.client.table import Table
+from monitor.formats.errors import Refusal
+from monitor.formats.events import read_prediction, text
+from monitor.formats.wire import Fields, plain, spell
 from monitor.tasks import AnyTask, build_task, infer_options
 from monitor.tasks.generation import Generation
-from monitor.thresholds import Table
-from monitor.wire import Fields, plain, spell
 
 if TYPE_CHECKING:
     from prometheus_client import CollectorRegistry

@@ -28,7 +28,7 @@ class ReloadMetrics(Collector):
         yield GaugeMetricFamily(
             "conformal_client_failing",
             "1 while the last read of the source failed.",
-            reloader.trouble.current is not None,
+            reloader.problems.current is not None,
         )
         yield CounterMetricFamily(
             "conformal_client_errors",

@@ -7,13 +7,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from monitor import limits
+from monitor.adapters.disk import write_atomically
+from monitor.adapters.logs import ProblemLog
 from monitor.client.forks import renew_after_fork
-from monitor.client.sources import News, Source, Wait
-from monitor.errors import printable
-from monitor.files import write_atomically
-from monitor.logs import Trouble
-from monitor.thresholds import STALE_AFTER_SECONDS, Table, encode_bundle, read_bundle
+from monitor.client.sources import Fetched, Source, Wait
+from monitor.client.table import Table, read_bundle
+from monitor.formats import limits
+from monitor.formats.errors import printable
+from monitor.formats.thresholds import STALE_AFTER_SECONDS, encode_bundle
 
 log = logging.getLogger("monitor.client")
 
@@ -44,10 +45,10 @@ class Reloader:
         self.held: dict[str, Held] = {}
         """Replaced whole and never changed, so that readers need no lock."""
         self.errors = 0
-        self.trouble = Trouble(log)
+        self.problems = ProblemLog(log)
         self._open_source = open_source
         self._cache = cache
-        self._cache_trouble = Trouble(log)
+        self._cache_problems = ProblemLog(log)
         self._on_change = on_change
         self._passed_over: dict[str, Table] = {}
         self._is_closed = False
@@ -75,14 +76,14 @@ class Reloader:
             try:
                 news = source.fetch()
             except Exception as error:  # Whatever the source does, the request path goes on.
-                news = News([], str(error) or type(error).__name__)
+                news = Fetched([], str(error) or type(error).__name__)
             if not self._is_closed:
                 self._take(news.tables)
             if news.problem is None:
-                self.trouble.clear("reading thresholds again")
+                self.problems.clear("reading thresholds again")
             else:
                 self.errors += 1
-                self.trouble.report(f"cannot read thresholds: {printable(news.problem[:500])}")
+                self.problems.report(f"cannot read thresholds: {printable(news.problem[:500])}")
                 self._closed.wait(_RETRY_SECONDS)
         source.close()
 
@@ -132,4 +133,4 @@ class Reloader:
             )
         except OSError as error:
             self.errors += 1
-            self._cache_trouble.report(f"cannot write {self._cache}: {error.strerror}")
+            self._cache_problems.report(f"cannot write {self._cache}: {error.strerror}")

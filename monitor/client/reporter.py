@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any, Self
 
 from monitor.client.client import Decision
 from monitor.client.forks import renew_after_fork
-from monitor.events import read_label
-from monitor.wire import dumps, plain
+from monitor.formats.events import read_label
+from monitor.formats.wire import dumps, plain
 
 if TYPE_CHECKING:
     from prometheus_client import CollectorRegistry
 
-    from monitor.kafka.outbox import Outbox
+    from monitor.adapters.kafka.outbox import Outbox
 
 _EXIT_SECONDS = 5.0
 
@@ -37,8 +37,8 @@ class Reporter:
         registry: "CollectorRegistry | None" = None,
     ) -> None:
         # Imported here, so that a program with no reporter never loads Kafka.
-        from monitor.kafka.connect import Connection
-        from monitor.kafka.outbox import Outbox
+        from monitor.adapters.kafka.connect import Connection
+        from monitor.adapters.kafka.outbox import Outbox
 
         connection = Connection(bootstrap_servers, {"linger_ms": 5, **(kafka or {})})
         self._predictions_topic, self._labels_topic = predictions_topic, labels_topic

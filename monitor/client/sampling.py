@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from monitor.hashing import uniform
+from monitor.formats.hashing import uniform
+from monitor.formats.wire import Fields, plain
 from monitor.tasks.generation import Generation
-from monitor.wire import Fields, plain
 
 Sample = Mapping[str, Any]
 Similarity = Callable[[Any, Any], float]

@@ -3,14 +3,12 @@
 import os
 import urllib.error
 import urllib.request
-from collections.abc import Callable, Mapping
-from functools import partial
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
-from urllib.parse import urlsplit
+from typing import NamedTuple, Protocol
 
-from monitor import limits
-from monitor.thresholds import Table, read_bundle
+from monitor.client.table import Table, read_bundle
+from monitor.formats import limits
 
 Wait = Callable[[float], object]
 """Sleeps, unless the client is closed."""
@@ -20,13 +18,13 @@ _BETWEEN_POLLS_SECONDS = 0.05
 _FILE_POLL_SECONDS = 0.25
 
 
-class News(NamedTuple):
+class Fetched(NamedTuple):
     tables: list[Table]
     problem: str | None = None
 
 
 class Source(Protocol):
-    def fetch(self) -> News:
+    def fetch(self) -> Fetched:
         """Wait a while for news. It may raise anything, and be asked again."""
 
     def close(self) -> None: ...
@@ -41,7 +39,7 @@ class HttpSource:
         # The monitor is a neighbour, and a proxy meant for the outside world would hide it.
         self._opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
-    def fetch(self) -> News:
+    def fetch(self) -> Fetched:
         # After a failure, ask for an answer at once, so that recovery is known at once.
         wait, self._is_failing = 0 if self._is_failing else _LONG_POLL_SECONDS, True
         request = urllib.request.Request(f"{self._url}?wait={wait}")
@@ -58,7 +56,7 @@ class HttpSource:
             if error.code != 304:
                 raise
         self._is_failing = False
-        return News(tables)
+        return Fetched(tables)
 
     def close(self) -> None:
         """No connection is kept."""
@@ -70,7 +68,7 @@ class FileSource:
         self._wait = wait
         self._seen: tuple[int, ...] | None = None
 
-    def fetch(self) -> News:
+    def fetch(self) -> Fetched:
         if self._seen is not None:
             self._wait(_FILE_POLL_SECONDS)
         # Opened by name each time, which follows a swapped symlink as a watch would not.
@@ -78,33 +76,10 @@ class FileSource:
             stat = os.fstat(file.fileno())
             identity = (stat.st_dev, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
             if identity == self._seen:
-                return News([])
+                return Fetched([])
             tables = read_bundle(file.read(limits.THRESHOLDS_BYTES + 1))
         self._seen = identity
-        return News(tables)
+        return Fetched(tables)
 
     def close(self) -> None:
         """No file is kept open."""
-
-
-def source_opener(
-    where: str | os.PathLike[str], kafka: Mapping[str, Any]
-) -> Callable[[Wait], Source]:
-    """Checks the address now. Each process opens a source of its own."""
-    if not isinstance(where, str) or "://" not in where:
-        return partial(FileSource, Path(where).absolute())
-    parts = urlsplit(where)
-    if "@" in parts.netloc:
-        raise ValueError("the source must hold no user name or password; for Kafka, pass `kafka=`")
-    if parts.scheme in ("http", "https") and parts.netloc:
-        return partial(HttpSource, where)
-    if parts.scheme == "kafka" and parts.netloc:
-        from monitor.client.topic import TopicSource
-        from monitor.kafka.connect import Connection
-
-        return partial(
-            TopicSource, Connection(parts.netloc, kafka), parts.path.strip("/") or "thresholds"
-        )
-    raise ValueError(
-        f"the source {where!r} is not a path, an http(s) address, or kafka://host:port/topic"
-    )

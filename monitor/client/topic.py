@@ -4,12 +4,12 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from monitor import limits
-from monitor.client.sources import News
-from monitor.kafka.broker import KafkaBroker
-from monitor.kafka.connect import Connection
-from monitor.kafka.reader import Reader
-from monitor.thresholds import Table
+from monitor.adapters.kafka.broker import KafkaBroker
+from monitor.adapters.kafka.connect import Connection
+from monitor.adapters.kafka.reader import Reader
+from monitor.client.sources import Fetched
+from monitor.client.table import Table
+from monitor.formats import limits
 
 _SURVEY_SECONDS = 10
 
@@ -22,11 +22,11 @@ class TopicSource:
         )
         self._latest: dict[str, Table] = {}
 
-    def fetch(self) -> News:
+    def fetch(self) -> Fetched:
         batch = self._reader.read()
         if batch is None:
-            return News(
-                [], self._reader.trouble.current or f"the topic {self._topic} does not exist"
+            return Fetched(
+                [], self._reader.problems.current or f"the topic {self._topic} does not exist"
             )
         problem = None
         for record in batch.records:
@@ -36,9 +36,9 @@ class TopicSource:
             except ValueError as error:
                 problem = f"the document at offset {record.offset} is invalid: {error}"
         if not batch.caught_up:  # Compaction leaves old documents behind, which must not be served.
-            return News([], problem)
+            return Fetched([], problem)
         latest, self._latest = self._latest, {}
-        return News(list(latest.values()), problem)
+        return Fetched(list(latest.values()), problem)
 
     def close(self) -> None:
         self._reader.close()

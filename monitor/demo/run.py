@@ -9,14 +9,15 @@ from pathlib import Path
 
 from rich.text import Text
 
-from monitor import Client, Reporter, terminal
-from monitor.demo import stage
+from monitor import Client, Reporter
+from monitor.adapters.http.request import ask
+from monitor.adapters.kafka.connect import BrokerError
+from monitor.demo import setup
 from monitor.demo.traffic import LABEL_DELAY_SECONDS, MODELS, QUESTIONS_PER_SECOND, Traffic
-from monitor.errors import Failure
-from monitor.kafka.connect import BrokerError
-from monitor.remote import ask
-from monitor.wire import Fields
-from monitor.wording import incident_news
+from monitor.formats.errors import Failure
+from monitor.formats.wire import Fields
+from monitor.reporting import terminal
+from monitor.reporting.wording import incident_news
 
 _HEALTHY_SECONDS, _DEGRADED_SECONDS = 10.0, 25.0
 _REPAIRED_SECONDS = 40.0
@@ -32,13 +33,13 @@ def run_demo(
     try:
         with ExitStack() as stack:
             if url is not None and servers is not None:
-                kafka, address = stage.existing_broker(servers), url.rstrip("/")
+                kafka, address = setup.existing_broker(servers), url.rstrip("/")
             else:
                 folder = Path(
                     stack.enter_context(tempfile.TemporaryDirectory(prefix="conformal-demo-"))
                 )
-                kafka = stack.enter_context(stage.broker(servers))
-                address = stack.enter_context(stage.service(kafka, folder))
+                kafka = stack.enter_context(setup.broker(servers))
+                address = stack.enter_context(setup.service(kafka, folder))
             reporter = Reporter(
                 kafka.bootstrap_servers,
                 predictions_topic=kafka.predictions_topic,

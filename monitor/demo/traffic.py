@@ -6,7 +6,7 @@ from collections import deque
 import numpy as np
 
 from monitor import Client, Reporter
-from monitor.wire import Fields
+from monitor.formats.wire import Fields
 
 MODELS = ("adaptive", "frozen")
 QUESTIONS_PER_SECOND = 400

@@ -2,14 +2,14 @@
 
 from typing import TYPE_CHECKING, Any
 
-from monitor.errors import Reason, Refusal
+from monitor.formats.errors import Reason, Refusal
+from monitor.formats.wire import Fields
 from monitor.tasks.answer import Answer
 from monitor.tasks.base import Task
 from monitor.tasks.claims import Claims
 from monitor.tasks.classification import Classification
 from monitor.tasks.generation import Generation
 from monitor.tasks.interval import Interval
-from monitor.wire import Fields
 
 if TYPE_CHECKING:
     AnyTask = Task[Any]

@@ -6,9 +6,9 @@ from typing import Any, Literal
 from msgspec import Struct
 from pydantic import Field
 
-from monitor.errors import Reason, Refusal
-from monitor.tasks.base import Cases, Task, Verdict
-from monitor.wire import Fields, Finite, validate
+from monitor.formats.errors import Reason, Refusal
+from monitor.formats.wire import Fields, Finite, validate
+from monitor.tasks.base import Cases, Judgement, Task
 
 
 class _Event(Struct, gc=False):
@@ -46,11 +46,11 @@ class Answer(Task[float]):
     def size(self, features: float, threshold: float) -> float:
         return int(features > threshold)
 
-    def judge(self, features: float, threshold: float, truth: Any) -> Verdict:
+    def judge(self, features: float, threshold: float, truth: Any) -> Judgement:
         if not isinstance(truth, bool):
             raise Refusal(Reason.INVALID_LABEL, "`correct` must be true or false, not a list")
         score = -math.inf if truth else features
-        return Verdict(score <= threshold, score, score)
+        return Judgement(score <= threshold, score, score)
 
     def signal(self, features: float) -> float:
         return features

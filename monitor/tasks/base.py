@@ -8,19 +8,21 @@ from typing import Any, ClassVar, Generic, TypeVar
 import msgspec
 from pydantic import BaseModel, ConfigDict
 
-from monitor.errors import Reason, Refusal
-from monitor.wire import Fields
+from monitor.formats.errors import Reason, Refusal
+from monitor.formats.wire import Fields
 
 F = TypeVar("F")
 Cases = Sequence[tuple[F, Any]]
 """Features, each with its truth."""
 
 
-class Verdict(msgspec.Struct, array_like=True, gc=False):
+class Judgement(msgspec.Struct, array_like=True, gc=False):
+    """How a label judges an output."""
+
     covered: bool
     score: float | None = None
     """None where the label does not reveal it."""
-    needs: float | None = None
+    covered_from: float | None = None
     """The output covers at every threshold from this one up. It is at most the score."""
     unlisted: bool = False
 
@@ -75,7 +77,7 @@ class Task(BaseModel, Generic[F]):
     def size(self, features: F, threshold: float) -> float: ...
 
     @abstractmethod
-    def judge(self, features: F, threshold: float, truth: Any) -> Verdict:
+    def judge(self, features: F, threshold: float, truth: Any) -> Judgement:
         """Judge the output at `threshold` by the label's `label_field`, or raise `Refusal`."""
 
     @abstractmethod
@@ -98,7 +100,7 @@ class Task(BaseModel, Generic[F]):
         """The samples that the output cost."""
         return 0
 
-    def rivals(self) -> dict[str, Fields]:
+    def alternatives(self) -> dict[str, Fields]:
         """The scores worth comparing, as options by name."""
         return {}
 

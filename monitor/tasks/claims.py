@@ -11,10 +11,10 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 from pydantic import Field
 
-from monitor import limits
-from monitor.errors import Reason
-from monitor.tasks.base import Cases, Task, Verdict, judgements
-from monitor.wire import Fields, Finite, validate
+from monitor.formats import limits
+from monitor.formats.errors import Reason
+from monitor.formats.wire import Fields, Finite, validate
+from monitor.tasks.base import Cases, Judgement, Task, judgements
 
 
 class _Event(Struct, gc=False):
@@ -48,7 +48,7 @@ class Claims(Task[list[float]]):
     def size(self, features: list[float], threshold: float) -> float:
         return len(self.output(features, threshold)) / len(features) if features else 1
 
-    def judge(self, features: list[float], threshold: float, truth: Any) -> Verdict:
+    def judge(self, features: list[float], threshold: float, truth: Any) -> Judgement:
         correct = judgements(truth, len(features), "claims", range(len(features)))
         score, kept, right = -math.inf, 0, 0
         # The correct share is not monotone, so the score is the highest failure. Ties go together.
@@ -60,7 +60,7 @@ class Claims(Task[list[float]]):
             if right / kept < self.min_correct:
                 score = confidence
                 break
-        return Verdict(self.covers(features, threshold, truth), score, score)
+        return Judgement(self.covers(features, threshold, truth), score, score)
 
     def covers(self, features: list[float], threshold: float, truth: Any) -> bool:
         kept = self.output(features, threshold)

@@ -14,11 +14,11 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 from pydantic import Field, field_validator
 
-from monitor import limits
-from monitor.errors import Reason, Refusal
-from monitor.hashing import uniform
-from monitor.tasks.base import Cases, Task, Verdict
-from monitor.wire import Fields, Spelled, as_name, validate
+from monitor.formats import limits
+from monitor.formats.errors import Reason, Refusal
+from monitor.formats.hashing import uniform
+from monitor.formats.wire import Fields, Spelled, as_name, validate
+from monitor.tasks.base import Cases, Judgement, Task
 
 _MAX_MASS = 1.02  # Rounded probabilities may sum to a little over 1.
 _ZERO_LOGPROB = -9999.0
@@ -114,20 +114,20 @@ class Classification(Task[Classes]):
             )
         return self._taken(self._ranked(features)[1], threshold)
 
-    def judge(self, features: Classes, threshold: float, truth: str) -> Verdict:
+    def judge(self, features: Classes, threshold: float, truth: str) -> Judgement:
         index = _find(self._names(features), truth)
         if index is None:
-            return Verdict(threshold == math.inf, math.inf, math.inf, unlisted=True)
+            return Judgement(threshold == math.inf, math.inf, math.inf, unlisted=True)
         if self.score == "lac" and not self.never_empty:
             score = 1 - features.values[index]
-            return Verdict(score <= threshold, score, score)
+            return Judgement(score <= threshold, score, score)
         order, scores = self._ranked(features)
         rank = order.index(index)
         if self._takes_crossing_class:
-            needs = scores[rank - 1] if rank else -math.inf
+            covered_from = scores[rank - 1] if rank else -math.inf
         else:
-            needs = -math.inf if self.never_empty and not rank else scores[rank]
-        return Verdict(needs <= threshold, scores[rank], needs)
+            covered_from = -math.inf if self.never_empty and not rank else scores[rank]
+        return Judgement(covered_from <= threshold, scores[rank], covered_from)
 
     def signal(self, features: Classes) -> float:
         return min(features.values) if self.score == "given" else max(features.values)
@@ -139,7 +139,7 @@ class Classification(Task[Classes]):
     def vagueness(self, cases: Cases[Classes], threshold: float) -> float:
         return sum(self.size(each, threshold) / len(each.values) for each, _ in cases) / len(cases)
 
-    def rivals(self) -> dict[str, Fields]:
+    def alternatives(self) -> dict[str, Fields]:
         scores = () if self.score == "given" else ("lac", "aps", "raps")
         return {score: {"score": score} for score in scores}
 

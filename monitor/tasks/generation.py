@@ -9,10 +9,10 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 from pydantic import Field
 
-from monitor import limits
-from monitor.errors import Reason, Refusal
-from monitor.tasks.base import Cases, Task, Verdict, judgements
-from monitor.wire import Fields, Finite, validate
+from monitor.formats import limits
+from monitor.formats.errors import Reason, Refusal
+from monitor.formats.wire import Fields, Finite, validate
+from monitor.tasks.base import Cases, Judgement, Task, judgements
 
 _Row = Annotated[list[Finite], Meta(max_length=limits.SAMPLES)]
 
@@ -100,15 +100,15 @@ class Generation(Task[Draws]):
     def drawn(self, features: Draws, threshold: float) -> int:
         return sum(confidence <= threshold for confidence in self.walk(features)[0][:-1])
 
-    def judge(self, features: Draws, threshold: float, truth: Any) -> Verdict:
+    def judge(self, features: Draws, threshold: float, truth: Any) -> Judgement:
         if not features.audit:  # Drawing stopped early, so the score is unknown.
-            return Verdict(self.covers(features, threshold, truth))
+            return Judgement(self.covers(features, threshold, truth))
         confidences, kept = self.walk(features)
         correct = judgements(truth, len(features.scores), "samples", kept)
         if True not in correct:
-            return Verdict(False, math.inf, math.inf)
+            return Judgement(False, math.inf, math.inf)
         score = confidences[kept[correct.index(True)]]
-        return Verdict(score <= threshold, score, score)
+        return Judgement(score <= threshold, score, score)
 
     def covers(self, features: Draws, threshold: float, truth: Any) -> bool:
         return any(
@@ -126,7 +126,7 @@ class Generation(Task[Draws]):
             cases
         )
 
-    def rivals(self) -> dict[str, Fields]:
+    def alternatives(self) -> dict[str, Fields]:
         return {name: {"set_confidence": name} for name in ("count", "max", "sum")}
 
     def _rejects(self, draws: Draws, index: int, kept: list[int]) -> bool:

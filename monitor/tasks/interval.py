@@ -8,9 +8,9 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from monitor.errors import Reason, Refusal
-from monitor.tasks.base import Cases, Task, Verdict
-from monitor.wire import Fields, validate
+from monitor.formats.errors import Reason, Refusal
+from monitor.formats.wire import Fields, validate
+from monitor.tasks.base import Cases, Judgement, Task
 
 # Within these, no step of the arithmetic overflows.
 _Real = Annotated[float, Meta(ge=-1e100, le=1e100)]
@@ -75,10 +75,10 @@ class Interval(Task[Band]):
         ends = self.output(features, threshold)
         return ends[1] - ends[0] if ends else 0
 
-    def judge(self, features: Band, threshold: float, truth: float) -> Verdict:
+    def judge(self, features: Band, threshold: float, truth: float) -> Judgement:
         score = max(features.lower - truth, truth - features.upper) / features.scale
         ends = self.output(features, threshold)
-        return Verdict(bool(ends) and ends[0] <= truth <= ends[1], score, score)
+        return Judgement(bool(ends) and ends[0] <= truth <= ends[1], score, score)
 
     def signal(self, features: Band) -> float:
         return (features.lower + features.upper) / 2
@@ -95,5 +95,5 @@ class Interval(Task[Band]):
         blind = values[-1 - len(values) // 20] - values[len(values) // 20]
         return min(self.mean_size(cases, threshold) / blind, 1) if blind else 0
 
-    def rivals(self) -> dict[str, Fields]:
+    def alternatives(self) -> dict[str, Fields]:
         return {score: {"score": score} for score in ("absolute", "scaled", "quantile")}

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from monitor.events import Kind
+from monitor.formats.events import Kind
 from tests.support.core import Core
 from tests.support.documents import bundle, document
 from tests.support.processes import eventually

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from monitor.thresholds import Document, Entry, Status
-from monitor.wire import plain
+from monitor.formats.thresholds import Document, Entry, Status
+from monitor.formats.wire import plain
 from tests.support.documents import document
 from tests.support.processes import eventually
 from tests.test_docs import tagged

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from monitor.config_file import load_config
+from monitor.adapters.config_file import load_config
 from tests.deploy.shipped import COMPOSE, KUBERNETES, ROOT, documents, output, outside, running
 from tests.support.processes import eventually, free_port, get_json
 

@@ -66,7 +66,10 @@ def test_keep_running_outlives_a_crash_restarts_on_request_and_passes_on_a_stop(
     def started():
         return (tmp_path / "started").read_text().split()
 
-    with running(KUBERNETES / "keep-running", "sh", "-c", script, cwd=tmp_path) as keeper:
+    # A shell cannot trap a signal that was ignored when it started, as SIGHUP is under `nohup`.
+    heed_sighup = partial(signal.signal, signal.SIGHUP, signal.SIG_DFL)
+    command = KUBERNETES / "keep-running", "sh", "-c", script
+    with running(*command, cwd=tmp_path, preexec_fn=heed_sighup) as keeper:
         (first,) = eventually(started)
         keeper.send_signal(signal.SIGHUP)
         eventually(lambda: len(started()) == 2)

@@ -3,9 +3,9 @@
 from collections import Counter
 from typing import NamedTuple
 
-from monitor.errors import Failure
-from monitor.kafka.broker import TopicInfo
-from monitor.kafka.connect import BrokerError
+from monitor.adapters.kafka.broker import TopicInfo
+from monitor.adapters.kafka.connect import BrokerError
+from monitor.formats.errors import Failure
 
 
 class Crash(BaseException):

@@ -2,9 +2,9 @@ from collections import Counter
 
 import pytest
 
-from monitor import publisher
-from monitor.kafka.merge import Merge
-from monitor.service import ledger
+from monitor.adapters.kafka.merge import Merge
+from monitor.core.models import publisher
+from monitor.runners.service import state as service
 from tests.simulation.checker import Violation
 from tests.simulation.world import simulate
 
@@ -34,13 +34,15 @@ def test_a_seed_reproduces():
 def offsets_are_written_apart_from_the_counts(monkeypatch):
     def write(self, changes):
         self._store.write(changes)
-        self._store.write({ledger._STATE_KEY: ledger.pack(self._state)})
+        self._store.write({service._STATE_KEY: service.pack(self._stored)})
 
-    monkeypatch.setattr(ledger.Ledger, "_write", write)
+    monkeypatch.setattr(service.ServiceState, "_write", write)
 
 
 def a_failed_commit_is_shown(monkeypatch):
-    monkeypatch.setattr(ledger.Ledger, "view", lambda self: self._engine.view())
+    monkeypatch.setattr(
+        service.ServiceState, "view", lambda self: service.view_of_engine(self._engine)
+    )
 
 
 def revisions_trust_the_clock(monkeypatch):
@@ -51,7 +53,7 @@ def revisions_trust_the_clock(monkeypatch):
 
 def expiry_follows_the_clock(monkeypatch):
     monkeypatch.setattr(
-        Merge, "watermark", lambda self: max(lane.surveyed_at for lane in self.lanes.values())
+        Merge, "watermark", lambda self: max(buffer.surveyed_at for buffer in self.buffers.values())
     )
 
 

@@ -7,13 +7,13 @@ from contextlib import suppress
 from functools import cache
 from unittest.mock import patch
 
-from monitor import journal
-from monitor.config_file import build_config
-from monitor.errors import Failure
-from monitor.kafka.reader import Reader
-from monitor.service.ledger import Ledger
-from monitor.service.loop import Loop
-from monitor.summary import summarise
+from monitor.adapters.config_file import build_config
+from monitor.adapters.kafka.reader import Reader
+from monitor.core.models import journal
+from monitor.formats.errors import Failure
+from monitor.reporting.summary import summarise
+from monitor.runners.service.loop import Loop
+from monitor.runners.service.state import ServiceState
 from tests.simulation.checker import Checker
 from tests.simulation.fakes import Broker, Clock, Cluster, Crash, Faults, Sink, Store
 from tests.simulation.traffic import plan_traffic
@@ -42,23 +42,25 @@ class Service:
             return Broker(world.cluster, world.faults, world.checker)
 
         clock, nonce = world.clock, f"{world.rng.getrandbits(32):08x}"
-        self.ledger = Ledger(_config(), world.store, clock(), nonce, lambda model, fill: None)
-        self.reader = Reader(connect, INPUTS, clock, self.ledger.offsets, group="simulation")
+        self.service = ServiceState(
+            _config(), world.store, clock(), nonce, lambda model, fill: None
+        )
+        self.reader = Reader(connect, INPUTS, clock, self.service.offsets, group="simulation")
         self.published = Reader(connect, ["thresholds"], clock, survey_seconds=10)
         sink = Sink(world.cluster, clock, world.faults, world.checker)
-        self.loop = Loop(self.ledger, self.reader, sink, clock)
+        self.loop = Loop(self.service, self.reader, sink, clock)
         self.queue = deque()
 
     def step(self, rng):
         for _ in range(rng.randint(0, _READ_AHEAD - len(self.queue))):
             self.queue.extend(filter(None, [self.reader.read()]))
-        looks = not self.ledger.knows_topic or rng.random() < 0.1
+        looks = not self.service.knows_topic or rng.random() < 0.1
         if looks and (batch := self.published.read()):
             self.loop.saw_published(batch)
         self.loop.turn(self.queue.popleft() if self.queue else None)
 
     def summary(self):
-        return summarise(self.ledger.view())
+        return summarise(self.service.view())
 
 
 class World:
@@ -131,7 +133,7 @@ class World:
             self._service.step(self.rng)
             self.checker.shown(self._service.summary())
             if self.faults.strikes("clean stop", 0.01):
-                self._service.ledger.close()
+                self._service.service.close()
                 self._service = None
         except Crash:
             self._service = None

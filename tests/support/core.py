@@ -7,16 +7,20 @@ from pathlib import Path
 
 import numpy as np
 
-from monitor.calibration.model import Model
-from monitor.config_file import build_config
-from monitor.engine import Engine
-from monitor.errors import Refusal
-from monitor.events import Kind
-from monitor.facts import Judged
-from monitor.journal import Journal
-from monitor.offline.labelled import Skipped, examples_in
-from monitor.offline.rows import FileRow
-from monitor.summary import summarise
+from monitor.adapters.config_file import build_config
+from monitor.adapters.readers.rows import FileRow
+from monitor.core.engine import Engine
+from monitor.core.facts import Judged
+from monitor.core.ingest.ingest import Refused
+from monitor.core.models.commit import StoredModels
+from monitor.core.models.model import Model
+from monitor.core.models.state import ModelState
+from monitor.formats.errors import Refusal
+from monitor.formats.events import Kind
+from monitor.reporting.summary import summarise
+from monitor.reporting.view import view_of_engine
+from monitor.runners.offline.calibration_file import apply_calibration_file
+from monitor.runners.offline.labelled import Skipped, examples_in
 
 NOW = 1_800_000_000.0
 DAY = 86_400.0
@@ -39,7 +43,7 @@ def config_of(model=None, **settings):
 def model_of(**settings):
     config = config_of({"score": "given", **settings})
     quiz = config.models["quiz"]
-    return Model("quiz", quiz, Model.blank_state(quiz, "test"), config.label_horizon)
+    return Model("quiz", quiz, ModelState.blank(quiz, "test"), config.label_horizon)
 
 
 class Core:
@@ -49,11 +53,17 @@ class Core:
         self._open()
 
     def _open(self):
-        self.journals = {
-            name: Journal(name, self.config, self.store, "test") for name in self.config.models
-        }
-        self.models = {name: journal.model for name, journal in self.journals.items()}
-        self.engine = Engine(self.config, self.models, self.store, NOW)
+        self.stored = StoredModels(
+            self.config,
+            self.config.models,
+            self.store,
+            epoch="test",
+            revisions={},
+            writer="test",
+            calibrate=apply_calibration_file,
+        )
+        self.models = self.stored.by_name
+        self.engine = Engine(self.config, self.stored, self.store, NOW)
 
     def predict(self, event_id, time=NOW, **fields):
         self.take(Kind.PREDICTION, {"id": event_id, **fields}, time)
@@ -68,22 +78,19 @@ class Core:
 
     def take(self, kind, fields, time=NOW):
         try:
-            self.engine.take(kind, fields, time)
+            self.engine.ingest.take(kind, fields, time)
         except Refusal as refusal:
-            self.engine.refuse(refusal, "test", None)
+            self.engine.ingest.refuse(Refused(refusal, "test", None))
 
     def commit(self):
-        changes = self.engine.drain_changes()
-        for name, facts in self.engine.drain_facts().items():
-            changes |= self.journals[name].record(facts)
-        self.store.write(changes)
+        self.store.write(self.engine.drain_changes() | self.stored.drain_changes())
 
     def restart(self):
         self.commit()
         self._open()
 
     def summary(self):
-        return summarise(self.engine.view())
+        return summarise(view_of_engine(self.engine))
 
     def stream(self, group="*", **named):
         wanted = {"group": group, **named}.items()
@@ -96,24 +103,24 @@ class Core:
         return tuple(merged[name] for name in names)
 
     def last_refusal(self):
-        return self.engine.totals.recent[-1].detail
+        return self.engine.ingest.totals.recent[-1].detail
 
 
 def judged(score, serving, draw=0.5, group="", time=NOW):
     covered = score <= serving.threshold
     return Judged(
-        "quiz",
-        "",
-        group,
-        time,
-        0.0,
-        covered,
-        score,
-        score,
-        False,
-        serving.controller,
-        serving.learnt,
-        draw,
+        model="quiz",
+        version="",
+        group=group,
+        time=time,
+        delay=0.0,
+        covered=covered,
+        score=score,
+        covered_from=score,
+        unlisted=False,
+        controller=serving.controller,
+        learnt=serving.learnt,
+        tiebreak=draw,
     )
 
 

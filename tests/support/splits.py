@@ -7,7 +7,7 @@ from functools import cache
 
 import numpy as np
 
-from monitor.calibration.ranking import Ranking
+from monitor.core.calibration.ranking import Ranking
 from monitor.tasks import build_task
 
 _REFERENCE_SPLITS = 200

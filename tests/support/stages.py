@@ -2,8 +2,8 @@
 
 from types import SimpleNamespace
 
-from monitor.cluster.worker import Surroundings, Worker
-from monitor.offline.calibration_file import apply_calibration_file, fresh_models
+from monitor.runners.cluster.worker import Worker, WorkerContext
+from monitor.runners.offline.calibration_file import apply_calibration_file, fresh_models
 from tests.support.core import NOW, MemoryStore
 
 
@@ -12,26 +12,26 @@ class Stages:
         count = config.cluster.partitions
         self.stores = [MemoryStore(each) for each in stores or [{}] * (2 * count)]
         shards, owners = dict(enumerate(self.stores[:count])), dict(enumerate(self.stores[count:]))
-        surroundings = Surroundings(config, {}, fresh_models(config), apply_calibration_file)
-        self.worker = Worker(surroundings, shards, owners, "test", NOW)
+        context = WorkerContext(config, {}, fresh_models(config), apply_calibration_file)
+        self.worker = Worker(context, shards, owners, "test", NOW)
         self.by_id, self.by_model = [], []
 
     def route(self, topic, values):
         for value in values:
             place = {"topic": topic, "partition": 0, "offset": 0, "timestamp": int(NOW * 1000)}
-            self.worker.router.take_placed(SimpleNamespace(**place, value=value))
+            self.worker.router.ingest.take_record(SimpleNamespace(**place, value=value))
         self._store()
 
     def join(self):
-        parcels, self.by_id = self.by_id, []
-        for partition, parcel in parcels:
-            self.worker.take_by_id(partition, parcel)
+        messages, self.by_id = self.by_id, []
+        for partition, message in messages:
+            self.worker.take_by_id(partition, message)
         self._store()
 
     def calibrate(self):
-        parcels, self.by_model = self.by_model, []
-        for partition, parcel in parcels:
-            self.worker.take_by_model(partition, parcel)
+        messages, self.by_model = self.by_model, []
+        for partition, message in messages:
+            self.worker.take_by_model(partition, message)
         self._store()
 
     def _store(self):

@@ -1,0 +1,1 @@
+"""The outside world: Kafka, RocksDB, HTTP and files."""

@@ -1,0 +1,1 @@
+"""The HTTP server and its routes, and requests to a running monitor."""

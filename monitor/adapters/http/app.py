@@ -1,0 +1,77 @@
+"""The monitor's HTTP routes."""
+
+import secrets
+from collections.abc import Callable
+
+from msgspec import to_builtins
+from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, Response
+from starlette.routing import Route
+
+from monitor.adapters.http.heartbeat import Heartbeat
+from monitor.adapters.http.latest import LatestThresholds
+from monitor.adapters.http.routes import serving_routes
+from monitor.formats.events import rfc3339
+from monitor.formats.version import VERSION
+from monitor.formats.wire import Fields, dumps
+from monitor.reporting.baseline import Baseline
+from monitor.reporting.health import Health
+from monitor.reporting.metrics import scrape
+from monitor.reporting.pages.status import status_page
+from monitor.reporting.summary import summarise
+from monitor.reporting.view import View
+
+_JSON = "application/json"
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'; connect-src 'self'; img-src data:"
+
+
+def monitor_app(
+    look: Callable[[], tuple[View, Baseline]],
+    health: Callable[[], Health],
+    latest: LatestThresholds,
+    heartbeat: Heartbeat,
+    writes: list[Route],
+) -> Starlette:
+    process = CollectorRegistry()
+    ProcessCollector(registry=process)
+
+    def metrics() -> bytes:
+        return scrape(*look(), health()) + generate_latest(process)
+
+    def status(_: Request) -> Response:
+        return Response(dumps(status_of(look()[0], health())), media_type=_JSON)
+
+    def page(_: Request) -> Response:
+        now, nonce = look()[0], secrets.token_urlsafe()
+        policy = f"{_POLICY}; script-src 'nonce-{nonce}'"
+        headers = {"content-security-policy": policy, "cache-control": "no-store"}
+        return HTMLResponse(status_page(now, status_of(now, health()), nonce), headers=headers)
+
+    return Starlette(
+        routes=[
+            *serving_routes(latest, heartbeat, metrics),
+            Route("/v1/status", status),
+            Route("/", page),
+            *writes,
+        ]
+    )
+
+
+def status_of(view: View, health: Health) -> Fields:
+    known = health.broker_reachable and not health.missing_topics and health.lag
+    return {
+        "version": VERSION,
+        **summarise(view),
+        "recent_refusals": to_builtins(view.ingest.recent),
+        "other_writers": health.other_writers,
+        "lag": sum(health.lag.values()) if known else None,
+        "kafka": {
+            "reachable": health.broker_reachable,
+            "problem": health.problem,
+            "missing_topics": health.missing_topics,
+            "lag": health.lag,
+            "read_up_to": health.read_up_to and rfc3339(health.read_up_to),
+        },
+    }

@@ -1,0 +1,75 @@
+"""The routes that write: `/v1/pin` and `/v1/unpin`."""
+
+import hmac
+import time
+from collections.abc import Callable
+from typing import Annotated
+
+from msgspec import Meta, Struct
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.routing import Route
+
+from monitor.core.facts import Pin, Pinned
+from monitor.formats import limits
+from monitor.formats.errors import Failure, Reason
+from monitor.formats.events import POOLED
+from monitor.formats.wire import Spelled, dumps, parse_object, validate
+
+ChangePin = Callable[[Pinned], None]
+"""Returns once the change is safe. Raises `LookupError`, `ValueError` or `Failure` with the cause."""
+
+_Name = Annotated[str, Meta(max_length=limits.NAME_CHARS)]
+
+
+class _Unpin(Struct, forbid_unknown_fields=True, kw_only=True):
+    model: _Name
+    group: _Name = POOLED
+    model_version: _Name | None = None
+
+
+class _Pin(_Unpin, kw_only=True):
+    threshold: Spelled
+    reason: Annotated[str, Meta(pattern=r"\S", max_length=limits.REASON_CHARS)]
+    seconds: Annotated[float, Meta(gt=0, le=1e9)] | None = None
+
+
+def pin_routes(token: str | None, change: ChangePin) -> list[Route]:
+    async def write(request: Request) -> Response:
+        if token is None:
+            return PlainTextResponse("writes are off; set `http.token` or `http.token_file`\n", 403)
+        given = request.headers.get("authorization", "").encode("latin-1")
+        if not hmac.compare_digest(given, f"Bearer {token}".encode()):
+            return PlainTextResponse(
+                "the bearer token is missing or wrong\n", 401, {"www-authenticate": "Bearer"}
+            )
+        body = b""
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > limits.HTTP_BODY_BYTES:
+                return PlainTextResponse(
+                    f"the body is over {limits.HTTP_BODY_BYTES:,} bytes\n", 413
+                )
+        try:
+            fact = _read(body, _Unpin if request.url.path.endswith("unpin") else _Pin)
+            await run_in_threadpool(change, fact)
+        except LookupError as error:
+            return PlainTextResponse(f"{error}\n", 404)
+        except Failure as error:
+            return PlainTextResponse(f"{error}\n", 503)
+        except ValueError as error:
+            return PlainTextResponse(f"{error}\n", 400)
+        return Response(
+            dumps({"model": fact.model, "pin": fact.pin}), media_type="application/json"
+        )
+
+    return [Route(path, write, methods=["POST"]) for path in ("/v1/pin", "/v1/unpin")]
+
+
+def _read(body: bytes, shape: type[_Unpin]) -> Pinned:
+    asked, now, pin = validate(parse_object(body), shape, Reason.INVALID_JSON), time.time(), None
+    if isinstance(asked, _Pin):
+        expires_at = None if asked.seconds is None else now + asked.seconds
+        pin = Pin(asked.model_version, asked.group, asked.threshold, asked.reason, now, expires_at)
+    return Pinned(asked.model, asked.model_version, asked.group, pin)

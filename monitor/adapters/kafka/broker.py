@@ -1,0 +1,147 @@
+"""The few things that reading asks of Kafka, as a protocol and on kafka-python."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from typing import NamedTuple, Protocol
+
+from kafka import OffsetAndMetadata, TopicPartition
+from kafka.errors import NoError, UnknownTopicOrPartitionError, for_code
+
+from monitor.adapters.kafka.connect import BrokerError, Connection
+from monitor.formats.records import Record
+
+Partition = tuple[str, int]
+
+_OFFSETS_TIMEOUT_MS = 5000
+
+
+class TopicInfo(NamedTuple):
+    id: str
+    """Changes when a topic is deleted and made again. Empty before Kafka 2.8."""
+    partitions: int
+
+
+class Broker(Protocol):
+    """Every method may raise `BrokerError`."""
+
+    def describe(self, topics: Sequence[str]) -> dict[str, TopicInfo]:
+        """Those of the topics that exist."""
+
+    def first_offsets(self, partitions: Collection[Partition]) -> dict[Partition, int]: ...
+
+    def end_offsets(self, partitions: Collection[Partition]) -> dict[Partition, int]: ...
+
+    def offsets_at(self, partitions: Collection[Partition], time: float) -> dict[Partition, int]:
+        """Leaves out the partitions that have no record so late."""
+
+    def assign(self, positions: Mapping[Partition, int]) -> None: ...
+
+    def poll(
+        self, paused: Collection[Partition], seconds: float
+    ) -> Mapping[Partition, list[Record]]: ...
+
+    def position(self, partition: Partition) -> int | None: ...
+
+    def commit(self, group: str, positions: Mapping[Partition, int]) -> None: ...
+
+    def close(self) -> None: ...
+
+
+@contextmanager
+def broker_errors(doing: str) -> Iterator[None]:
+    """kafka-python raises its own errors, those of codecs, and more."""
+    try:
+        yield
+    except BrokerError:
+        raise
+    except Exception as error:
+        name = type(error).__name__
+        raise BrokerError(
+            f"cannot {doing}: {error if name in str(error) else f'{name}: {error}'}"
+        ) from None
+
+
+def describe_topics(admin: object, topics: Sequence[str]) -> dict[str, TopicInfo]:
+    found = {}
+    with broker_errors("describe topics"):
+        for topic in admin.describe_topics(list(topics)):  # type: ignore[attr-defined]
+            error = for_code(topic["error_code"])
+            if error is NoError:
+                found[topic["name"]] = TopicInfo(
+                    str(topic.get("topic_id") or ""), len(topic["partitions"])
+                )
+            elif error is not UnknownTopicOrPartitionError:
+                raise BrokerError(f"cannot use the topic `{topic['name']}`: {error.__name__}")
+    return found
+
+
+class KafkaBroker:
+    def __init__(self, connection: Connection) -> None:
+        self._admin = connection.admin()
+        try:
+            self._consumer = connection.consumer()
+        except BrokerError:
+            self._admin.close()
+            raise
+        self._paused: set[Partition] = set()
+
+    def describe(self, topics: Sequence[str]) -> dict[str, TopicInfo]:
+        return describe_topics(self._admin, topics)
+
+    def first_offsets(self, partitions: Collection[Partition]) -> dict[Partition, int]:
+        with broker_errors("read offsets"):
+            return dict(self._consumer.beginning_offsets(_named(partitions), _OFFSETS_TIMEOUT_MS))
+
+    def end_offsets(self, partitions: Collection[Partition]) -> dict[Partition, int]:
+        with broker_errors("read offsets"):
+            return dict(self._consumer.end_offsets(_named(partitions), _OFFSETS_TIMEOUT_MS))
+
+    def offsets_at(self, partitions: Collection[Partition], time: float) -> dict[Partition, int]:
+        with broker_errors("read offsets"):
+            times = dict.fromkeys(_named(partitions), int(time * 1000))
+            found = self._consumer.offsets_for_times(times, _OFFSETS_TIMEOUT_MS)
+        return {partition: at.offset for partition, at in found.items() if at is not None}
+
+    def assign(self, positions: Mapping[Partition, int]) -> None:
+        with broker_errors("assign partitions"):
+            self._consumer.assign(_named(positions))
+            for partition, offset in positions.items():
+                self._consumer.seek(TopicPartition(*partition), offset)
+
+    def poll(
+        self, paused: Collection[Partition], seconds: float
+    ) -> Mapping[Partition, list[Record]]:
+        with broker_errors("read records"):
+            wanted = set(paused)
+            self._consumer.pause(*_named(wanted - self._paused))
+            self._consumer.resume(*_named(self._paused - wanted))
+            self._paused = wanted
+            records: Mapping[Partition, list[Record]] = self._consumer.poll(seconds * 1000)
+        return records
+
+    def position(self, partition: Partition) -> int | None:
+        with broker_errors("read a position"):
+            offset: int | None = self._consumer.position(TopicPartition(*partition), 100)
+        return offset
+
+    def commit(self, group: str, positions: Mapping[Partition, int]) -> None:
+        offsets = {TopicPartition(*p): OffsetAndMetadata(at, "", -1) for p, at in positions.items()}
+        with broker_errors("commit offsets"):
+            for error in self._admin.alter_group_offsets(group, offsets).values():
+                if error is not NoError:
+                    raise error()
+
+    def committed(self, group: str) -> dict[Partition, int]:
+        with broker_errors("read the group's offsets"):
+            offsets = self._admin.list_group_offsets(group)[group]
+        return {partition: at.offset for partition, at in offsets.items()}
+
+    def close(self) -> None:
+        with suppress(Exception):
+            self._consumer.close(autocommit=False, timeout_ms=1000)
+        with suppress(Exception):
+            self._admin.close()
+
+
+def _named(partitions: Collection[Partition]) -> list[TopicPartition]:
+    return [TopicPartition(*partition) for partition in partitions]

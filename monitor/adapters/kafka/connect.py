@@ -1,0 +1,127 @@
+"""Opens kafka-python's clients from one set of user settings."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
+from kafka.errors import SaslAuthenticationFailedError
+from pydantic import TypeAdapter
+
+from monitor.adapters.disk import read_secret
+from monitor.adapters.kafka.private import ConnectionAttempt, cancel_exit_handler
+from monitor.config.values import refuse_unknown
+from monitor.formats.errors import ConfigError
+
+_DEFAULTS = {
+    "client_id": "conformal-monitor",
+    "bootstrap_timeout_ms": 3000,
+    "request_timeout_ms": 10_000,
+    "reconnect_backoff_max_ms": 1000,
+    "metrics_enabled": False,
+    "max_poll_records": 2000,
+    "max_block_ms": 5000,
+    "delivery_timeout_ms": 30_000,
+}
+# Exact counts depend on these, so users cannot change them.
+_FIXED = {
+    "group_id": None,
+    "enable_auto_commit": False,
+    "auto_offset_reset": "none",
+    "isolation_level": "read_committed",
+    "allow_auto_create_topics": False,
+}
+_SECRETS = ("sasl_plain_username", "sasl_plain_password", "ssl_password")
+_LIBRARY_DEFAULTS = (
+    KafkaAdminClient.DEFAULT_CONFIG | KafkaProducer.DEFAULT_CONFIG | KafkaConsumer.DEFAULT_CONFIG
+)
+_PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
+
+
+class BrokerError(Exception):
+    """Kafka cannot be used just now. Clients that have raised it must be opened anew."""
+
+
+class Connection:
+    def __init__(self, servers: str, settings: Mapping[str, Any] | None = None) -> None:
+        self.servers = servers
+        try:
+            refuse_unknown(
+                settings or {}, sorted([*_LIBRARY_DEFAULTS, *(f"{key}_file" for key in _SECRETS)])
+            )
+            self._settings = {key: _checked(key, value) for key, value in (settings or {}).items()}
+            _refuse_incomplete_security(self.settings())
+        except ValueError as error:
+            raise ConfigError(f"kafka.client: {error}") from None
+
+    def settings(self) -> dict[str, Any]:
+        """The user's own. Secret files are read each time, so a rotated one needs no restart."""
+        settings = dict(self._settings)
+        for key in _SECRETS:
+            if path := settings.pop(f"{key}_file", None):
+                settings[key] = read_secret(Path(path))
+        return settings
+
+    def consumer(self) -> Any:
+        return self._open(KafkaConsumer)
+
+    def producer(self) -> Any:
+        producer = self._open(KafkaProducer)
+        cancel_exit_handler(producer)
+        return producer
+
+    def admin(self) -> Any:
+        return self._open(KafkaAdminClient)
+
+    def _open(self, client_class: Any) -> Any:
+        attempt = ConnectionAttempt(client_class.DEFAULT_CONFIG["kafka_client"])
+        try:
+            servers = [server.strip() for server in self.servers.split(",")]
+            merged = {**_DEFAULTS, **self.settings(), **_FIXED, "bootstrap_servers": servers}
+            settings = {
+                key: value for key, value in merged.items() if key in client_class.DEFAULT_CONFIG
+            }
+            return client_class(**settings, kafka_client=attempt.network)
+        except Exception as error:
+            cause = attempt.abandon() or error
+        if isinstance(cause, SaslAuthenticationFailedError):
+            raise BrokerError(f"Kafka at {self.servers} refused the user name or password")
+        raise BrokerError(f"cannot reach Kafka at {self.servers}: {cause}")
+
+
+def _checked(key: str, value: Any) -> Any:
+    """Its errors never quote the value, which may be a secret."""
+    if key in _FIXED or key in ("bootstrap_servers", "kafka_client") or key.endswith("serializer"):
+        raise ValueError(f"`{key}` is set by the monitor")
+    if value is None:
+        return None
+    if key.endswith("file"):
+        if not Path(value).is_file():
+            raise ValueError(f"`{key}`: there is no file {value}")
+        return str(value)
+    if key in _SECRETS:
+        return str(value)
+    default = _LIBRARY_DEFAULTS[key]
+    if (
+        isinstance(value, str) and isinstance(default, int) and key != "acks"
+    ):  # From the environment.
+        try:
+            return TypeAdapter(type(default)).validate_python(value)
+        except ValueError:
+            raise ValueError(f"`{key}` must be of type {type(default).__name__}") from None
+    return tuple(value) if key == "api_version" and isinstance(value, list) else value
+
+
+def _refuse_incomplete_security(settings: Mapping[str, Any]) -> None:
+    protocol, mechanism = (
+        settings.get("security_protocol", "PLAINTEXT"),
+        settings.get("sasl_mechanism"),
+    )
+    if protocol not in _PROTOCOLS:
+        raise ValueError(f"`security_protocol` must be one of {', '.join(_PROTOCOLS)}")
+    if protocol.startswith("SASL") != bool(mechanism):
+        raise ValueError(
+            "`sasl_mechanism` and a `security_protocol` of SASL_SSL or SASL_PLAINTEXT go together"
+        )
+    if str(mechanism).startswith(("SCRAM", "PLAIN")) and not all(map(settings.get, _SECRETS[:2])):
+        raise ValueError(f"{mechanism} needs `sasl_plain_username` and `sasl_plain_password`")

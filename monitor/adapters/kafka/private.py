@@ -1,0 +1,56 @@
+"""Every use of kafka-python's private names. A test fails when a release moves one."""
+
+from contextlib import suppress
+from typing import Any
+
+from kafka.errors import KafkaConnectionError, SaslAuthenticationFailedError
+
+
+def cancel_exit_handler(producer: Any) -> None:
+    """The library's own would close the producer before ours had flushed, and run in forks."""
+    producer._unregister_cleanup()
+
+
+class ConnectionAttempt:
+    """Watches a client connect, to learn why it failed and to stop its I/O thread.
+
+    A constructor that fails says only that it timed out, and leaves that thread running.
+    """
+
+    def __init__(self, network_class: Any) -> None:
+        self._network_class = network_class
+        self._network: Any = None
+        self._cause: Exception | None = None
+        self._is_logging_in = False
+
+    def network(self, **config: Any) -> Any:
+        self._network = self._network_class(**config)
+        manager = self._network._manager
+        connect = manager._connect
+
+        def watched(node: Any, connection: Any, **options: Any) -> Any:
+            log_in = connection._sasl_authenticate
+
+            async def watched_log_in(*arguments: Any, **named: Any) -> None:
+                self._is_logging_in = True
+                await log_in(*arguments, **named)
+                self._is_logging_in = False
+
+            connection._sasl_authenticate = watched_log_in
+            connection.init_future.add_errback(self._failed)
+            return connect(node, connection, **options)
+
+        manager._connect = watched
+        return self._network
+
+    def abandon(self) -> Exception | None:
+        cause = self._cause
+        with suppress(Exception):
+            self._network.close()
+        return cause
+
+    def _failed(self, error: Exception) -> None:
+        # The broker refuses and hangs up, and the library drops what it reads with the hang-up.
+        if self._is_logging_in and isinstance(error, KafkaConnectionError):
+            error = SaslAuthenticationFailedError()
+        self._cause = self._cause or error

@@ -1,0 +1,239 @@
+"""Reads every partition of some topics from stored offsets, through whatever Kafka does."""
+
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from msgspec import Struct
+
+from monitor.adapters.kafka.broker import Broker, Partition, TopicInfo
+from monitor.adapters.kafka.connect import BrokerError
+from monitor.adapters.kafka.merge import Merge, PartitionBuffer
+from monitor.adapters.logs import ProblemLog
+from monitor.formats.records import Record
+
+log = logging.getLogger(__name__)
+
+_POLL_SECONDS = 1.0
+_COMMIT_SECONDS = 5.0
+
+
+class TopicOffsets(Struct):
+    id: str
+    next: list[int]
+    """By partition."""
+
+
+Offsets = dict[str, TopicOffsets]
+
+
+@dataclass
+class Batch:
+    records: list[Record] = field(default_factory=list)
+    offsets: Offsets | None = None
+    """Where to go on from once the records are stored."""
+    watermark: float | None = None
+    lost: int = 0
+    """Offsets that were deleted before they could be read."""
+    gaps: list[str] = field(default_factory=list)
+    """What broke the sequence of offsets, in words."""
+    caught_up: bool = False
+
+
+class Reader:
+    def __init__(
+        self,
+        connect: Callable[[], Broker],
+        topics: Sequence[str],
+        clock: Callable[[], float],
+        offsets: Offsets | None = None,
+        start: str | float = "earliest",
+        group: str | None = None,
+        survey_seconds: float = 2.0,
+    ) -> None:
+        self._connect = connect
+        self._topics = topics
+        self._clock = clock
+        self._start = start
+        self._group = group
+        self._survey_seconds = survey_seconds
+        self._offsets: Offsets = dict(offsets or {})
+        self._broker: Broker | None = None
+        self._merge = Merge()
+        self._assigned: dict[str, TopicInfo] = {}
+        self._surveyed_at = self._committed_at = 0.0
+        self._committed: Offsets = {}
+        self._failed_commits = 0
+        self._once_missing: set[str] = set()
+        self._ends: dict[Partition, int] = {}
+        self._batch = Batch()
+        self._waiting = ProblemLog(log)
+        self._uncommitted = ProblemLog(log)
+        self.problems = ProblemLog(log)
+        self.reachable = False
+        self.missing: list[str] = []
+        self.stored: Offsets = self._offsets
+        """Set by the caller once a batch is safely stored."""
+
+    def read(self) -> Batch | None:
+        """Blocks for a few seconds at most. None if there is nothing to read from just now."""
+        try:
+            broker = self._broker
+            if broker is None or abs(self._clock() - self._surveyed_at) >= self._survey_seconds:
+                broker = self._survey()
+            if not self._merge.buffers:
+                self._surveyed_at = 0.0
+                return None
+            self._fetch(broker)
+        except BrokerError as error:
+            self.problems.report(f"{error}; retrying")
+            self.reachable = False
+            self.close()
+            return None
+        self.problems.clear(f"reading {', '.join(self._assigned)} again")
+        batch, self._batch = self._batch, Batch()
+        batch.records = self._merge.take(self._clock())
+        buffers = self._merge.buffers
+        self._offsets = batch.offsets = self._offsets | {
+            topic: TopicOffsets(
+                info.id, [buffers[topic, p].position for p in range(info.partitions)]
+            )
+            for topic, info in self._assigned.items()
+        }
+        if not self.missing:
+            batch.watermark = self._merge.watermark()
+            batch.caught_up = all(buffer.position >= buffer.end for buffer in buffers.values())
+        return batch
+
+    def lag(self) -> dict[str, int]:
+        """Offsets not yet stored, by topic."""
+        lag: dict[str, int] = {}
+        stored = self.stored
+        for (topic, partition), end in self._ends.items():
+            offsets = stored[topic].next if topic in stored else []
+            position = offsets[partition] if partition < len(offsets) else 0
+            lag[topic] = lag.get(topic, 0) + max(end - position, 0)
+        return lag
+
+    def close(self) -> None:
+        if self._broker is not None:
+            self._broker.close()
+        self._broker = None
+        self._merge = Merge()
+        self._assigned = {}
+
+    def commit(self) -> None:
+        """Tell Kafka how far we are. Only lag tools read this, so a failure costs nothing."""
+        stored = self.stored
+        if self._broker is None or self._group is None or stored == self._committed:
+            return
+        positions = {
+            (topic, partition): offset
+            for topic in self._assigned.keys() & stored.keys()
+            for partition, offset in enumerate(stored[topic].next)
+        }
+        try:
+            self._broker.commit(self._group, positions)
+        except BrokerError as error:
+            self._failed_commits += 1
+            # The first fails on a new cluster, while Kafka creates its offsets topic.
+            if self._failed_commits == 2:
+                self._uncommitted.report(f"{error}; only outside lag tools are affected")
+        else:
+            self._committed, self._failed_commits = stored, 0
+            self._uncommitted.clear("committing offsets again")
+
+    def _survey(self) -> Broker:
+        """Look at the topics. A dead broker seems idle to a poll, but fails here."""
+        broker = self._broker = self._broker or self._connect()
+        now = self._clock()
+        topics = broker.describe(self._topics)
+        self.reachable = True
+        self.missing = [topic for topic in self._topics if topic not in topics]
+        self._once_missing.update(self.missing)
+        if self.missing:
+            self._waiting.report(
+                f"waiting for these topics to be created: {', '.join(self.missing)}"
+            )
+        else:
+            self._waiting.clear(f"found {' and '.join(self._topics)}")
+        if self._assigned and topics != self._assigned:
+            self.close()
+            return self._survey()
+        partitions = [
+            (t, p) for t in self._topics if t in topics for p in range(topics[t].partitions)
+        ]
+        self._ends = broker.end_offsets(partitions) if partitions else {}
+        if partitions and not self._assigned:
+            self._assign(broker, topics, partitions, now)
+        for partition, buffer in self._merge.buffers.items():
+            if buffer.fetched >= buffer.end:
+                buffer.waiting_since = now
+            buffer.end, buffer.surveyed_at = self._ends[partition], now
+        self._surveyed_at = now
+        if abs(now - self._committed_at) >= _COMMIT_SECONDS:
+            self._committed_at = now
+            self.commit()
+        return broker
+
+    def _assign(
+        self, broker: Broker, topics: dict[str, TopicInfo], partitions: list[Partition], now: float
+    ) -> None:
+        firsts = broker.first_offsets(partitions)
+        starts = self._ends if self._start == "latest" else firsts
+        if not isinstance(self._start, str):
+            starts = self._ends | broker.offsets_at(partitions, self._start)
+        positions = {p: self._resume_at(p, topics[p[0]], firsts[p], starts[p]) for p in partitions}
+        self._offsets = self._offsets | {
+            topic: TopicOffsets(info.id, [positions[topic, p] for p in range(info.partitions)])
+            for topic, info in topics.items()
+        }
+        broker.assign(positions)
+        self._merge.buffers = {
+            p: PartitionBuffer(positions[p], self._ends[p], now, now) for p in partitions
+        }
+        self._assigned = topics
+
+    def _resume_at(self, partition: Partition, info: TopicInfo, first: int, start: int) -> int:
+        topic, number = partition
+        known, end, batch = self._offsets.get(topic), self._ends[partition], self._batch
+        if known is None:
+            return first if topic in self._once_missing else start
+        if known.id != info.id and known.id and info.id:
+            if number == 0:
+                batch.gaps.append(
+                    f"the topic {topic} was deleted and made again; reading the new one from its "
+                    "start. Whatever was unread in the old one is lost"
+                )
+            return first
+        offset = known.next[number] if number < len(known.next) else 0
+        if offset < first:
+            batch.lost += first - offset
+            batch.gaps.append(
+                f"{topic}[{number}]: offsets {offset} to {first - 1} were deleted before they were "
+                "read; raise the topic's retention above the monitor's longest downtime"
+            )
+            return first
+        if offset > end:
+            # Without topic ids, a new topic of the same name is the likelier cause.
+            position = end if info.id else first
+            batch.gaps.append(
+                f"{topic}[{number}] ends at {end}, before the stored offset {offset}: its log was "
+                f"cut or replaced; going on from {position}"
+            )
+            return position
+        return offset
+
+    def _fetch(self, broker: Broker) -> None:
+        buffers = self._merge.buffers
+        paused = self._merge.paused(self._clock())
+        if len(paused) == len(buffers):
+            return
+        busy = any(buffer.position < buffer.end for buffer in buffers.values())
+        fetched = broker.poll(paused, _POLL_SECONDS / 10 if busy else _POLL_SECONDS)
+        for partition, records in fetched.items():
+            buffers[partition].fill(records, self._clock())
+        for partition, buffer in buffers.items():
+            # Transaction markers and aborted records use up offsets, but are never delivered.
+            if buffer.fetched < buffer.end and not buffer.records:
+                buffer.fetched = max(buffer.fetched, broker.position(partition) or 0)

@@ -1,0 +1,1 @@
+"""Reads rows from JSON and CSV files, as people really save them."""

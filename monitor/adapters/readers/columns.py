@@ -1,0 +1,138 @@
+"""From a table's column names and a row's cells to an event's fields."""
+
+import ast
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from monitor.adapters.readers import spellings
+from monitor.adapters.readers.lines import Unreadable
+from monitor.formats import limits
+from monitor.formats.errors import Reason, Refusal
+from monitor.formats.wire import Fields, dumps, parse_object
+
+_LISTS = frozenset({"claims", "correct", "samples"})
+_JSON_CELLS = spellings.CLASS_FIELDS | _LISTS | {"similarity", "served"}
+_PYTHON_CELL_CHARS = 64 * 1024  # Python's parser takes far more memory than JSON's.
+
+
+class _Column(NamedTuple):
+    at: int
+    path: tuple[str, ...]
+    name: str
+    holds: str
+    """`number`, `truth`, `text`, or `other` for what is no field of an event."""
+
+
+class Columns:
+    def __init__(self, names: Sequence[str], line: int) -> None:
+        self._columns = [
+            column for at, name in enumerate(names) if name for column in _columns(at, name)
+        ]
+        self._first_index: dict[str, int] = {}
+        self._decimal_commas = False
+        known = [column for column in self._columns if column.holds != "other"]
+        taken = {column.path[:end] for column in known for end in range(1, len(column.path))}
+        for column in known:
+            if column.path in taken:
+                raise Unreadable(f"line {line} gives `{column.name}` twice; remove one column")
+            taken.add(column.path)
+            if column.path[0] in _LISTS and column.path[1:]:
+                field, index = column.path[0], int(column.path[1])
+                self._first_index[field] = min(index, self._first_index.get(field, index))
+        self.needed = max(
+            (each.at + 1 for each in known if each.holds == "number" and each.name != "value"),
+            default=1,
+        )
+        """A row with fewer cells has lost some. The empty ones at its end may be left off."""
+
+    def learn_decimal_mark(self, cells: Sequence[str]) -> None:
+        """One number such as 0,25 shows what 1,234 means in the same file."""
+        self._decimal_commas = self._decimal_commas or any(
+            spellings.is_decimal_comma(cells[column.at])
+            for column in self._columns
+            if column.holds == "number" and column.at < len(cells) and "," in cells[column.at]
+        )
+
+    def fields(self, cells: Sequence[str]) -> Fields:
+        self.learn_decimal_mark(cells)
+        fields: Fields = {}
+        for column in self._columns:
+            if column.at < len(cells) and (cell := cells[column.at]):
+                _put(fields, column.path, self._value(column, cell))
+        for name, first in self._first_index.items():
+            if items := {int(index): item for index, item in fields.get(name, {}).items()}:
+                fields[name] = [items.get(index) for index in range(first, max(items) + 1)]
+        return fields
+
+    def _value(self, column: _Column, cell: str) -> Any:
+        if cell[0] in "[{" and column.name in _JSON_CELLS:
+            return spellings.respelled(_structure(cell, column.name), column.name)
+        if column.holds == "number":
+            return spellings.read_number(cell, column.name, self._decimal_commas)
+        if column.holds == "truth":
+            return spellings.read_truth(cell, column.name)
+        if column.name == "ts" and spellings.is_decimal_comma(cell):
+            return cell.replace(",", ".")
+        return cell
+
+
+def read_mapped(fields: Fields) -> Fields:
+    """Only a mapping tells what another column holds, so its text is read afterwards."""
+    read = {}
+    for name, value in fields.items():
+        if name in _JSON_CELLS and isinstance(value, str) and value.startswith(("[", "{")):
+            value = _structure(value, name)
+        read[name] = spellings.respelled(value, name)
+    return read
+
+
+def _columns(at: int, written: str) -> list[_Column]:
+    first, dot, rest = (part.strip() for part in written.partition("."))
+    field = spellings.field_named(first)
+    parts = [part.strip() for part in rest.split(".", limits.NESTING - 2)] if dot else []
+    if field in spellings.CLASS_FIELDS and rest:
+        path = [field, rest]
+    elif field and (not dot or field == "served" or _is_item(field, parts)):
+        path = [field, *map(str.lower, parts)]
+    else:
+        # A mapping may name it as written, or in lower case.
+        paths = dict.fromkeys([(first, *parts), (first.lower(), *parts)])
+        clashes = field in _JSON_CELLS
+        return [] if clashes else [_Column(at, path, written, "other") for path in paths]
+    if field in spellings.NUMBER_FIELDS or path[-1] in spellings.NESTED_NUMBERS:
+        holds = "number"
+    else:
+        holds = "truth" if field in spellings.TRUTH_FIELDS else "text"
+    return [_Column(at, tuple(path), ".".join(path), holds)]
+
+
+def _is_item(field: str, parts: list[str]) -> bool:
+    return field in _LISTS and re.fullmatch(r"[0-9]{1,4}", parts[0]) is not None
+
+
+def _put(fields: Fields, path: tuple[str, ...], value: Any) -> None:
+    if value is None:
+        return
+    for key in path[:-1]:
+        fields = fields.setdefault(key, {})
+        if not isinstance(fields, dict):
+            return
+    if len(path) == 1 and spellings.field_named(path[0]) == path[0]:
+        fields[path[0]] = value  # `label` outranks a `label.note` to its left.
+    else:
+        fields.setdefault(path[-1], value)
+
+
+def _structure(cell: str, name: str) -> Any:
+    try:
+        return parse_object(b'{"cell":%b}' % cell.encode())["cell"]
+    except Refusal as refusal:
+        if refusal.reason is Reason.TOO_LARGE:
+            raise
+    if len(cell) <= _PYTHON_CELL_CHARS:  # pandas writes a list or a dict as Python prints it.
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            return parse_object(dumps({"cell": ast.literal_eval(cell)}))["cell"]
+    detail = f"`{name}` is {cell[:60]!r}, which is not JSON; write it whole, in one quoted cell"
+    raise Refusal(Reason.INVALID_JSON, detail)

@@ -1,0 +1,150 @@
+"""Rows from JSON: one object a line, or an array of objects."""
+
+import codecs
+import io
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from monitor.adapters.readers import spellings
+from monitor.adapters.readers.lines import Numbered, Unreadable, bounded_lines, not_utf8
+from monitor.formats import limits
+from monitor.formats.errors import Reason, Refusal
+from monitor.formats.wire import Fields, parse_object
+
+ARRAY_ROW_BYTES = 2 * limits.RECORD_BYTES
+"""How far the end of an array's row is sought. Unlike a line's, it is slow to find."""
+
+_CHUNK_BYTES = 64 * 1024
+_BETWEEN_ROWS = re.compile(rb"(?:[\s,\]]|\xef\xbb\xbf)*+")
+_NOT_A_ROW = re.compile(rb"[^\n{\[\]]*+")
+_TO_BRACE = re.compile(rb'(?:[^"{}]++|"(?:[^"\\\n]++|\\.?)*+"?)*+')
+
+
+def json_lines(file: io.BufferedReader) -> Iterator[Numbered]:
+    read = _RowReader().read
+    for number, line in bounded_lines(file.readline, b"\n"):
+        # Joined files have a byte-order mark wherever one of them began.
+        if len(line) <= limits.RECORD_BYTES:
+            line = line.removeprefix(codecs.BOM_UTF8)
+            if not line or line.isspace():
+                continue
+        yield number, read(line)
+
+
+def json_array(file: io.BufferedReader) -> Iterator[Numbered]:
+    """Also reads objects that follow one another, each spread over lines, as `jq` prints them.
+
+    The rows are cut apart before they are parsed, so that a bad one loses no other.
+    """
+    read, held, start, line, is_over = _RowReader().read, b"", 0, 1, False
+    while start < len(held) or not is_over:
+        row_start = _end_of(_BETWEEN_ROWS, held, start)
+        is_opening = held.startswith(b"[", row_start)
+        end = row_start + 1 if is_opening else _row_end(held, row_start)
+        if end >= len(held) and not is_over:
+            held, start = held[start:], 0
+            if len(held) > ARRAY_ROW_BYTES:
+                raise Unreadable(f"no row ends within {ARRAY_ROW_BYTES:,} bytes of line {line}")
+            more = file.read(max(_CHUNK_BYTES, min(len(held), ARRAY_ROW_BYTES + 1 - len(held))))
+            held, is_over = held + more, not more
+            continue
+        if is_opening and held.startswith(b"[" * (limits.NESTING + 1), row_start):
+            raise Unreadable(f"line {line} nests over {limits.NESTING} levels deep")
+        line += held.count(b"\n", start, row_start)
+        if end > row_start and not is_opening:
+            yield line, read(held[row_start:end])
+        line, start = line + held.count(b"\n", row_start, end), end
+
+
+def _row_end(held: bytes, at: int) -> int:
+    if not held.startswith(b"{", at):
+        return _end_of(_NOT_A_ROW, held, at)
+    depth = 0
+    while at < len(held):
+        # Only braces count, so that a list left open spoils its own row alone.
+        depth += held.startswith(b"{", at) - held.startswith(b"}", at)
+        if not depth:
+            return at + 1
+        at = _end_of(_TO_BRACE, held, at + 1)
+    return at
+
+
+def _end_of(pattern: re.Pattern[bytes], held: bytes, at: int) -> int:
+    match = pattern.match(held, at)
+    return match.end() if match else at
+
+
+class _RowReader:
+    """A file's rows mostly share their keys, so what those keys call for is worked out once."""
+
+    def __init__(self) -> None:
+        self._keys: list[str] = []
+        self._aliases: list[tuple[str, str]] = []
+        self._checks: list[tuple[str, Callable[[Any], bool]]] = []
+
+    def read(self, raw: bytes) -> Fields | Refusal:
+        try:
+            fields = parse_object(raw)
+        except Refusal as refusal:
+            return _explained(refusal, raw)
+        if list(fields) != self._keys:
+            self._plan(fields)
+        for written, name in self._aliases:
+            fields.setdefault(name, fields[written])  # A mapping may read the key as written.
+        try:
+            for name, is_clean in self._checks:
+                if not is_clean(fields[name]):
+                    fields[name] = spellings.respelled(fields[name], name)
+        except Refusal as refusal:
+            return refusal
+        return fields
+
+    def _plan(self, fields: Fields) -> None:
+        self._keys = list(fields)
+        named = [(key, name) for key in fields if (name := spellings.field_named(key))]
+        self._aliases = [(key, name) for key, name in named if key != name]
+        self._checks = [(name, _CHECKS[name]) for _, name in named if name in _CHECKS]
+
+
+def _explained(refusal: Refusal, raw: bytes) -> Refusal:
+    try:
+        if refusal.reason is Reason.INVALID_JSON:
+            raw.decode()
+    except UnicodeDecodeError as error:
+        return not_utf8(raw[max(error.start - 20, 0) : error.end + 20])
+    return refusal
+
+
+def _holds_numbers(value: Any) -> bool:
+    if type(value) is float:
+        return True
+    try:
+        sum(value.values() if type(value) is dict else value)  # The quickest way to look at each.
+    except (TypeError, OverflowError):
+        return False
+    return type(value) is not str
+
+
+def _holds_truths(value: Any) -> bool:
+    return type(value) is bool or (type(value) is list and set(map(type, value)) == {bool})
+
+
+def _is_served(value: Any) -> bool:
+    return type(value) is dict and type(value.get("threshold")) is float
+
+
+def _holds_samples(value: Any) -> bool:
+    try:
+        return _holds_numbers([sample["score"] for sample in value])
+    except (TypeError, KeyError):
+        return False
+
+
+_CHECKS: dict[str, Callable[[Any], bool]] = {
+    **dict.fromkeys(spellings.NUMBER_FIELDS, _holds_numbers),
+    **dict.fromkeys(spellings.TRUTH_FIELDS, _holds_truths),
+    "similarity": lambda rows: type(rows) is list and all(map(_holds_numbers, rows)),
+    "served": _is_served,
+    "samples": _holds_samples,
+}

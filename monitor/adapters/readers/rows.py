@@ -1,0 +1,87 @@
+"""Reads the rows of a file, one at a time, whatever its size and form."""
+
+import codecs
+import gzip
+import io
+import re
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from rich.progress import Progress
+
+from monitor.adapters.readers.csv_rows import csv_rows, find_header
+from monitor.adapters.readers.json_rows import json_array, json_lines
+from monitor.adapters.readers.lines import Numbered, Unreadable
+from monitor.formats.errors import Failure, Refusal, printable
+from monitor.formats.wire import Fields
+
+_STANDARD_INPUT = Path("-")
+_HEAD_BYTES = 64 * 1024
+_FOREIGN_STARTS = {
+    (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE): "UTF-16 or UTF-32",
+    (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"): "a workbook or a zip archive",
+    (b"PAR1\x15",): "Parquet",
+}
+_JSON_LINE = re.compile(r"^[ \t]*(\{|\[\s*(\{|\]\s*\Z))", re.MULTILINE)
+_SPREAD_OBJECT = re.compile(r'\{\s*\n[ \t]+"')
+
+
+class FileRow(NamedTuple):
+    path: Path
+    line: int
+    fields: Fields | Refusal
+
+    @property
+    def origin(self) -> str:
+        name = "standard input" if self.path == _STANDARD_INPUT else self.path.name
+        return f"{name} line {self.line}"
+
+
+def read_rows(path: Path, progress: Progress | None = None) -> Iterator[FileRow]:
+    """The content decides the form, since a pipe has no name. `-` is standard input."""
+    try:
+        with ExitStack() as stack:
+            for line, fields in _rows_in(_open(path, progress, stack)):
+                yield FileRow(path, line, fields)
+    except (OSError, EOFError, zlib.error, Unreadable) as error:
+        name = "standard input" if path == _STANDARD_INPUT else path
+        cause = printable(str(getattr(error, "strerror", None) or error))
+        raise Failure(f"cannot read {name}: {cause}") from None
+
+
+def _open(path: Path, progress: Progress | None, stack: ExitStack) -> io.BufferedReader:
+    source: Any
+    if path == _STANDARD_INPUT:
+        if sys.stdin is None or sys.stdin.closed:
+            raise Unreadable("it is closed; `-` can stand for one file only")
+        source = sys.stdin.buffer
+    elif progress is None:
+        source = stack.enter_context(path.open("rb"))
+    else:
+        source = stack.enter_context(progress.open(path, "rb", description=path.name))
+    # Over another buffer, `peek` gives the whole head, however slowly a pipe delivers it.
+    file = stack.enter_context(io.BufferedReader(source, _HEAD_BYTES))
+    if file.peek().startswith(b"\x1f\x8b"):
+        source = gzip.GzipFile(fileobj=file)
+        file = stack.enter_context(io.BufferedReader(source, _HEAD_BYTES))
+    return file
+
+
+def _rows_in(file: io.BufferedReader) -> Iterator[Numbered]:
+    start = file.peek()
+    for marks, form in _FOREIGN_STARTS.items():
+        if start.startswith(marks):
+            raise Unreadable(f"it is {form}; save it as CSV or JSON Lines in UTF-8")
+    if start[:8].count(0) in range(3, 7):
+        raise Unreadable("line 1 has zero bytes, as UTF-16 does; save the file as UTF-8")
+    head = start.decode("utf-8-sig", "replace")
+    json = _JSON_LINE.search(head)
+    if header := find_header(head, before=json.start() if json else len(head)):
+        return csv_rows(file, header)
+    if json and (json[1] != "{" or _SPREAD_OBJECT.match(head, json.start(1))):
+        return json_array(file)
+    return json_lines(file)

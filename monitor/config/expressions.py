@@ -1,0 +1,97 @@
+"""JMESPath expressions over a record, checked when the config is read."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import jmespath
+from jmespath.exceptions import JMESPathError
+from jmespath.functions import Functions
+
+from monitor.formats.errors import Reason, Refusal
+from monitor.formats.wire import Fields
+
+_PARTS = ("value", "key", "headers")
+# In these nodes only the first child starts from the record; the rest start from its result.
+_CHAINS = {
+    "subexpression",
+    "index_expression",
+    "projection",
+    "value_projection",
+    "filter_projection",
+    "pipe",
+    "flatten",
+}
+_LITERALS = 'Write text as "\'quiz\'", and a number as "`1`"'
+
+
+class Expression:
+    def __init__(self, text: str) -> None:
+        """Raises `ValueError` with the cause."""
+        try:
+            self._compiled = jmespath.compile(text)
+        except (JMESPathError, RecursionError) as error:
+            cause = str(error).splitlines()[0].removesuffix(", for expression:").rstrip(":")
+            raise ValueError(f"{text!r} is not JMESPath: {cause}. {_LITERALS}") from None
+        tree: Any = self._compiled.parsed
+        self.text = text
+        self.parts = set(_roots(tree))
+        if unknown := self.parts.difference(_PARTS):
+            raise ValueError(
+                f"{text!r} reads `{min(unknown)}`, but a path starts with value, key or headers. {_LITERALS}"
+            )
+        _refuse_bad_calls(tree)
+        # The usual cases, a plain path and its comparison with a text, are several times faster
+        # walked than interpreted.
+        self._equals: str | None = None
+        if (tree["type"], tree.get("value")) == ("comparator", "eq"):
+            left, right = tree["children"]
+            if right["type"] == "literal" and isinstance(right["value"], str):
+                tree, self._equals = left, right["value"]
+        steps = tree["children"] if tree["type"] == "subexpression" else [tree]
+        self._path = (
+            [step["value"] for step in steps]
+            if all(step["type"] == "field" for step in steps)
+            else None
+        )
+
+    def of(self, record: Fields) -> Any:
+        if self._path is None:
+            try:
+                return self._compiled.search(record)
+            except (JMESPathError, ValueError, TypeError, ArithmeticError) as error:
+                raise Refusal(Reason.MAPPING, f"{self.text!r} failed: {error}") from None
+        found: Any = record
+        for name in self._path:
+            found = found.get(name) if type(found) is dict else None
+        return found if self._equals is None else found == self._equals
+
+    def holds(self, record: Fields) -> bool:
+        found = self.of(record)
+        return bool(found) or type(found) in (int, float)  # To JMESPath, zero is true.
+
+
+def _children(node: Any) -> list[Any]:
+    return [child for child in node["children"] if isinstance(child, dict)]
+
+
+def _roots(node: Any) -> Iterator[str]:
+    if node["type"] == "field":
+        yield node["value"]
+    elif node["type"] in ("current", "identity"):
+        yield from _PARTS
+    elif node["type"] != "expref":
+        for child in _children(node)[: 1 if node["type"] in _CHAINS else None]:
+            yield from _roots(child)
+
+
+def _refuse_bad_calls(node: Any) -> None:
+    """The library finds these only when it meets a record."""
+    if node["type"] == "function_expression":
+        known = Functions.FUNCTION_TABLE.get(node["value"])
+        if known is None:
+            raise ValueError(f"JMESPath has no function `{node['value']}`")
+        signature, given = known["signature"], len(node["children"])
+        if given < len(signature) or (given > len(signature) and not signature[-1].get("variadic")):
+            raise ValueError(f"`{node['value']}` takes {len(signature)} arguments, not {given}")
+    for child in _children(node):
+        _refuse_bad_calls(child)

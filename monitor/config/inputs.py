@@ -1,0 +1,41 @@
+"""The keys of one input: which records of a topic are events, and where their fields are."""
+
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, InstanceOf, model_validator
+
+from monitor.config.expressions import Expression
+from monitor.config.values import Section, Topic, refuse_unknown
+from monitor.formats.events import Kind, LabelEvent, PredictionEvent
+from monitor.tasks import TASKS
+
+
+def _expression(text: Any) -> Expression:
+    return Expression(str(text))
+
+
+JmesPath = Annotated[InstanceOf[Expression], BeforeValidator(_expression)]
+
+
+class InputConfig(Section):
+    topic: Topic
+    kind: Kind
+    where: JmesPath | None = None
+    fields: dict[str, JmesPath] | None = None
+    """None for events that are in our own shape."""
+
+    @model_validator(mode="after")
+    def _known_fields(self) -> "InputConfig":
+        if self.fields is not None:
+            known = LabelEvent.__struct_fields__
+            if self.kind is Kind.PREDICTION:
+                own = (
+                    name
+                    for task in TASKS.values()
+                    for name in (*task.prediction_fields, *task.optional_fields)
+                )
+                known = (*PredictionEvent.__struct_fields__, *own)
+            refuse_unknown(self.fields, known)
+            if "id" not in self.fields:
+                raise ValueError("`fields` needs `id`")
+        return self

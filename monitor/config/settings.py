@@ -1,0 +1,133 @@
+"""The top-level keys of the config, and the rules between its sections."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, SecretStr, ValidationInfo, field_validator, model_validator
+
+from monitor.config.inputs import InputConfig
+from monitor.config.model import ModelConfig
+from monitor.config.values import Count, Duration, ModelName, Place, Section, Topic, beside_config
+from monitor.formats import limits
+from monitor.formats.errors import ConfigError, Reason
+from monitor.formats.events import Kind, read_time
+
+
+class KafkaConfig(Section):
+    bootstrap_servers: str = "localhost:9092"
+    predictions_topic: Topic = "predictions"
+    labels_topic: Topic = "labels"
+    thresholds_topic: Topic | None = "thresholds"
+    rejects_topic: Topic | None = None
+    start: Literal["earliest", "latest"] | float = "earliest"
+    client: dict[str, Any] = Field(default_factory=dict, repr=False)
+
+    @field_validator("bootstrap_servers", mode="before")
+    @classmethod
+    def _joined(cls, servers: Any) -> Any:
+        return ",".join(map(str, servers)) if isinstance(servers, list) else servers
+
+    @field_validator("client", mode="before")
+    @classmethod
+    def _filesbeside_config(cls, client: Any, info: ValidationInfo) -> Any:
+        if not isinstance(client, dict):
+            return {} if client is None else client
+        return {
+            key: str(beside_config(Path(value), info))
+            if str(key).endswith("file") and isinstance(value, str)
+            else value
+            for key, value in client.items()
+        }
+
+    @field_validator("start", mode="before")
+    @classmethod
+    def _start_time(cls, start: Any) -> Any:
+        if start in ("earliest", "latest"):
+            return start
+        try:
+            return read_time(str(start), Reason.INVALID_JSON)
+        except ValueError:
+            raise ValueError(
+                "write earliest, latest, or a time such as 2026-12-01T00:00:00Z"
+            ) from None
+
+
+class HttpConfig(Section):
+    host: str = "127.0.0.1"
+    port: int = Field(default=9464, ge=0, le=65535)
+    token: SecretStr | None = None
+    token_file: Place | None = None
+
+
+class ClusterConfig(Section):
+    partitions: Count = Field(default=12, le=1000)
+    commit_interval: Duration = Field(default=0.25, le=5)
+
+
+class Config(Section):
+    name: ModelName = "conformal-monitor"
+    kafka: KafkaConfig = Field(default_factory=KafkaConfig)
+    http: HttpConfig = Field(default_factory=HttpConfig)
+    cluster: ClusterConfig = Field(default_factory=ClusterConfig)
+    state_dir: Place = Field(Path("state"), validate_default=True)
+    thresholds_file: Place | None = None
+    inputs: list[InputConfig] | None = Field(None, min_length=1, max_length=100)
+    label_horizon: Duration = 7 * 86400
+    max_pending: Count = 50_000_000
+    models: dict[ModelName, ModelConfig] = Field(min_length=1, max_length=limits.MODELS)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> "Config":
+        kafka = self.kafka
+        read = self.topics if self.inputs else [kafka.predictions_topic, kafka.labels_topic]
+        topics = [*read, kafka.thresholds_topic, kafka.rejects_topic]
+        for topic in filter(None, topics):
+            if topics.count(topic) > 1:
+                raise ValueError(
+                    f"the topic `{topic}` is named for two purposes; a mixed topic needs `inputs`"
+                )
+        for name, model in self.models.items():
+            if (getattr(model, "assume_correct_after", None) or 0) >= self.label_horizon:
+                raise ValueError(
+                    f"models.{name}: `assume_correct_after` must be under `label_horizon`"
+                )
+        return self
+
+    @property
+    def all_inputs(self) -> list[InputConfig]:
+        return self.inputs or [
+            InputConfig(topic=self.kafka.predictions_topic, kind=Kind.PREDICTION),
+            InputConfig(topic=self.kafka.labels_topic, kind=Kind.LABEL),
+        ]
+
+    @property
+    def topics(self) -> list[str]:
+        return list(dict.fromkeys(each.topic for each in self.all_inputs))
+
+    def refuse_blind_start(self) -> None:
+        """A live monitor must not begin by hiding every answer."""
+        for name, model in self.models.items():
+            if (
+                model.task.least_shown
+                and model.calibration_file is None
+                and model.initial_threshold is None
+            ):
+                raise ConfigError(
+                    f"models.{name}: until it is calibrated, the `{model.task.task}` task would hide "
+                    "everything; write `calibration_file` or `initial_threshold`"
+                )
+
+    def warnings(self) -> list[str]:
+        return [
+            f"models.{name}: a window of {model.window} is too small for alpha {model.alpha}, so the "
+            f"threshold will stay at Infinity; {model.labels_for_finite_threshold} is the least that "
+            f"works, and {10 * (model.labels_for_finite_threshold + 1)} gives a steady threshold"
+            for name, model in self.models.items()
+            if model.window < model.labels_for_finite_threshold
+        ]
+
+
+class RelayConfig(Config):
+    """A relay can share the monitor's config, or have one without models."""
+
+    models: dict[ModelName, Any] = Field(default_factory=dict)

@@ -1,0 +1,1 @@
+"""The statistics that turn scores into a threshold."""

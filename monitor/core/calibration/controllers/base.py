@@ -1,0 +1,101 @@
+"""What every controller provides, and what the adaptive ones share."""
+
+import math
+
+from msgspec import Struct
+
+from monitor.config import ModelConfig
+from monitor.core.calibration.window import Window
+from monitor.formats.thresholds import Status
+
+Offer = tuple[float, float, Status]
+"""A threshold, the level that gave it, and its status."""
+
+OK, UNREACHABLE = Status.OK, Status.UNREACHABLE  # Looking up an enum's member is slow.
+
+_IN_FLIGHT_SMOOTHING = 0.01
+
+
+class Feedback(Struct, gc=False):
+    """A label, as a controller sees it."""
+
+    missed: bool
+    score: float | None
+    """The lowest threshold that covers it. None if the label judges only what was served."""
+    weight: float
+    """Relative to the stream's mean."""
+    in_flight: int | None
+    """The labels learnt since its threshold was offered. None if another controller offered it."""
+
+
+class Controller(Struct):
+    """Offers one stream's threshold. Unless a subclass says otherwise, labels do not move it."""
+
+    alpha: float
+
+    def offer(self, window: Window, config: ModelConfig) -> Offer | None:
+        """None while there are too few labels."""
+        raise NotImplementedError
+
+    def learn(self, feedback: Feedback, window: Window, config: ModelConfig) -> None:
+        """Take a label, before the window does."""
+
+    def revise(self, old: Feedback, new: Feedback, window: Window, config: ModelConfig) -> None:
+        """Take a label that corrects an earlier one."""
+
+    def expect(self, labels: int) -> None:
+        """Shrink the step before a batch of this many labels is applied."""
+
+
+class AdaptiveController(Controller):
+    """A controller that steers by served misses, with a step that suits the labels' delay."""
+
+    in_flight: float = 0.0
+    """The running mean of the labels learnt between offering a threshold and learning its result."""
+
+    def expect(self, labels: int) -> None:
+        self.in_flight = max(self.in_flight, labels)
+
+    def learn(self, feedback: Feedback, window: Window, config: ModelConfig) -> None:
+        if feedback.in_flight is not None:
+            self.in_flight += _IN_FLIGHT_SMOOTHING * (feedback.in_flight - self.in_flight)
+        self._steer(feedback, None, window, config)
+
+    def revise(self, old: Feedback, new: Feedback, window: Window, config: ModelConfig) -> None:
+        self._steer(new, old, window, config)
+
+    def _steer(
+        self, feedback: Feedback, undone: Feedback | None, window: Window, config: ModelConfig
+    ) -> None:
+        raise NotImplementedError
+
+    def _excess(self, feedback: Feedback, undone: Feedback | None) -> float:
+        """Served misses beyond alpha."""
+        excess = feedback.weight * (feedback.missed - self.alpha)
+        return excess if undone is None else excess - undone.weight * (undone.missed - self.alpha)
+
+    def _step(self, gamma: float) -> float:
+        """Gamma, or less where so many labels are in flight that gamma would oscillate."""
+        return gamma if gamma * self.in_flight <= 1 else 1 / self.in_flight
+
+
+def offer_at(level: float, window: Window, config: ModelConfig) -> Offer | None:
+    """The window's conformal threshold at this level."""
+    if window.count < config.min_labels:
+        return None
+    threshold = window.ranking.threshold(level)
+    if not config.task.infinity_covers and _is_unreachable(window, config):
+        threshold = math.inf
+    return threshold, level, OK if threshold < math.inf else why_infinite(window, config)
+
+
+def why_infinite(window: Window, config: ModelConfig) -> Status:
+    if window.count < min(config.labels_for_finite_threshold, config.window):
+        return Status.WARMING_UP
+    if not config.task.infinity_covers and _is_unreachable(window, config):
+        return Status.UNREACHABLE
+    return Status.SATURATED
+
+
+def _is_unreachable(window: Window, config: ModelConfig) -> bool:
+    return window.count > 0 and window.ranking.finite_share() < 1 - config.alpha

@@ -1,0 +1,30 @@
+"""`adapt: frozen`: split conformal prediction, calibrated once.
+
+Paper: Papadopoulos et al., "Inductive Confidence Machines for Regression" (2002).
+Guarantee: coverage is at least 1 - alpha on average over calibration sets, for as long as requests
+are exchangeable with the calibration rows.
+"""
+
+import math
+
+from monitor.config import ModelConfig
+from monitor.core.calibration.controllers.base import OK, Controller, Feedback, Offer, offer_at
+from monitor.core.calibration.window import Window
+from monitor.formats.thresholds import Status
+
+
+class Frozen(Controller, tag="frozen"):
+    """Offers the threshold that it was given, or else that of its first full window."""
+
+    threshold: float | None = None
+
+    def learn(self, feedback: Feedback, window: Window, config: ModelConfig) -> None:
+        if self.threshold is None and (offer := self.offer(window, config)):
+            self.threshold = offer[0]
+
+    def offer(self, window: Window, config: ModelConfig) -> Offer | None:
+        if self.threshold is not None:
+            return self.threshold, self.alpha, OK if self.threshold < math.inf else Status.SATURATED
+        if window.count < config.window or config.is_censored:
+            return None
+        return offer_at(self.alpha, window, config)

@@ -1,0 +1,96 @@
+"""The latest scores of a stream, bounded by count and by age."""
+
+from array import array
+from typing import Self
+
+import numpy as np
+
+from monitor.core.calibration.ranking import Ranking
+from monitor.core.calibration.weighted import WeightedRanking
+
+_SCORE, _WEIGHT, _TIME, _KEY, _WIDTH = range(5)
+
+
+class Window:
+    __slots__ = ("_head", "_rows", "_weighted", "count", "ranking")
+
+    def __init__(self) -> None:
+        # One flat array of rows, oldest first: an object a label would take five times the memory.
+        self._rows = array("d")
+        self._head = 0
+        self._weighted = 0
+        self.count = 0
+        self.ranking: Ranking | WeightedRanking = Ranking()
+
+    def add(self, score: float, weight: float, time: float, key: float, capacity: int) -> None:
+        self._rows.extend((score, weight, time, key))
+        self.count += 1
+        if weight != 1:
+            self._weighted += 1
+        if self._weighted == 1 and weight != 1:
+            self._rank_afresh()
+        else:
+            self.ranking.add(score, weight)
+        if self.count > capacity:
+            self._drop_oldest()
+
+    def replace(self, key: float, score: float, weight: float) -> None:
+        """Change the newest row with this key, if there still is one."""
+        found = np.flatnonzero(np.frombuffer(self._rows)[self._head + _KEY :: _WIDTH] == key)
+        if not len(found):
+            return
+        rows, at = self._rows, self._head + int(found[-1]) * _WIDTH
+        old_score, old_weight, was_weighted = rows[at], rows[at + _WEIGHT], bool(self._weighted)
+        rows[at], rows[at + _WEIGHT] = score, weight
+        self._weighted += (weight != 1) - (old_weight != 1)
+        if bool(self._weighted) == was_weighted:
+            self.ranking.add(score, weight)
+            self.ranking.remove(old_score, old_weight)
+        else:
+            self._rank_afresh()
+
+    def trim(self, capacity: int) -> None:
+        while self.count > capacity:
+            self._drop_oldest()
+
+    def drop_before(self, time: float) -> bool:
+        before = self.count
+        while self.count and self._rows[self._head + _TIME] < time:
+            self._drop_oldest()
+        return self.count < before
+
+    def snapshot(self) -> bytes:
+        return self._rows[self._head :].tobytes()
+
+    @classmethod
+    def restore(cls, snapshot: bytes) -> Self:
+        window = cls()
+        window._rows.frombytes(snapshot)
+        window.count = len(window._rows) // _WIDTH
+        window._weighted = window.count - window._column(_WEIGHT).count(1)
+        window._rank_afresh()
+        return window
+
+    def _drop_oldest(self) -> None:
+        rows, head = self._rows, self._head
+        weight = rows[head + _WEIGHT]
+        self.ranking.remove(rows[head], weight)
+        self.count -= 1
+        self._head = head = head + _WIDTH
+        if head * 8 > len(rows):
+            del rows[:head]
+            self._head = 0
+        if weight != 1:
+            self._weighted -= 1
+            if not self._weighted:
+                self._rank_afresh()
+
+    def _rank_afresh(self) -> None:
+        scores = self._column(_SCORE)
+        if self._weighted:
+            self.ranking = WeightedRanking(zip(scores, self._column(_WEIGHT), strict=True))
+        else:
+            self.ranking = Ranking(scores)
+
+    def _column(self, column: int) -> "array[float]":
+        return self._rows[self._head + column :: _WIDTH]

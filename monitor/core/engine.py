@@ -1,0 +1,60 @@
+"""The whole core in one process: ingest, join and models. Runners feed it and store it."""
+
+from collections.abc import Callable
+
+from monitor.config import Config
+from monitor.core.facts import Judged, Revised
+from monitor.core.ingest.ingest import Ingest, IngestState, refused_label
+from monitor.core.join.entries import Label, Row
+from monitor.core.join.matching import Listener
+from monitor.core.join.pending import Pending
+from monitor.core.models.commit import Models
+from monitor.core.packing import Changes, Readable, pack, unpack
+from monitor.formats.errors import Refusal
+
+_STATE_KEY = b"intake"
+
+
+class Engine:
+    """Connects the three stages. Records go in at `ingest`."""
+
+    def __init__(self, config: Config, models: Models, store: Readable, now: float) -> None:
+        stored = store.get(_STATE_KEY)
+        self._state = unpack(stored, IngestState) if stored else IngestState()
+        self.config = config
+        self.models = models
+        self.observers: list[Callable[[Judged | Revised, str, Row], None]] = []
+        """Each is called with every label's fact, its id and its prediction."""
+        listener = Listener(predicted=models.apply, labelled=self._labelled, refused=self._refused)
+        self.pending = Pending(config, store, listener)
+        self.ingest = Ingest(config, self._state, self._in_force, self.pending, now)
+        self._drained_totals = pack(self._state.totals)
+
+    def advance(self, time: float) -> bool:
+        """Every input has been read up to `time`. Returns whether more work is due."""
+        time = min(time, self.ingest.now)
+        self._state.latest_time = max(time, self._state.latest_time or 0)
+        more = self.pending.advance(time)
+        self.models.advance(time)
+        return more
+
+    def drain_changes(self) -> Changes:
+        """What ingest and the join need written before they are used again. Empty while idle."""
+        changes = self.pending.drain_changes()
+        totals = pack(self._state.totals)
+        if changes or totals != self._drained_totals:
+            changes[_STATE_KEY] = pack(self._state)
+            self._drained_totals = totals
+        return changes
+
+    def _in_force(self, model: str, version: str, group: str) -> tuple[float, str, int]:
+        serving = self.models.by_name[model].serving(version, group)
+        return serving.threshold, serving.controller, serving.learnt
+
+    def _labelled(self, fact: Judged | Revised, event_id: str, row: Row) -> None:
+        self.models.apply(fact)
+        for observe in self.observers:
+            observe(fact, event_id, row)
+
+    def _refused(self, refusal: Refusal, event_id: str, label: Label) -> None:
+        self.ingest.refuse(refused_label(refusal, event_id, label))

@@ -1,0 +1,110 @@
+"""Takes records, hands their events to the join, and counts what it refuses."""
+
+from collections.abc import Collection
+from typing import Protocol
+
+from msgspec import Struct, field
+
+from monitor.config import Config
+from monitor.core.facts import Predicted
+from monitor.core.ingest.inputs import Events, Inputs
+from monitor.core.ingest.parser import EventParser, InForce, label_fields
+from monitor.core.ingest.totals import IngestTotals
+from monitor.core.join.entries import Label, Row
+from monitor.formats.errors import Refusal
+from monitor.formats.events import CLOCK_SKEW_SECONDS, Kind
+from monitor.formats.records import Record
+from monitor.formats.wire import Fields, dumps
+
+
+class Joiner(Protocol):
+    """Where checked events go: the join itself, or in a cluster, the way to it."""
+
+    def add_prediction(self, event_id: str, row: Row, fact: Predicted) -> None: ...
+
+    def add_label(self, event_id: str, label: Label) -> None: ...
+
+
+class Refused(Struct):
+    """A refusal, with where its record came from and its value, for the log and the rejects topic."""
+
+    refusal: Refusal
+    origin: str
+    value: bytes | None
+
+
+def refused_label(refusal: Refusal, event_id: str, label: Label) -> Refused:
+    """For a label whose record is no longer at hand."""
+    return Refused(refusal, f"a label for {event_id[:64]!r}", dumps(label_fields(event_id, label)))
+
+
+class IngestState(Struct):
+    """What is stored of this stage."""
+
+    totals: IngestTotals = field(default_factory=IngestTotals)
+    latest_time: float | None = None
+
+
+class Ingest:
+    """The way in for every runner: a Kafka record, a file's row, or one event."""
+
+    def __init__(
+        self, config: Config, state: IngestState, in_force: InForce, joiner: Joiner, now: float
+    ) -> None:
+        self.now = now
+        """The wall clock, which the runner keeps up to date."""
+        self._state = state
+        self._inputs = Inputs(config)
+        self._parser = EventParser(config.models, in_force)
+        self._joiner = joiner
+        self._refused: list[Refused] = []
+
+    @property
+    def totals(self) -> IngestTotals:
+        return self._state.totals
+
+    def take_record(self, record: Record, time: float | None = None) -> None:
+        """Take every event of a Kafka record, at its own time or at this one. Counts refusals."""
+        if time is None:
+            time = record.timestamp / 1000 if record.timestamp >= 0 else self.now
+        try:
+            events = self._inputs.of_record(record)
+        except Refusal as refusal:
+            self._refuse_record(refusal, record)
+            return
+        if not events:
+            self.totals.skipped += 1
+        for kind, fields in events:
+            try:
+                self.take(kind, fields, time)
+            except Refusal as refusal:
+                self._refuse_record(refusal, record)
+
+    def map_row(self, row: Fields, kinds: Collection[Kind]) -> Events:
+        """The events that the inputs of these kinds find in a file's row. Raises `Refusal`."""
+        events = self._inputs.of_row(row, kinds)
+        self.totals.skipped += not events
+        return events
+
+    def take(self, kind: Kind, fields: Fields, time: float) -> None:
+        """Take one event, or raise `Refusal` having changed nothing."""
+        state = self._state
+        if time > self.now + CLOCK_SKEW_SECONDS:  # Such a record takes the time of the one before.
+            time = self.now if state.latest_time is None else state.latest_time
+        state.latest_time = time
+        if kind is Kind.PREDICTION:
+            self._joiner.add_prediction(*self._parser.prediction(fields, time))
+        else:
+            self._joiner.add_label(*self._parser.label(fields, time))
+
+    def refuse(self, refused: Refused) -> None:
+        self.totals.count_refusal(refused.refusal, refused.origin, self.now)
+        self._refused.append(refused)
+
+    def drain_refused(self) -> list[Refused]:
+        refused, self._refused = self._refused, []
+        return refused
+
+    def _refuse_record(self, refusal: Refusal, record: Record) -> None:
+        origin = f"{record.topic}[{record.partition}]@{record.offset}"
+        self.refuse(Refused(refusal, origin, record.value))

@@ -1,0 +1,39 @@
+"""Counts of the records that never reached the join. They are stored."""
+
+from msgspec import Struct, field
+
+from monitor.formats.errors import Refusal
+from monitor.formats.events import rfc3339
+
+_REFUSALS_KEPT = 20
+
+
+class RecentRefusal(Struct):
+    """An example of a refused record, for the status page."""
+
+    at: str
+    reason: str
+    origin: str
+    detail: str
+
+
+class IngestTotals(Struct):
+    """Records refused by reason, skipped by every input, or deleted before they were read."""
+
+    rejected: dict[str, int] = field(default_factory=dict)
+    recent: list[RecentRefusal] = field(default_factory=list)
+    lost_offsets: int = 0
+    skipped: int = 0
+
+    def count_refusal(self, refusal: Refusal, origin: str, now: float) -> None:
+        reason = refusal.reason.value
+        self.rejected[reason] = self.rejected.get(reason, 0) + 1
+        self.recent.append(RecentRefusal(rfc3339(now), reason, origin, str(refusal)))
+        del self.recent[:-_REFUSALS_KEPT]
+
+    def add(self, other: "IngestTotals", sign: int = 1) -> None:
+        for reason, count in other.rejected.items():
+            self.rejected[reason] = self.rejected.get(reason, 0) + sign * count
+        self.recent = sorted(self.recent + other.recent, key=lambda each: each.at)[-_REFUSALS_KEPT:]
+        self.lost_offsets += sign * other.lost_offsets
+        self.skipped += sign * other.skipped

@@ -1,0 +1,1 @@
+"""The second stage: matches labels with predictions by id, and reports the results as facts."""

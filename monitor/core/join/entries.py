@@ -1,0 +1,66 @@
+"""What the join keeps for one id. These are stored, so new fields go last, with defaults."""
+
+from msgspec import Struct, field
+
+from monitor.formats.events import ANSWER_FIELDS
+from monitor.tasks.base import Judgement
+
+
+class Row(Struct, array_like=True, gc=False):
+    """What judging needs of a prediction. It outlives its label, for repeats and revisions."""
+
+    model: str
+    version: str
+    group: str
+    time: float
+    """The record's time, which expiry follows."""
+    ts: float
+    """The event's own time, which label delays are measured from."""
+    features: bytes
+    threshold: float
+    controller: str
+    learnt: int
+    tiebreak: float
+    size: float
+    is_young: bool = False
+    """Under `assume_correct_after`, its judgement is not told until it is of age."""
+    judgement: Judgement | None = None
+    weight: float = 1.0
+    delay: float = 0.0
+    priorities: tuple[int, ...] = ()
+    """Of the labels seen. The judgement is that of the highest, or with none, that of silence."""
+
+
+class Label(Struct, array_like=True, gc=False):
+    """A label that waits for its prediction, or is kept for a further one with its id."""
+
+    time: float
+    ts: float
+    model: str | None
+    version: str | None
+    label: str | None
+    value: float | None
+    correct: bool | list[bool | None] | None
+    covered: bool | None
+    weight: float
+    priority: int
+    used: bool = False
+
+    def matches(self, row: Row) -> bool:
+        return self.model in (None, row.model) and self.version in (None, row.version)
+
+    @property
+    def is_fact(self) -> bool:
+        """A fact holds for every prediction with its id. A judgement is of one output."""
+        return self.label is not None or self.value is not None
+
+    def repeats(self, other: "Label") -> bool:
+        compared = ("model", "version", "priority", *ANSWER_FIELDS)
+        return all(getattr(self, name) == getattr(other, name) for name in compared)
+
+
+class Entry(Struct, array_like=True, gc=False):
+    """All predictions and labels that share an id."""
+
+    rows: list[Row] = field(default_factory=list)
+    labels: list[Label] = field(default_factory=list)

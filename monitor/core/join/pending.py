@@ -1,0 +1,131 @@
+"""The join's entries on disk: loads them, expires them, and hands back what changed."""
+
+import math
+
+import msgspec
+from msgspec import Struct, field
+
+from monitor.config import Config
+from monitor.core.facts import Predicted
+from monitor.core.join.entries import Entry, Label, Row
+from monitor.core.join.matching import Join, JoinTotals, Listener
+from monitor.core.join.timers import Cursor, Timers
+from monitor.core.packing import Changes, Readable, pack, unpack
+
+_STATE_KEY = b"join"
+_ENTRY_PREFIX = b"e/"
+# Bounds one commit after a long outage. It exceeds any batch, so expiry keeps up with intake.
+_TIMERS_PER_ADVANCE = 20_000
+
+_decode_entry = msgspec.msgpack.Decoder(Entry).decode
+
+
+class _State(Struct):
+    """What is stored beside the entries and the timers."""
+
+    totals: JoinTotals = field(default_factory=JoinTotals)
+    expiry: Cursor = field(default_factory=Cursor)
+    silences: dict[str, Cursor] = field(default_factory=dict)
+
+
+class Pending:
+    """The join over a store: every prediction and label of the last `label_horizon`."""
+
+    def __init__(self, config: Config, store: Readable, listener: Listener) -> None:
+        stored = store.get(_STATE_KEY)
+        self._state = unpack(stored, _State) if stored else _State()
+        self.totals = self._state.totals
+        self._store = store
+        self._horizon = config.label_horizon
+        self._capacity = config.max_pending
+        self._join = Join(config.models, self.totals, listener)
+        self._expiry = Timers(store, b"x/", self._state.expiry)
+        self._touched: dict[str, Entry] = {}
+        self._silences: dict[str, tuple[Timers, float]] = {}
+        for name, model in config.models.items():
+            if model.assume_correct_after is not None or name in self._state.silences:
+                timers = Timers(
+                    store, b"y/%s/" % name.encode(), self._state.silences.setdefault(name, Cursor())
+                )
+                self._silences[name] = timers, model.assume_correct_after or 0.0
+
+    def add_prediction(self, event_id: str, row: Row, fact: Predicted) -> None:
+        if self._join.add_prediction(event_id, self._entry_at(event_id, row.time), row, fact):
+            if row.is_young:
+                self._silences[row.model][0].push(row.time, event_id)
+            self._wait(row.time, event_id)
+
+    def add_label(self, event_id: str, label: Label) -> None:
+        if self._join.add_label(event_id, self._entry_at(event_id, label.time), label):
+            self._wait(label.time, event_id)
+
+    def advance(self, time: float) -> bool:
+        """Expire what has waited out the horizon by `time`. Returns whether more is due."""
+        if self.end_silences(time):
+            return True
+        cutoff = time - self._horizon
+        for _ in range(_TIMERS_PER_ADVANCE):
+            timer = self._expiry.pop_before(cutoff)
+            if timer is None:
+                return False
+            self._expire(timer[1], self._entry(timer[1]), time)
+        return True
+
+    def end_silences(self, time: float) -> bool:
+        """Report the rows that have reached `assume_correct_after` by `time`. Returns whether more is due."""
+        more = False
+        for timers, age in self._silences.values():
+            for _ in range(_TIMERS_PER_ADVANCE):
+                if (timer := timers.pop_before(time - age)) is None:
+                    break
+                # The timer's own sum may round down to `time`, and would then never fire again.
+                ripe = max(time, math.nextafter(timer[0] + age, math.inf))
+                self._join.come_of_age(timer[1], self._entry(timer[1]), ripe)
+            else:
+                more = True
+        return more
+
+    def drain_changes(self) -> Changes:
+        """What must be written before this is used again."""
+        changes = self._expiry.drain_changes()
+        for timers, _ in self._silences.values():
+            changes |= timers.drain_changes()
+        for event_id, entry in self._touched.items():
+            empty = not entry.rows and not entry.labels
+            changes[_ENTRY_PREFIX + event_id.encode()] = None if empty else pack(entry)
+        self._touched = {}
+        if changes:
+            changes[_STATE_KEY] = pack(self._state)
+        return changes
+
+    def _wait(self, time: float, event_id: str) -> None:
+        self._expiry.push(time, event_id)
+        while self.totals.pending + self.totals.waiting_labels > self._capacity:
+            oldest = self._expiry.pop_before(math.inf)
+            if oldest is None:
+                return
+            self._join.drop(
+                self._entry(oldest[1]), math.nextafter(oldest[0], math.inf), evicted=True
+            )
+
+    def _entry_at(self, event_id: str, time: float) -> Entry:
+        """The entry as of a record's time, so that a match does not depend on when timers ran."""
+        entry = self._entry(event_id)
+        cutoff = time - self._horizon
+        if (entry.rows and entry.rows[0].time < cutoff) or (
+            entry.labels and entry.labels[0].time < cutoff
+        ):
+            self._expire(event_id, entry, time)
+        return entry
+
+    def _expire(self, event_id: str, entry: Entry, time: float) -> None:
+        if self._silences:
+            self._join.come_of_age(event_id, entry, time)
+        self._join.drop(entry, time - self._horizon)
+
+    def _entry(self, event_id: str) -> Entry:
+        entry = self._touched.get(event_id)
+        if entry is None:
+            stored = self._store.get(_ENTRY_PREFIX + event_id.encode())
+            entry = self._touched[event_id] = _decode_entry(stored) if stored else Entry()
+        return entry

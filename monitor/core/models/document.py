@@ -1,0 +1,58 @@
+"""A model's state as the document that serving reads."""
+
+from monitor.core.models.model import Model
+from monitor.core.models.pins import pin_for
+from monitor.core.models.serving import best_coverage
+from monitor.core.models.versions import OVERFLOW
+from monitor.formats.events import POOLED, rfc3339
+from monitor.formats.thresholds import Document, Entry, make_token
+from monitor.formats.wire import spell
+
+
+def build_document(model: Model, revision: int, writer: str, now: float) -> Document:
+    streams = {(version, group): stream for version, group, stream in model.state.streams()}
+    listed = [
+        key for key in streams if OVERFLOW not in key and (key[1] == POOLED or model.config.groups)
+    ]
+    # A pin also holds for a version or a group that has had no traffic.
+    versions = {
+        "",
+        *model.state.versions,
+        *(pin.model_version or "" for pin in model.state.pins),
+    } - {OVERFLOW}
+    for pin in model.state.pins:
+        pinned = sorted(versions) if pin.model_version is None else [pin.model_version]
+        listed += [
+            (version, pin.group)
+            for version in pinned
+            if (pin.model_version, pin.group) != (None, POOLED)
+        ]
+    whole = pin_for(model.state.pins, None, POOLED)
+    entries = []
+    for version, group in dict.fromkeys(listed):
+        serving, stream = model.serving(version, group), streams.get((version, group))
+        entries.append(
+            Entry(
+                model_version=version,
+                group=group,
+                threshold=spell(serving.threshold),
+                alpha=serving.level,
+                labels=stream.window.count if stream else 0,
+                status=serving.status.value,
+                best_coverage=best_coverage(stream, serving) if stream else None,
+                # A token that charges no one still carries its time, which reveals stale serving.
+                token=make_token(serving.controller, serving.learnt, now),
+            )
+        )
+    return Document(
+        schema=1,
+        model=model.name,
+        revision=revision,
+        published_at=rfc3339(now),
+        writer=writer,
+        task=model.config.task.model_dump(mode="json", exclude_none=True),
+        target_alpha=model.config.alpha,
+        default_threshold=whole.threshold if whole else spell(model.thresholds.default),
+        thresholds=entries,
+        pins=model.state.pins or None,
+    )

@@ -1,0 +1,60 @@
+"""Stores a model as a snapshot and the facts since, so a commit costs what changed, not what is."""
+
+import msgspec
+
+from monitor.config import Config
+from monitor.core.facts import Fact
+from monitor.core.models.model import Model
+from monitor.core.models.startup import apply_config
+from monitor.core.models.state import ModelState
+from monitor.core.packing import Changes, Readable, pack, unpack
+
+# A new snapshot is due when the journal reaches this share of the last one. That keeps both the
+# cost of snapshots per fact and the facts to replay after a crash in proportion to the model.
+_JOURNAL_SHARE = 0.5
+_LEAST_JOURNAL_BYTES = 1 << 20
+_MOST_PAGES = 10_000
+
+_decode_facts = msgspec.msgpack.Decoder(list[Fact]).decode
+
+
+class Journal:
+    """Opens one model from the store, and says what to write as it changes."""
+
+    def __init__(self, name: str, config: Config, store: Readable, epoch: str) -> None:
+        self._snapshot_key = b"m/" + name.encode()
+        self._page_prefix = b"j/" + name.encode() + b"/"
+        settings = config.models[name]
+        snapshot = store.get(self._snapshot_key)
+        self.is_new = snapshot is None
+        state = unpack(snapshot, ModelState) if snapshot else ModelState.blank(settings, epoch)
+        self.model = Model(name, settings, state, config.label_horizon)
+        self.is_retuned = apply_config(self.model)
+        self._snapshot_bytes = len(snapshot or b"")
+        self._pages = self._bytes = 0
+        while page := store.get(self._page_key(self._pages)):
+            for fact in _decode_facts(page):
+                self.model.apply(fact)
+            self._pages += 1
+            self._bytes += len(page)
+        self.model.news.clear()
+
+    def record(self, facts: list[Fact]) -> Changes:
+        """What to write for facts that the model has taken."""
+        budget = max(_LEAST_JOURNAL_BYTES, _JOURNAL_SHARE * self._snapshot_bytes)
+        if self._bytes > budget or self._pages >= _MOST_PAGES or not self._snapshot_bytes:
+            return self.snapshot()
+        page = pack(facts)
+        self._pages += 1
+        self._bytes += len(page)
+        return {self._page_key(self._pages - 1): page}
+
+    def snapshot(self) -> Changes:
+        changes: Changes = dict.fromkeys(map(self._page_key, range(self._pages)))
+        changes[self._snapshot_key] = snapshot = pack(self.model.state)
+        self._snapshot_bytes = len(snapshot)
+        self._pages = self._bytes = 0
+        return changes
+
+    def _page_key(self, number: int) -> bytes:
+        return self._page_prefix + number.to_bytes(4)

@@ -1,0 +1,69 @@
+"""What is stored for one model. A new field needs a default, so that older snapshots open."""
+
+import math
+from collections.abc import Iterator
+from typing import Self
+
+from msgspec import Struct, field
+
+from monitor.config import ModelConfig
+from monitor.core.drift.incidents import Incidents
+from monitor.core.drift.order import OrderWatch
+from monitor.core.facts import Pin
+from monitor.core.models.held import HeldLabels
+from monitor.core.models.stream import Stream
+from monitor.core.models.tally import Tally
+from monitor.formats.events import POOLED
+from monitor.formats.wire import Fields
+
+
+class Version(Struct):
+    """One `model_version`: its pooled stream, and a stream for each group."""
+
+    name: str
+    pooled: Stream
+    groups: dict[str, Stream] = field(default_factory=dict)
+    """Empty while "" is the only group, since its stream would equal the pooled one."""
+    last_seen: float | None = None
+
+    def streams(self) -> Iterator[tuple[str, Stream]]:
+        yield POOLED, self.pooled
+        yield from self.groups.items()
+
+
+class ModelState(Struct):
+    """A model's snapshot."""
+
+    epoch: str
+    """Differs between state folders, so that another monitor's tokens are foreign."""
+    scoring: Fields
+    """The settings that the stored scores were made with. They cannot change."""
+    retired: Tally
+    """The totals of the versions that have retired."""
+    tuning: Fields = field(default_factory=dict)
+    """The settings that the controllers were started with."""
+    file_threshold: float | None = None
+    versions: dict[str, Version] = field(default_factory=dict)
+    first_seen: float | None = None
+    predictions: int = 0
+    held: HeldLabels = field(default_factory=HeldLabels)
+    order: OrderWatch = field(default_factory=OrderWatch)
+    pins: list[Pin] = field(default_factory=list)
+    incidents: Incidents = field(default_factory=Incidents)
+
+    @classmethod
+    def blank(cls, config: ModelConfig, epoch: str) -> Self:
+        return cls(epoch, config.scoring(), Tally.zero(config.task.size_buckets))
+
+    def streams(self) -> Iterator[tuple[str, str, Stream]]:
+        """Each stream, after its version and group."""
+        for version in self.versions.values():
+            for group, stream in version.streams():
+                yield version.name, group, stream
+
+    def start_threshold(self, config: ModelConfig) -> float:
+        """What a stream serves before it is calibrated."""
+        for threshold in (config.initial_threshold, self.file_threshold):
+            if threshold is not None:
+                return threshold
+        return math.inf

@@ -1,0 +1,108 @@
+"""Finds the streams that an event belongs to. Adds versions and groups, and retires old versions."""
+
+from copy import copy
+from hashlib import sha256
+
+from monitor.config import ModelConfig
+from monitor.core.calibration.controllers import new_controller
+from monitor.core.drift.coverage import CoverageAlarm
+from monitor.core.drift.shift import ShiftAlarm
+from monitor.core.facts import Counted, Judged, Predicted, Revised
+from monitor.core.models.state import ModelState, Version
+from monitor.core.models.stream import Stream
+from monitor.core.models.tally import Tally
+from monitor.core.packing import pack, unpack
+
+OVERFLOW = "__overflow__"
+"""The name shared by the groups or versions that came after their cap was reached."""
+
+_IDLE_ENOUGH_TO_REPLACE_SECONDS = 3600
+
+
+class Versions:
+    """One model's versions and groups, kept within `max_versions` and `max_groups`."""
+
+    def __init__(self, name: str, config: ModelConfig, state: ModelState) -> None:
+        self._name = name
+        self._config = config
+        self._state = state
+
+    def route(self, fact: Predicted | Counted | Judged | Revised) -> tuple[Version, list[Stream]]:
+        """Like `find`, and notes that the version has had traffic."""
+        state = self._state
+        if state.first_seen is None:
+            state.first_seen = fact.time
+        version, _ = found = self.find(fact.version, fact.group, fact.time)
+        if version.last_seen is None or fact.time > version.last_seen:
+            version.last_seen = fact.time
+        return found
+
+    def find(self, version_name: str, group: str, time: float) -> tuple[Version, list[Stream]]:
+        """The version, with its pooled stream and then the group's. New ones are added."""
+        version = self._state.versions.get(version_name) or self._add_version(version_name, time)
+        if not group and not version.groups:
+            return version, [version.pooled]
+        return version, [
+            version.pooled,
+            version.groups.get(group) or self._add_group(version, group),
+        ]
+
+    def retire_idle(self, time: float, idle_seconds: float) -> bool:
+        """Retire those that have been idle while another had traffic. Returns whether any were."""
+        seen = self._last_seen()
+        cutoff = max(seen.values(), default=0) - idle_seconds
+        idle = [name for name, last_seen in seen.items() if last_seen < cutoff]
+        for name in idle:
+            self._retire(name, time)
+        return bool(idle)
+
+    def _add_version(self, name: str, time: float) -> Version:
+        versions = self._state.versions
+        if len(versions) - (OVERFLOW in versions) >= self._config.max_versions:
+            seen = self._last_seen()
+            idlest = min(
+                (each for each in seen if each != OVERFLOW), key=seen.__getitem__, default=None
+            )
+            if idlest is not None and time - seen[idlest] > _IDLE_ENOUGH_TO_REPLACE_SECONDS:
+                self._retire(idlest, time)
+            else:
+                name = OVERFLOW
+        if name not in versions:
+            identity = f"{self._state.epoch}/{self._name}/{name}/{time}"
+            versions[name] = Version(name, self._new_stream(identity))
+        return versions[name]
+
+    def _add_group(self, version: Version, name: str) -> Stream:
+        groups, pooled, config = version.groups, version.pooled, self._config
+        if not groups and (pooled.tally.predictions or pooled.tally.labels or pooled.window.count):
+            # All traffic so far had no group, so the pooled stream's past is that of the group "".
+            groups[""] = unnamed = unpack(pack(pooled), Stream)
+            unnamed.id = _short_hash(f"{pooled.id}/")
+            unnamed.coverage = CoverageAlarm()  # An open incident stays with the pooled stream.
+            unnamed.score_drift, unnamed.input_drift = ShiftAlarm(), ShiftAlarm()
+        if len(groups) >= config.max_groups:
+            name = OVERFLOW
+        if name not in groups:
+            groups[name] = self._new_stream(f"{pooled.id}/{name}")
+            if config.adapt == "frozen" and pooled.offer(config):
+                groups[name].controller = copy(pooled.controller)
+        return groups[name]
+
+    def _new_stream(self, identity: str) -> Stream:
+        config = self._config
+        controller = new_controller(config, self._state.start_threshold(config))
+        return Stream(_short_hash(identity), controller, Tally.zero(config.task.size_buckets))
+
+    def _last_seen(self) -> dict[str, float]:
+        versions = self._state.versions.values()
+        return {each.name: each.last_seen for each in versions if each.last_seen is not None}
+
+    def _retire(self, name: str, time: float) -> None:
+        state = self._state
+        for incident in [each for each in state.incidents.open if each.model_version == name]:
+            state.incidents.clear(incident, state.predictions, time)
+        state.retired = state.retired.plus(state.versions.pop(name).pooled.tally)
+
+
+def _short_hash(identity: str) -> str:
+    return sha256(identity.encode()).hexdigest()[:10]

@@ -1,0 +1,111 @@
+"""The fields that predictions and labels have whatever their task."""
+
+from datetime import UTC, datetime
+from enum import StrEnum
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct
+
+from monitor.formats import limits
+from monitor.formats.errors import Reason, Refusal
+from monitor.formats.wire import Fields, Finite, Spelled, as_name, validate
+
+POOLED = "*"
+ANSWER_FIELDS = ("label", "value", "correct", "covered")
+CLOCK_SKEW_SECONDS = 60
+"""How far ahead of the wall clock a record's time is still believed."""
+
+_MILLISECONDS_FROM = 1e11
+_YEAR_9999 = 253402214400.0
+
+Id = Annotated[str, Meta(min_length=1, max_length=limits.ID_CHARS)] | int
+Name = Annotated[str, Meta(max_length=limits.NAME_CHARS)] | Annotated[int, Meta(ge=0, le=2**63 - 1)]
+
+
+class Kind(StrEnum):
+    PREDICTION = "prediction"
+    LABEL = "label"
+
+
+class Served(Struct, gc=False):
+    threshold: Spelled
+    token: Annotated[str, Meta(max_length=limits.NAME_CHARS)] | None = None
+
+
+class PredictionEvent(Struct, gc=False):
+    id: Id
+    model: Name | None = None
+    model_version: Name | None = None
+    group: Name | None = None
+    ts: Finite | str | None = None
+    served: Served | None = None
+
+
+class LabelEvent(Struct, gc=False):
+    id: Id
+    model: Name | None = None
+    model_version: Name | None = None
+    ts: Finite | str | None = None
+    label: Annotated[str, Meta(max_length=limits.CLASS_NAME_CHARS)] | bool | int | Finite | None = (
+        None
+    )
+    value: Finite | None = None
+    correct: bool | Annotated[list[bool | None], Meta(max_length=limits.CLAIMS)] | None = None
+    covered: bool | None = None
+    weight: Annotated[float, Meta(ge=1e-3, le=1e6)] | None = None
+    priority: Annotated[int, Meta(ge=-(2**31), le=2**31)] | None = None
+
+
+def read_prediction(fields: Fields) -> tuple[str, PredictionEvent]:
+    event = validate(fields, PredictionEvent, Reason.INVALID_PREDICTION)
+    if event.group == POOLED:
+        raise Refusal(Reason.INVALID_PREDICTION, "the group `*` is reserved for the pooled stream")
+    return _id_text(event.id, Reason.INVALID_PREDICTION), event
+
+
+def read_label(fields: Fields) -> tuple[str, LabelEvent]:
+    event = validate(fields, LabelEvent, Reason.INVALID_LABEL)
+    if event.label is not None:
+        event.label = as_name(event.label)
+    elif event.value is None and event.correct is None and event.covered is None:
+        if nulls := [name for name in ANSWER_FIELDS if name in fields]:
+            raise Refusal(Reason.NULL_LABEL, f"`{nulls[0]}` is null")
+        raise Refusal(
+            Reason.INVALID_LABEL, "a label needs `label`, `value`, `correct` or `covered`"
+        )
+    return _id_text(event.id, Reason.INVALID_LABEL), event
+
+
+def has_answer(row: Fields) -> bool:
+    return any(row.get(name) is not None for name in ANSWER_FIELDS)
+
+
+def text(name: str | int | None) -> str:
+    return "" if name is None else str(name)
+
+
+def read_time(ts: Any, reason: Reason) -> float:
+    """Epoch seconds from RFC 3339, epoch seconds or epoch milliseconds."""
+    try:
+        if isinstance(ts, str) and not ts.replace(".", "", 1).isdigit():
+            moment = datetime.fromisoformat(ts.upper())
+            seconds = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+        else:
+            seconds = float(ts) / 1000 if float(ts) > _MILLISECONDS_FROM else float(ts)
+        if 0 <= seconds <= _YEAR_9999:
+            return seconds
+    except (ValueError, TypeError, OverflowError):
+        pass
+    raise Refusal(reason, f"`ts` is {ts!r}: write RFC 3339, epoch seconds or epoch milliseconds")
+
+
+def rfc3339(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def _id_text(event_id: str | int, reason: Reason) -> str:
+    if isinstance(event_id, str):
+        return event_id
+    if event_id.bit_length() > 3 * limits.ID_CHARS:
+        raise Refusal(reason, f"`id` is over {limits.ID_CHARS} characters")
+    return str(event_id)

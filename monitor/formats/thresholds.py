@@ -1,0 +1,82 @@
+"""The thresholds document: what the monitor publishes and serving reads."""
+
+import math
+from collections.abc import Iterable
+from enum import StrEnum
+from functools import lru_cache
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from monitor.formats import limits
+from monitor.formats.wire import Spelled
+
+STALE_AFTER_SECONDS = 300
+
+
+class Status(StrEnum):
+    OK = "ok"
+    WARMING_UP = "warming_up"
+    FALLBACK = "fallback"
+    SATURATED = "saturated"
+    UNREACHABLE = "unreachable"
+    BOUNDED = "bounded"
+    PINNED = "pinned"
+
+
+class Entry(Struct, kw_only=True, omit_defaults=True):
+    model_version: str
+    group: str
+    threshold: Spelled
+    alpha: float | None = None
+    labels: int | None = None
+    status: str | None = None
+    token: Annotated[str, Meta(max_length=limits.NAME_CHARS)] | None = None
+    best_coverage: float | None = None
+    coverage_interval: tuple[float, float] | None = None
+
+
+class Document(Struct, kw_only=True, omit_defaults=True):
+    schema: Literal[1]
+    model: str
+    revision: Annotated[int, Meta(ge=0, le=2**62)]
+    published_at: str | None = None
+    writer: str | None = None
+    task: dict[str, Any]
+    target_alpha: float | None = None
+    default_threshold: Spelled
+    thresholds: list[Entry]
+    pins: Any = None
+    """Only a monitor that has lost its state reads these."""
+
+
+def encode_bundle(documents: Iterable[tuple[str, bytes]]) -> bytes:
+    """The form of the file and of `/v1/thresholds`, from each model's encoded document."""
+    models = {name: msgspec.Raw(document) for name, document in documents}
+    return msgspec.json.encode({"schema": 1, "models": models})
+
+
+def next_revision(previous: int, now: float) -> int:
+    return max(previous + 1, int(now * 1000))
+
+
+def make_token(controller: str, learnt: int, now: float) -> str:
+    return f"{controller}.{learnt}.{int(now)}"
+
+
+def read_token(token: str | None, used_at: float) -> tuple[str, int, bool]:
+    """The controller to charge ("" for none), its label count then, and whether it was stale."""
+    controller, learnt, issued_at = _split_token(token)
+    return (
+        ("", 0, True) if used_at - issued_at > STALE_AFTER_SECONDS else (controller, learnt, False)
+    )
+
+
+@lru_cache(maxsize=16_384)  # Serving repeats one token until it reloads.
+def _split_token(token: str | None) -> tuple[str, int, float]:
+    try:
+        controller, learnt, issued_at = (token or "").split(".")
+        return controller, min(abs(int(learnt)), 2**62), float(int(issued_at))
+    except (ValueError, OverflowError):
+        return "", 0, math.inf

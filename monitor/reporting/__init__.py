@@ -1,0 +1,1 @@
+"""Turns a copy of the core's state into a summary, metrics, pages and terminal tables."""

@@ -1,0 +1,43 @@
+"""What counters leave out: the part of the stored totals that this process did not count."""
+
+from copy import deepcopy
+
+from msgspec import Struct, field
+
+from monitor.core.ingest.totals import IngestTotals
+from monitor.core.join.matching import JoinTotals
+from monitor.core.models.tally import Tally
+from monitor.reporting.view import View
+
+
+class Baseline(Struct):
+    tallies: dict[str, dict[tuple[str, str | None], Tally]] = field(default_factory=dict)
+    """By model, and then by lineage and group."""
+    sorted_runs: dict[str, int] = field(default_factory=dict)
+    join: JoinTotals = field(default_factory=JoinTotals)
+    ingest: IngestTotals = field(default_factory=IngestTotals)
+
+    def plus(self, view: View, sign: int = 1) -> "Baseline":
+        """Add state as it is taken over, and subtract it as it is handed on."""
+        new = Baseline(
+            dict(self.tallies),
+            dict(self.sorted_runs),
+            self.join.plus(view.join, sign),
+            deepcopy(self.ingest),
+        )
+        new.ingest.add(view.ingest, sign)
+        for model in view.models:
+            before, zero = (
+                self.tallies.get(model.name, {}),
+                Tally.zero(model.config.task.size_buckets),
+            )
+            tallies = {
+                (stream.lineage, stream.counted_as): stream.tally for stream in model.streams
+            }
+            new.tallies[model.name] = {
+                key: before.get(key, zero).plus(tally, sign) for key, tally in tallies.items()
+            }
+            new.sorted_runs[model.name] = (
+                self.sorted_runs.get(model.name, 0) + sign * model.sorted_runs
+            )
+        return new

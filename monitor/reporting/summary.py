@@ -1,0 +1,132 @@
+"""The summary that `replay --json` prints and `/v1/status` serves."""
+
+import math
+from collections.abc import Iterator
+
+from msgspec import structs
+
+from monitor.core.drift.incidents import Incident
+from monitor.core.drift.order import SortedLabels
+from monitor.core.models.model import Model
+from monitor.formats.events import POOLED, rfc3339
+from monitor.formats.wire import Fields
+from monitor.reporting.view import ModelView, StreamView, View
+from monitor.reporting.wording import SORTED_LABELS, incident_news
+
+
+def summarise(view: View) -> Fields:
+    join = view.join
+    tallies = [s.tally for model in view.models for s in model.streams if s.group == POOLED]
+    tallies += [model.retired for model in view.models]
+    return {
+        "streams": [_stream(model, stream) for model in view.models for stream in model.streams],
+        "alarms": [
+            describe_incident(model.name, each) for model in view.models for each in model.incidents
+        ],
+        "pins": [
+            {
+                "model": model.name,
+                **structs.asdict(pin),
+                "pinned_at": rfc3339(pin.pinned_at),
+                "expires_at": pin.expires_at and rfc3339(pin.expires_at),
+            }
+            for model in view.models
+            for pin in model.pins
+        ],
+        "rejected": view.ingest.rejected,
+        "unlabelled": join.pending + join.expired_predictions + join.evicted_predictions,
+        "orphan_labels": join.waiting_labels + join.expired_labels + join.evicted_labels,
+        **structs.asdict(join),
+        "revised_labels": sum(tally.revised for tally in tallies),
+        "reviewed_labels": sum(tally.reviewed for tally in tallies),
+        "overruled_labels": sum(tally.overruled for tally in tallies),
+        "held_labels": sum(model.held_labels for model in view.models),
+        "sorted_label_runs": sum(model.sorted_runs for model in view.models),
+        "skipped": view.ingest.skipped,
+        "lost_offsets": view.ingest.lost_offsets,
+        "retired": [
+            {
+                "model": model.name,
+                "predictions": tally.predictions,
+                "labels": tally.labels,
+                "misses": tally.final_misses,
+            }
+            for model in view.models
+            if (tally := model.retired).predictions
+        ],
+    }
+
+
+def describe_incident(model: str, incident: Incident) -> Fields:
+    return {
+        "model": model,
+        **structs.asdict(incident),
+        "kind": incident.kind.value,
+        "raised_time": rfc3339(incident.raised_time)
+        if incident.raised_time
+        else None,  # A file may have no times.
+        "cleared_time": rfc3339(incident.cleared_time) if incident.cleared_time else None,
+    }
+
+
+def _stream(model: ModelView, stream: StreamView) -> Fields:
+    tally, task = stream.tally, model.config.task
+    weight, _, missed_weight = tally.final_weights
+    particular: Fields = {}
+    if task.least_shown:
+        particular["shown_share"] = _share(tally.predictions - tally.empty, tally.predictions)
+        particular["error_among_shown"] = _share(tally.final_misses, tally.shown_labels)
+    if not task.infinity_covers:
+        particular["mean_drawn"] = _share(tally.drawn, tally.predictions)
+        particular["best_coverage"] = stream.best_coverage
+    return {
+        "model": model.name,
+        "model_version": stream.version,
+        "group": stream.group,
+        "predictions": tally.predictions,
+        "labels": tally.labels,
+        "misses": tally.final_misses,
+        "coverage": 1 - tally.final_misses / tally.labels if tally.labels else None,
+        "weighted_coverage": _share(weight - missed_weight, weight),
+        "target_coverage": 1 - model.config.alpha,
+        "recent_coverage": stream.recent and stream.recent[0],
+        "recent_interval": stream.recent and _wilson(*stream.recent),
+        "recent_size": stream.recent_size,
+        "mean_size": tally.mean_size,
+        "empty_share": _share(tally.empty, tally.predictions),
+        "threshold": stream.serving.threshold,
+        "alpha": stream.serving.level,
+        "status": stream.serving.status.value,
+        "alarms": [alarm.kind.value for alarm in stream.alarms if alarm.raised],
+        "promised": stream.group == POOLED or model.config.groups,
+        "shadow": model.config.shadow,
+        "window_labels": stream.window_labels,
+        "unrestricted": tally.unrestricted,
+        "unlisted": tally.unlisted + tally.more_unlisted,
+        "assumed": tally.assumed,
+        "stale": tally.stale,
+        **particular,
+    }
+
+
+def _share(part: float, whole: float) -> float | None:
+    return part / whole if whole else None
+
+
+def _wilson(share: float, count: float, z: float = 1.96) -> tuple[float, float]:
+    middle = share + z**2 / (2 * count)
+    reach = z * math.sqrt(share * (1 - share) / count + (z / (2 * count)) ** 2)
+    return max(middle - reach, 0) / (1 + z**2 / count), min(
+        (middle + reach) / (1 + z**2 / count), 1
+    )
+
+
+def drain_news(model: Model) -> Iterator[str]:
+    """What an operator should read of what the model has seen since the last call."""
+    while model.news:
+        incident = model.news.popleft()
+        yield (
+            f"{model.name}: {SORTED_LABELS}"
+            if isinstance(incident, SortedLabels)
+            else incident_news(describe_incident(model.name, incident))
+        )

@@ -1,0 +1,211 @@
+"""Tables and progress bars. Users' text is never read as markup or as control codes."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from rich.table import Table
+from rich.text import Text
+
+from monitor.formats.errors import Refusal, printable
+from monitor.formats.wire import Fields
+from monitor.reporting.wording import ALARM_NAMES, direction, number, ratio, verdict
+
+_REFUSALS_SHOWN = 100
+_TEXT_COLUMNS = {
+    "model",
+    "version",
+    "group",
+    "status",
+    "score",
+    "alarm",
+    "alarms",
+    "saw",
+    "reason",
+    "cause",
+    "record",
+}
+_INCIDENTS_SHOWN = 20
+_TONES = {"bad": "bold red", "warn": "bold yellow", "good": "bold green", "idle": "bold"}
+
+
+def console(stderr: bool = False) -> Console:
+    made = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+    if not made.is_terminal:
+        made.width = 1000  # A pipe has no edge to fold a table at.
+    return made
+
+
+def progress_bar(on: Console) -> Progress:
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeRemainingColumn(),
+    )
+    return Progress(
+        *columns, console=on, transient=True, disable=not on.is_terminal, redirect_stdout=False
+    )
+
+
+class RefusalPrinter:
+    def __init__(self, on: Console) -> None:
+        self._console = on
+        self._count = 0
+
+    def __call__(self, refusal: Refusal, origin: str) -> None:
+        self._count += 1
+        if self._count <= _REFUSALS_SHOWN:
+            self._console.print(
+                f"skipped {printable(origin)} ({refusal.reason.value}): {refusal}", soft_wrap=True
+            )
+        elif self._count == _REFUSALS_SHOWN + 1:
+            self._console.print("further bad rows are only counted")
+
+
+def cell(value: Any) -> str:
+    return printable(value) if isinstance(value, str) else number(value)
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> Table:
+    """Leaves out the columns that are empty in every row."""
+    cells = [[cell(value) for value in row] for row in rows]
+    shown = [at for at in range(len(headings)) if any(row[at] not in ("", "-") for row in cells)]
+    made = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for at in shown:
+        made.add_column(
+            headings[at],
+            justify="left" if headings[at] in _TEXT_COLUMNS else "right",
+            overflow="fold",
+        )
+    for row in cells:
+        made.add_row(*(Text(row[at]) for at in shown))
+    return made
+
+
+def print_summary(summary: Fields, on: Console) -> None:
+    rows = []
+    for stream in summary["streams"]:
+        weighted = ratio(stream["weighted_coverage"])
+        rows.append(
+            {
+                "model": stream["model"],
+                "version": stream["model_version"],
+                "group": stream["group"],
+                "predictions": stream["predictions"],
+                "labels": stream["labels"],
+                "coverage": ratio(stream["coverage"]),
+                "weighted": None if weighted == ratio(stream["coverage"]) else weighted,
+                "target": ratio(stream["target_coverage"]),
+                "best": ratio(stream.get("best_coverage")),
+                "size": stream["mean_size"],
+                "drawn": stream.get("mean_drawn"),
+                "shown": ratio(stream.get("shown_share")),
+                "wrong if shown": ratio(stream.get("error_among_shown")),
+                "threshold": stream["threshold"],
+                "status": stream["status"],
+            }
+        )
+    on.print(
+        table(list(rows[0]), (list(row.values()) for row in rows)) if rows else "no predictions yet"
+    )
+    _print_incidents(summary, on)
+    counts = {
+        "predictions without a label": summary["unlabelled"],
+        "labels without a prediction": summary["orphan_labels"],
+        "repeated predictions": summary["duplicate_predictions"],
+        "revised labels": summary["revised_labels"],
+        "rows that no input takes": summary["skipped"],
+        "repeated labels": summary["duplicate_labels"],
+    }
+    print_counts(counts, summary["rejected"], on)
+
+
+def print_counts(counts: Mapping[str, int], rejected: Mapping[str, int], on: Console) -> None:
+    counts = {**counts, **{f"refused as {reason}": count for reason, count in rejected.items()}}
+    if notes := [f"{what}: {count:,}" for what, count in counts.items() if count]:
+        on.print("\n" + "\n".join(notes))
+
+
+def print_status(status: Fields, on: Console) -> None:
+    tone, sentence = verdict(status)
+    on.print(sentence, style=_TONES[tone])
+    on.print(
+        f"lag {number(status['lag'])}, {number(status['pending'])} predictions await a label\n"
+    )
+    headings = (
+        "model",
+        "version",
+        "group",
+        "labels",
+        "recent",
+        "95% interval",
+        "target",
+        "size",
+        "threshold",
+        "status",
+        "alarms",
+    )
+    rows = (
+        (
+            s["model"],
+            s["model_version"],
+            s["group"],
+            s["labels"],
+            ratio(s["recent_coverage"]),
+            "-".join(map(ratio, s["recent_interval"] or ())),
+            ratio(s["target_coverage"]),
+            s["recent_size"],
+            s["threshold"],
+            s["status"],
+            ", ".join(s["alarms"]),
+        )
+        for s in status["streams"]
+    )
+    on.print(table(headings, rows))
+    if status["pins"]:
+        pins = (
+            (
+                p["model"],
+                p["model_version"],
+                p["group"],
+                float(p["threshold"]),
+                p["reason"],
+                p["expires_at"],
+            )
+            for p in status["pins"]
+        )
+        on.print("", table(("model", "version", "group", "pinned at", "reason", "until"), pins))
+    _print_incidents(status, on, moment="time")
+    print_counts({}, status["rejected"], on)
+    if refusals := status["recent_refusals"][-5:]:
+        on.print(
+            "",
+            table(
+                ("reason", "cause", "record"),
+                ((r["reason"], r["detail"], r["origin"]) for r in refusals),
+            ),
+        )
+
+
+def _print_incidents(summary: Fields, on: Console, moment: str = "at") -> None:
+    incidents = summary["alarms"]
+    if not incidents:
+        return
+    rows = (
+        (
+            ALARM_NAMES[each["kind"]],
+            each["model"],
+            each["model_version"],
+            each["group"],
+            direction(each),
+            each[f"raised_{moment}"],
+            each[f"cleared_{moment}"] or "open",
+        )
+        for each in incidents[-_INCIDENTS_SHOWN:]
+    )
+    on.print("", table(("alarm", "model", "version", "group", "saw", "raised", "cleared"), rows))
+    if len(incidents) > _INCIDENTS_SHOWN:
+        on.print(f"and {len(incidents) - _INCIDENTS_SHOWN:,} earlier; --json lists them")

@@ -1,0 +1,124 @@
+"""A copy of the core's state at one moment. Summary, metrics and pages are all drawn from it."""
+
+import math
+from collections.abc import Iterable
+from copy import copy, deepcopy
+
+from msgspec import Struct, structs
+
+from monitor.config import ModelConfig
+from monitor.core.drift import AlarmKind
+from monitor.core.drift.incidents import Incident
+from monitor.core.engine import Engine
+from monitor.core.facts import Pin
+from monitor.core.ingest.totals import IngestTotals
+from monitor.core.join.matching import JoinTotals
+from monitor.core.models.history import History, coverage_between
+from monitor.core.models.model import Model
+from monitor.core.models.serving import Serving, best_coverage
+from monitor.core.models.stream import Stream
+from monitor.core.models.tally import Tally
+from monitor.formats.events import POOLED
+
+
+class AlarmView(Struct):
+    kind: AlarmKind
+    raised: bool
+    evidence: float
+    """From 0 to 1, at which it crosses, on a log scale."""
+    shift: float | None
+
+
+class StreamView(Struct):
+    version: str
+    group: str
+    counted_as: str | None
+    """The group that its counters carry. None for a pool of groups, which count for themselves."""
+    lineage: str
+    """Differs between a retired version and a later one of the same name."""
+    tally: Tally
+    serving: Serving
+    window_labels: int
+    recent: tuple[float, float] | None
+    """Recent coverage, and the labels that it rests on."""
+    recent_size: float | None
+    best_coverage: float | None
+    alarms: list[AlarmView]
+    history: History
+
+
+class ModelView(Struct):
+    name: str
+    config: ModelConfig
+    streams: list[StreamView]
+    retired: Tally
+    incidents: list[Incident]
+    pins: list[Pin]
+    held_labels: int
+    sorted_runs: int
+
+
+class View(Struct):
+    models: list[ModelView]
+    join: JoinTotals
+    ingest: IngestTotals
+
+
+def view_of(models: Iterable[Model], join: JoinTotals, ingest: IngestTotals) -> View:
+    return View([_model(model) for model in models], structs.replace(join), deepcopy(ingest))
+
+
+def view_of_engine(engine: Engine) -> View:
+    return view_of(engine.models.by_name.values(), engine.pending.totals, engine.ingest.totals)
+
+
+def _model(model: Model) -> ModelView:
+    streams = [_stream(model, *named) for named in model.state.streams()]
+    streams.sort(key=lambda stream: (stream.version, stream.group != POOLED, stream.group))
+    incidents = [
+        copy(each) for each in (*model.state.incidents.cleared, *model.state.incidents.open)
+    ]
+    incidents.sort(key=lambda incident: incident.raised_at)
+    return ModelView(
+        name=model.name,
+        config=model.config,
+        streams=streams,
+        retired=model.state.retired,
+        incidents=incidents,
+        pins=model.state.pins,
+        held_labels=len(model.state.held.facts),
+        sorted_runs=model.state.order.runs,
+    )
+
+
+def _stream(model: Model, version: str, group: str, stream: Stream) -> StreamView:
+    parent = model.state.versions[version]
+    tally, serving = stream.tally, model.serving(version, group)
+    start, end = stream.history.window_start(), stream.mark(0, 0)
+    scale = math.log(model.config.false_alarm_labels)
+    return StreamView(
+        version=version,
+        group=group,
+        counted_as=group if group != POOLED else None if parent.groups else "",
+        lineage=parent.pooled.id,
+        tally=structs.replace(
+            tally, size_counts=tally.size_counts[:], delay_counts=tally.delay_counts[:]
+        ),
+        serving=serving,
+        best_coverage=best_coverage(stream, serving),
+        window_labels=stream.window.count,
+        recent=coverage_between(start, end),
+        recent_size=(end.size_sum - start.size_sum) / (end.sized - start.sized)
+        if end.sized > start.sized
+        else tally.mean_size,
+        alarms=[
+            AlarmView(
+                kind,
+                alarm.raised,
+                math.log(max(sum(alarm.wealth) / 4, 1)) / scale,
+                getattr(alarm, "shift", None),
+            )
+            for kind, alarm in stream.alarms().items()
+        ],
+        history=copy(stream.history),
+    )

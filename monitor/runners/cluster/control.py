@@ -1,0 +1,62 @@
+"""What a worker tells the stages from outside the stream: the time, and pins."""
+
+import logging
+from collections.abc import Iterable, Mapping
+
+from confluent_kafka import KafkaError, Producer
+
+from monitor.client.table import Table
+from monitor.config import Config
+from monitor.core.facts import Pinned
+from monitor.core.models import pins
+from monitor.formats.errors import Failure
+from monitor.runners.cluster.messages import ForModel, ForShard, Progress, partition_of, wrap
+from monitor.runners.cluster.settings import Settings
+
+log = logging.getLogger(__name__)
+
+_SEND_SECONDS = 5
+
+
+class ControlProducer:
+    def __init__(self, config: Config, settings: Settings, published: Mapping[str, Table]) -> None:
+        self._config = config
+        self._settings = settings
+        self._published = published
+        self._producer: Producer | None = None
+
+    def tell_time(self, shards: Iterable[int], time: float) -> None:
+        """One that is lost is made good by the next."""
+        producer = self._producer = self._producer or self._connect()
+        for shard in shards:
+            items: list[ForShard] = [Progress(shard, time)]
+            producer.produce(self._settings.by_id, next(wrap(items)), partition=shard)
+        producer.poll(0)
+
+    def reconnect(self) -> None:
+        """Secret files may have changed."""
+        self._producer = None
+
+    def change_pin(self, change: Pinned) -> None:
+        if change.model not in self._config.models:
+            raise LookupError(f"there is no model {change.model!r}")
+        if change.model not in self._published:
+            raise Failure("the model has no owner yet; try again")
+        pins.refuse_impossible(pins.published(self._published[change.model].document.pins), change)
+        items: list[ForModel] = [change]
+        errors: list[KafkaError | None] = []
+        producer = self._connect()
+        producer.produce(
+            self._settings.by_model,
+            next(wrap(items)),
+            partition=partition_of(change.model, self._config.cluster.partitions),
+            on_delivery=lambda error, _: errors.append(error),
+        )
+        producer.flush(2 * _SEND_SECONDS)
+        if errors != [None]:
+            raise Failure("Kafka did not confirm the change; look at `status`, and try again")
+        log.warning("%s", pins.describe(change))
+
+    def _connect(self) -> Producer:
+        options = {"message.timeout.ms": 1000 * _SEND_SECONDS, "log_level": 0}
+        return Producer(self._settings.librdkafka() | options)

@@ -1,0 +1,270 @@
+"""Hosts a worker in a Quix application, which owns partitions, state, recovery and transactions.
+
+Quix has no public hook for a commit or a rebalance. Every use of its private names is in this file.
+"""
+
+import logging
+import secrets
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+from confluent_kafka import TopicPartition
+from msgspec import Struct
+from quixstreams import Application, message_context
+from quixstreams.kafka.configuration import ConnectionConfig
+from quixstreams.models.topics import TopicConfig
+from quixstreams.state.rocksdb import RocksDBOptions
+
+from monitor.adapters.kafka.broker import Partition
+from monitor.adapters.kafka.connect import BrokerError
+from monitor.formats.errors import ConfigError, Failure
+from monitor.runners.cluster.chunked_store import ChunkedStore
+from monitor.runners.cluster.committed_view import CommittedView
+from monitor.runners.cluster.settings import Settings
+from monitor.runners.cluster.worker import Output, Worker, WorkerContext
+from monitor.runners.outputs import COMPACTED
+
+log = logging.getLogger(__name__)
+
+_DEFAULT_REPLICAS = -1
+_MIB = 1 << 20
+_MESSAGE_BYTES = 16 * _MIB  # One prediction at the limit on records, with its numbers as doubles.
+_CONSUMER = {
+    "session.timeout.ms": 10_000,
+    "heartbeat.interval.ms": 1000,
+    "topic.metadata.refresh.interval.ms": 10_000,
+    # Each stage's records wait in one queue, behind the others'.
+    "queued.max.messages.kbytes": 16 << 10,
+    "queued.min.messages": 5000,
+    "fetch.queue.backoff.ms": 20,
+    "fetch.wait.max.ms": 100,
+}
+_PRODUCER = {
+    "transaction.timeout.ms": 20_000,  # Readers wait this long for a worker that died in a commit.
+    "message.max.bytes": _MESSAGE_BYTES,
+    "compression.type": "lz4",
+    "retry.backoff.ms": 10,
+}
+
+
+class _Record(Struct, gc=False):
+    topic: str
+    partition: int
+    offset: int
+    timestamp: int
+    key: bytes | None
+    value: bytes | None
+    headers: list[tuple[str, bytes | None]]
+
+
+class Host(Application):
+    def __init__(
+        self,
+        context: WorkerContext,
+        settings: Settings,
+        committed_view: CommittedView,
+        committed: Callable[[Output], None],
+    ) -> None:
+        config = context.config
+        super().__init__(
+            ConnectionConfig.from_librdkafka_dict(settings.librdkafka()),
+            consumer_group=settings.group,
+            processing_guarantee="exactly-once",
+            auto_offset_reset="earliest",
+            commit_interval=config.cluster.commit_interval,
+            consumer_poll_timeout=config.cluster.commit_interval / 2,
+            consumer_extra_config=dict(_CONSUMER),
+            producer_extra_config=dict(_PRODUCER),
+            state_dir=config.state_dir,
+            rocksdb_options=RocksDBOptions(
+                block_cache_size=128 * _MIB, write_buffer_size=16 * _MIB
+            ),
+            loglevel=None,
+        )
+        self._context = context
+        self._settings = settings
+        self._committed_view = committed_view
+        self._committed = committed
+        self._worker: Worker | None = None
+        self._next_offsets: dict[Partition, int] = {}
+        self._latest: tuple[str, int, int] | None = None
+        self._has_read = False
+        self._fault: Exception | None = None
+        self._build_pipeline()
+        self._commit_checkpoint = self._processing_context.commit_checkpoint
+        self._processing_context.commit_checkpoint = self._commit  # type: ignore[method-assign]
+
+    @property
+    def is_recovering(self) -> bool:
+        return bool(self._state_manager.recovery_required)
+
+    def serve(self) -> None:
+        """A failed rebalance leaves changelogs unpaused, so Quix may trip before we can raise."""
+        try:
+            self.run(collect=False)
+        except Exception:
+            if self._fault is None:
+                raise
+            raise self._fault from None
+
+    def _build_pipeline(self) -> None:
+        config, settings = self._context.config, self._settings
+        self._raw_topic(settings.thresholds, TopicConfig(1, _DEFAULT_REPLICAS, dict(COMPACTED)))
+        for name in config.topics:
+            self.dataframe(self._raw_topic(name, None)).update(self._take_input, metadata=True)
+        partitions = config.cluster.partitions
+
+        def inner() -> TopicConfig:
+            return TopicConfig(
+                partitions, _DEFAULT_REPLICAS, {"max.message.bytes": str(_MESSAGE_BYTES)}
+            )
+
+        for name in (settings.by_id, settings.by_model):
+            topic = self._raw_topic(name, inner())
+            if (found := topic.broker_config.num_partitions) != partitions:
+                raise ConfigError(
+                    f"cluster.partitions is {partitions}, but the topic {name} has {found}. Ids would "
+                    "miss their state: change it back, or rebuild under a new `name`"
+                )
+            self.dataframe(topic).update(self._take_message)
+            self._state_manager.register_store(name, changelog_config=inner())
+
+    def _raw_topic(self, name: str, config: TopicConfig | None) -> Any:
+        return self.topic(name, value_deserializer="bytes", value_serializer="bytes", config=config)
+
+    def _take_input(
+        self, value: bytes | None, key: bytes | None, timestamp: int, headers: Any
+    ) -> None:
+        context = message_context()
+        partition, offset = (context.topic, context.partition), context.offset
+        ingest = self._working(*partition, offset).router.ingest
+        if offset > self._next_offsets[partition] >= 0:
+            ingest.totals.lost_offsets += self._lost_before(partition, offset)
+        self._next_offsets[partition] = offset + 1
+        ingest.take_record(_Record(*partition, offset, timestamp, key, value, headers or []))
+
+    def _take_message(self, message: bytes) -> None:
+        context = message_context()
+        worker = self._working(context.topic, context.partition, context.offset)
+        take = worker.take_by_id if context.topic == self._settings.by_id else worker.take_by_model
+        take(context.partition, message)
+
+    def _lost_before(self, partition: Partition, offset: int) -> int:
+        """Most gaps are transaction markers. One below the log's start was deleted."""
+        expected = self._next_offsets[partition]
+        first = min(
+            offset, self._consumer.get_watermark_offsets(TopicPartition(*partition), cached=True)[0]
+        )
+        if first > expected:
+            log.error(
+                "%s[%d]: offsets %d to %d were deleted before they were read; raise the topic's "
+                "retention above the cluster's longest downtime",
+                *partition, expected, first - 1,
+            )  # fmt: skip
+        return max(first - expected, 0)
+
+    def _working(self, topic: str, partition: int, offset: int) -> Worker:
+        if self._fault:
+            raise self._fault
+        self._latest, self._has_read = (topic, partition, offset), True
+        if self._worker is None:  # Quix delivers nothing until it has recovered the state.
+            by_id, by_model = (
+                {
+                    n: ChunkedStore(partial(self._state, name, n))
+                    for t, n in self._next_offsets
+                    if t == name
+                }
+                for name in (self._settings.by_id, self._settings.by_model)
+            )
+            self._worker = Worker(self._context, by_id, by_model, secrets.token_hex(4), time.time())
+            self._committed_view.take_over(self._worker)
+        return self._worker
+
+    def _state(self, topic: str, partition: int) -> Any:
+        return self._processing_context.checkpoint.get_store_transaction(topic, partition)
+
+    def _commit(self, force: bool = False, revoking: bool = False) -> None:
+        """Stands in for every commit of Quix. Its quick way of revoking may abort without a word."""
+        if self._fault:
+            raise self._fault
+        checkpoint, worker = self._processing_context.checkpoint, self._worker
+        if not force and not checkpoint.expired():
+            return
+        if worker is None or self._latest is None:
+            self._commit_checkpoint(force=True)
+            self._committed_view.committed(None)
+            return
+        output = worker.store(time.time())
+        self._produce(output)
+        # Kafka fences a worker that has lost its partitions only as it commits offsets. So a commit
+        # that timers alone have caused repeats the last one.
+        if not self._has_read and (output.by_model or not checkpoint.empty()):
+            checkpoint.store_offset(*self._latest)
+        self._commit_checkpoint(force=True)
+        self._has_read = False
+        worker.router.ingest.now = time.time()
+        self._committed_view.committed(worker)
+        self._committed(output)
+
+    def _produce(self, output: Output) -> None:
+        produce, settings = self._producer.produce, self._settings
+        for topic, messages in (
+            (settings.by_id, output.by_id),
+            (settings.by_model, output.by_model),
+        ):
+            for partition, message in messages:
+                produce(topic, message, partition=partition)
+        for model, document in output.documents.items():
+            produce(settings.thresholds, document, key=model)
+
+    @contextmanager
+    def _rebalancing(self) -> Iterator[None]:
+        """librdkafka's callbacks must not raise, so an error waits for the loop's next step."""
+        try:
+            yield
+        except Exception as error:
+            self._fault = self._fault or error
+            self.stop(fail=True)
+
+    def _on_assign(self, consumer: Any, topic_partitions: list[TopicPartition]) -> None:
+        with self._rebalancing():
+            topics = self._topic_manager.non_changelog_topics
+            ours = [each for each in topic_partitions if each.topic in topics]
+            committed = self._consumer.committed(ours, timeout=30) if ours else []
+            self._next_offsets = {(each.topic, each.partition): each.offset for each in committed}
+            for each in committed:
+                if each.error:
+                    raise BrokerError(f"cannot read the group's offsets: {each.error.str()}")
+                if each.topic in (self._settings.by_id, self._settings.by_model):
+                    self._refuse_lost_messages(each)
+            super()._on_assign(consumer, topic_partitions)
+            self._committed_view.partitions = frozenset(self._next_offsets)
+            shards = sorted(n for topic, n in self._next_offsets if topic == self._settings.by_id)
+            log.info("holding partitions %s", shards)
+
+    def _refuse_lost_messages(self, committed: TopicPartition) -> None:
+        """Quix would delete the partition's state, and go on."""
+        if 0 <= committed.offset < self._consumer.get_watermark_offsets(committed, timeout=30)[0]:
+            raise Failure(
+                f"the cluster was down for longer than the retention of {committed.topic}, so what was "
+                "between its stages may be lost. The state is untouched: to go on, stop all workers and "
+                f"reset the group {self._settings.group} to the earliest offsets of that topic"
+            )
+
+    def _on_revoke(self, consumer: Any, topic_partitions: list[TopicPartition]) -> None:
+        with self._rebalancing():
+            super()._on_revoke(consumer, topic_partitions)
+        self._committed_view.hand_on(None if self._failed else self._worker)
+        self._worker = self._latest = None
+
+    def _on_lost(self, consumer: Any, topic_partitions: list[TopicPartition]) -> None:
+        with self._rebalancing():
+            super()._on_lost(consumer, topic_partitions)
+            # Quix would keep the open checkpoint, and commit it once it had joined again.
+            raise BrokerError("this worker was silent for too long, and has lost its partitions")
+
+    def _setup_signal_handlers(self) -> None:
+        """The command has its own, and this is not the main thread."""

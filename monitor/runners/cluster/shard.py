@@ -1,0 +1,85 @@
+"""The second stage: the join, for the ids of one partition."""
+
+from collections.abc import Callable
+
+from monitor.config import Config
+from monitor.core.facts import Judged, Predicted, Revised
+from monitor.core.ingest.ingest import Refused, refused_label
+from monitor.core.ingest.totals import IngestTotals
+from monitor.core.join.matching import Listener
+from monitor.core.join.pending import Pending
+from monitor.core.packing import Writable, pack, unpack
+from monitor.formats.errors import Reason, Refusal
+from monitor.formats.wire import dumps
+from monitor.runners.cluster.messages import ForShard, NewLabel, NewPrediction, Unjoined
+
+_TOTALS_KEY = b"intake"
+
+
+class Shard:
+    def __init__(
+        self,
+        config: Config,
+        store: Writable,
+        predicted: Callable[[Predicted], None],
+        labelled: Callable[[Judged | Revised], None],
+    ) -> None:
+        self._models = config.models
+        self._store = store
+        self._stored_totals = store.get(_TOTALS_KEY) or pack(IngestTotals())
+        self.totals = unpack(self._stored_totals, IngestTotals)
+        listener = Listener(
+            predicted=predicted,
+            labelled=lambda fact, *_: labelled(fact),
+            refused=lambda *about: self._refused.append(refused_label(*about)),
+        )
+        share = -(-config.max_pending // config.cluster.partitions)
+        self.pending = Pending(config.model_copy(update={"max_pending": share}), store, listener)
+        self._refused: list[Refused] = []
+        self._due: float | None = None
+        self.read_up_to: float | None = None
+
+    def take(self, items: list[ForShard]) -> None:
+        for item in items:
+            if isinstance(item, NewPrediction):
+                self._add_prediction(item)
+            elif isinstance(item, NewLabel):
+                try:
+                    self.pending.add_label(item.id, item.label)
+                except Refusal as refusal:
+                    self._refused.append(refused_label(refusal, item.id, item.label))
+            elif isinstance(item, Unjoined):
+                self.totals.add(item.totals)
+            else:
+                self._due = max(item.time, self._due or 0)
+
+    def advance(self) -> float | None:
+        """Run the timers that are due. Returns a time once all up to it have run."""
+        if self._due is None or self.pending.advance(self._due):
+            return None
+        self.read_up_to, self._due = self._due, None
+        return self.read_up_to
+
+    def store(self, now: float) -> list[Refused]:
+        refused, self._refused = self._refused, []
+        for each in refused:
+            self.totals.count_refusal(each.refusal, each.origin, now)
+        changes, totals = self.pending.drain_changes(), pack(self.totals)
+        if totals != self._stored_totals:
+            changes[_TOTALS_KEY] = self._stored_totals = totals
+        self._store.write(changes)
+        return refused
+
+    def _add_prediction(self, item: NewPrediction) -> None:
+        row = item.row
+        try:
+            # While a new config rolls out, the worker that read the record may have had the other.
+            if (model := self._models.get(row.model)) is None:
+                raise Refusal(
+                    Reason.UNKNOWN_MODEL, f"the model {row.model!r} is not in every worker's config"
+                )
+            row.is_young = model.assume_correct_after is not None
+            self.pending.add_prediction(item.id, row, item.fact)
+        except Refusal as refusal:
+            value = dumps({"id": item.id, "model": row.model, "model_version": row.version})
+            self._refused.append(Refused(refusal, f"a prediction for {item.id[:64]!r}", value))

@@ -1,0 +1,150 @@
+"""The three stages of one worker, for as long as it holds one set of partitions. It does no I/O."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from monitor.client.table import Table
+from monitor.config import Config
+from monitor.core.facts import Judged, Predicted, Revised
+from monitor.core.ingest.ingest import Refused
+from monitor.core.ingest.totals import IngestTotals
+from monitor.core.join.matching import JoinTotals
+from monitor.core.models.commit import Calibrate
+from monitor.core.models.model import Model
+from monitor.core.packing import Writable
+from monitor.reporting.summary import drain_news
+from monitor.reporting.view import View, view_of
+from monitor.runners.cluster import messages
+from monitor.runners.cluster.messages import ForModel, Progress, partition_of
+from monitor.runners.cluster.owner import Owner
+from monitor.runners.cluster.router import Router
+from monitor.runners.cluster.sampling import sample_predictions
+from monitor.runners.cluster.shard import Shard
+
+SAMPLED_PER_SECOND = 1000
+"""The predictions of a model that reach its owner whole, from all workers together."""
+
+_FORMAT_KEY = b"format"
+
+
+class WorkerContext(NamedTuple):
+    config: Config
+    published: Mapping[str, Table]
+    fresh: Mapping[str, Model]
+    calibrate: Calibrate
+
+
+@dataclass
+class Output:
+    """To commit together with what has been written to the stores."""
+
+    by_id: list[tuple[int, bytes]] = field(default_factory=list)
+    by_model: list[tuple[int, bytes]] = field(default_factory=list)
+    documents: dict[str, bytes] = field(default_factory=dict)
+    refused: list[Refused] = field(default_factory=list)
+    news: list[str] = field(default_factory=list)
+
+
+class Worker:
+    def __init__(
+        self,
+        context: WorkerContext,
+        shard_stores: Mapping[int, Writable],
+        owner_stores: Mapping[int, Writable],
+        nonce: str,
+        now: float,
+    ) -> None:
+        config, published, fresh, calibrate = context
+        self._config = config
+        self._homes = {
+            name: partition_of(name, config.cluster.partitions) for name in config.models
+        }
+        for store in (*shard_stores.values(), *owner_stores.values()):
+            _claim(store)
+        self.router = Router(config, published, fresh, now)
+        self._shards = {
+            number: Shard(config, store, self._predicted, self._labelled)
+            for number, store in shard_stores.items()
+        }
+        self._owners = {
+            number: Owner(config, self._living_at(number), store, nonce, published, calibrate)
+            for number, store in owner_stores.items()
+        }
+        self._predictions: defaultdict[str, list[Predicted]] = defaultdict(list)
+        self._labels: defaultdict[str, list[Judged | Revised]] = defaultdict(list)
+        self._unknown_models: set[str] = set()
+
+    @property
+    def models(self) -> list[Model]:
+        return [model for owner in self._owners.values() for model in owner.models.values()]
+
+    @property
+    def read_up_to(self) -> float | None:
+        """How far its own stages have got. The last stage waits for every worker's shards."""
+        times = [shard.read_up_to or 0.0 for shard in self._shards.values()]
+        times += [owner.read_up_to for owner in self._owners.values() if owner.models]
+        return min(times, default=0.0) or None
+
+    def take_by_id(self, partition: int, message: bytes) -> None:
+        self._shards[partition].take(messages.for_shard(message))
+
+    def take_by_model(self, partition: int, message: bytes) -> None:
+        self._unknown_models |= self._owners[partition].take(messages.for_model(message))
+
+    def store(self, now: float) -> Output:
+        output = Output(refused=self.router.ingest.drain_refused())
+        for partition, items in self.router.drain().items():
+            output.by_id += [(partition, message) for message in messages.wrap(items)]
+        progress = []
+        for number, shard in self._shards.items():
+            if (time := shard.advance()) is not None:
+                progress.append(Progress(number, time))
+            output.refused += shard.store(now)
+        for partition, told in self._for_owners(progress):
+            output.by_model += [(partition, message) for message in messages.wrap(told)]
+        for owner in self._owners.values():
+            output.documents |= owner.store(now)
+        output.news = [line for model in self.models for line in drain_news(model)]
+        output.news += [
+            f"dropped results for the model {name!r}, which is not in this worker's config"
+            for name in self._unknown_models
+        ]
+        self._unknown_models = set()
+        return output
+
+    def view(self) -> View:
+        join, ingest = JoinTotals(), IngestTotals()
+        for shard in self._shards.values():
+            join = join.plus(shard.pending.totals)
+            ingest.add(shard.totals)
+        return view_of(self.models, join, ingest)
+
+    def _for_owners(self, progress: list[Progress]) -> Iterator[tuple[int, list[ForModel]]]:
+        cluster = self._config.cluster
+        share = len(self._shards) / cluster.partitions
+        most = math.ceil(SAMPLED_PER_SECOND * cluster.commit_interval * share)
+        told: dict[int, list[ForModel]] = {home: [] for home in self._homes.values()}
+        for name, home in self._homes.items():
+            buckets = self._config.models[name].task.size_buckets
+            told[home] += sample_predictions(self._predictions.pop(name, []), most, buckets)
+            told[home] += self._labels.pop(name, [])
+        return ((home, [*facts, *progress]) for home, facts in told.items() if facts or progress)
+
+    def _living_at(self, partition: int) -> list[str]:
+        return [name for name, home in self._homes.items() if home == partition]
+
+    def _predicted(self, fact: Predicted) -> None:
+        self._predictions[fact.model].append(fact)
+
+    def _labelled(self, fact: Judged | Revised) -> None:
+        self._labels[fact.model].append(fact)
+
+
+def _claim(store: Writable) -> None:
+    if stored := store.get(_FORMAT_KEY):
+        messages.refuse_newer(int(stored))
+    else:
+        store.write({_FORMAT_KEY: b"%d" % messages.FORMAT})

@@ -1,0 +1,64 @@
+"""A model's `calibration_file`: its first windows and thresholds."""
+
+import logging
+
+from monitor.adapters.readers.rows import read_rows
+from monitor.config import Config
+from monitor.core.calibration.split import by_stream, split_conformal
+from monitor.core.models.model import Model
+from monitor.core.models.startup import start_from_file
+from monitor.core.models.state import ModelState
+from monitor.formats.errors import ConfigError, Failure, Reason, Refusal
+from monitor.formats.events import POOLED
+from monitor.runners.offline.labelled import Skipped, examples_in
+
+log = logging.getLogger(__name__)
+
+_LOGGED_PER_REASON = 10
+
+
+def apply_calibration_file(model: Model, fill_windows: bool) -> None:
+    config, path = model.config, model.config.calibration_file
+    if path is None:
+        return
+    skipped, place = Skipped(), f"models.{model.name}.calibration_file"
+
+    def report(refusal: Refusal, origin: str) -> None:
+        # One file may serve several models, so the rows of the others are no error.
+        if (
+            refusal.reason is not Reason.UNKNOWN_MODEL
+            and skipped.rejected[refusal.reason] <= _LOGGED_PER_REASON
+        ):
+            log.warning("skipped %s (%s): %s", origin, refusal.reason.value, refusal)
+
+    try:
+        examples = list(examples_in(read_rows(path), {model.name: config}, report, skipped))
+    except Failure as failure:
+        raise ConfigError(f"{place}: {failure}") from None
+    if not examples:
+        raise ConfigError(f"{place}: {path} has no labelled row for this model")
+    thresholds = {
+        (version, group): split_conformal(config, members).threshold
+        for (version, group), members in by_stream(examples).items()
+        if group == POOLED
+        or len(members) >= max(config.min_labels, config.labels_for_finite_threshold)
+    }
+    start_from_file(model, thresholds, examples if fill_windows else [])
+    log.info(
+        "calibrated %s on %d rows of %s; skipped %d",
+        model.name,
+        len(examples),
+        path.name,
+        skipped.rejected.total(),
+    )
+
+
+def fresh_models(config: Config) -> dict[str, Model]:
+    """The models as a first start would have them."""
+    models = {
+        name: Model(name, settings, ModelState.blank(settings, "offline"), config.label_horizon)
+        for name, settings in config.models.items()
+    }
+    for model in models.values():
+        apply_calibration_file(model, fill_windows=True)
+    return models

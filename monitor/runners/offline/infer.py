@@ -1,0 +1,39 @@
+"""A config for a file that comes without one."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain, islice
+
+from monitor.adapters.config_file import build_config
+from monitor.adapters.readers.rows import FileRow
+from monitor.config import Config
+from monitor.formats.errors import Failure, Refusal
+from monitor.formats.events import read_prediction
+from monitor.formats.wire import Fields
+from monitor.tasks import infer_options
+
+_ROWS_LOOKED_AT = 1000
+_UNNAMED = "default"
+
+
+def infer_config(rows: Iterator[FileRow], settings: Fields) -> tuple[Config, Iterator[FileRow]]:
+    """Each model's task is read off its first usable row. Returns the rows again, whole."""
+    head = list(islice(rows, _ROWS_LOOKED_AT))
+    models: dict[str, Fields] = {}
+    problem = "the file is empty"
+    for row in head:
+        try:
+            if isinstance(row.fields, Refusal):
+                raise row.fields
+            options = infer_options(row.fields)
+            name = read_prediction(row.fields)[1].model
+            models.setdefault(_UNNAMED if name in (None, "") else str(name), options | settings)
+        except Refusal as refusal:
+            if row is head[0]:
+                problem = f"{row.origin}: {refusal}"
+    if not models:
+        raise Failure(f"no usable row: {problem}")
+    if len(models) == 2:
+        with suppress(KeyError):  # Rows without a name belong to the only named model.
+            del models[_UNNAMED]
+    return build_config({"models": models}, "the settings"), chain(head, rows)

@@ -1,0 +1,69 @@
+"""Labelled rows as calibration examples."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+
+from monitor.adapters.readers.rows import FileRow
+from monitor.config import ModelConfig
+from monitor.core.calibration.split import Example
+from monitor.core.ingest.parser import EventParser
+from monitor.core.join.matching import check_weight
+from monitor.formats.errors import Reason, Refusal
+from monitor.formats.events import has_answer
+
+Report = Callable[[Refusal, str], None]
+
+
+@dataclass
+class Skipped:
+    rejected: Counter[str] = field(default_factory=Counter)
+    unlabelled: int = 0
+    duplicates: int = 0
+
+
+def examples_in(
+    rows: Iterable[FileRow], models: Mapping[str, ModelConfig], report: Report, skipped: Skipped
+) -> Iterator[Example]:
+    parser = EventParser(models, lambda *_: (math.inf, "", 0))
+    seen: set[tuple[str, str, str]] = set()
+    for file_row in rows:
+        try:
+            fields = file_row.fields
+            if isinstance(fields, Refusal):
+                raise fields
+            event_id, row, _ = parser.prediction(fields, 0.0)
+            if not has_answer(fields):
+                skipped.unlabelled += 1
+                continue
+            task = models[row.model].task
+            label = parser.label(fields, 0.0)[1]
+            check_weight(label, models[row.model])
+            truth = getattr(label, task.label_field)
+            if truth is None:
+                raise Refusal(Reason.INVALID_LABEL, f"calibration needs `{task.label_field}`")
+            features = task.unpack(row.features)
+            score = task.judge(features, math.inf, truth).score
+            if score is None:
+                raise Refusal(
+                    Reason.INVALID_PREDICTION, "calibration needs every sample; `audit` is false"
+                )
+        except Refusal as refusal:
+            skipped.rejected[refusal.reason.value] += 1
+            report(refusal, file_row.origin)
+            continue
+        if (key := (event_id, row.model, row.version)) in seen:
+            skipped.duplicates += 1
+        else:
+            seen.add(key)
+            yield Example(
+                model=row.model,
+                version=row.version,
+                group=row.group,
+                features=features,
+                truth=truth,
+                score=score,
+                weight=label.weight,
+                draw=row.tiebreak,
+            )

@@ -1,0 +1,196 @@
+"""The engine over files, as if their rows had come through Kafka."""
+
+import heapq
+import math
+import tempfile
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, suppress
+from itertools import chain, islice
+from pathlib import Path
+
+from monitor.adapters.readers.columns import read_mapped
+from monitor.adapters.readers.rows import FileRow
+from monitor.adapters.store import Store
+from monitor.config import Config
+from monitor.core.engine import Engine
+from monitor.core.facts import Judged, Revised
+from monitor.core.ingest.ingest import Refused
+from monitor.core.join.entries import Row
+from monitor.core.models.commit import Models
+from monitor.formats.errors import ConfigError, Reason, Refusal
+from monitor.formats.events import CLOCK_SKEW_SECONDS, Kind, has_answer, read_time
+from monitor.formats.wire import Fields
+from monitor.reporting.view import View, view_of_engine
+from monitor.runners.offline.calibration_file import fresh_models
+from monitor.runners.offline.labelled import Report
+
+_ROWS_PER_WRITE = 10_000
+_NEVER_SECONDS = 1e12
+_ROWS_TO_FIND_A_TIME = 100
+
+
+Feed = Callable[[Engine, Kind, Fields, float], None]
+
+
+class Replay:
+    def __init__(self, config: Config, now: float, report: Report, stack: ExitStack) -> None:
+        _refuse_ids_outside_the_value(config)
+        self._now = now
+        self._report = report
+        self._stack = stack
+        self._stores: list[tuple[Engine, Store]] = []
+        self._others: list[tuple[Engine, Feed]] = []
+        self._taken = 0
+        self._advanced_to = 0.0
+        self.engine = self._open(config)
+
+    def add_engine(self, config: Config, feed: Feed) -> Engine:
+        """Another engine, which `feed` gives each event that the first one takes."""
+        self._others.append((self._open(config), feed))
+        return self._others[-1][0]
+
+    def trace_to(self, write: Callable[[Fields], object]) -> None:
+        def trace(fact: Judged | Revised, event_id: str, row: Row) -> None:
+            outcome = fact if isinstance(fact, Judged) else fact.after
+            if outcome is None:
+                return
+            write(
+                {
+                    "id": event_id,
+                    "model": row.model,
+                    "model_version": row.version,
+                    "group": row.group,
+                    "threshold": row.threshold,
+                    "covered": outcome.covered,
+                    "size": row.size,
+                    **({} if outcome is fact else {"revised": True}),
+                }
+            )
+
+        self.engine.observers.append(trace)
+
+    def one_file(self, rows: Iterable[FileRow], label_delay: int) -> View:
+        """Each label comes `label_delay` predictions after its row."""
+        waiting: deque[tuple[int, FileRow]] = deque()
+        predictions, time, is_mapped = 0, 0.0, bool(self.engine.config.inputs)
+        for time, kind, row in self._timed(self._events(rows, Kind.PREDICTION, *Kind)):
+            self._advance(time)
+            if kind is Kind.LABEL:
+                waiting.append((predictions + label_delay, row))
+            elif self._take(kind, row, time):
+                predictions += 1
+                if not is_mapped and isinstance(row.fields, dict) and has_answer(row.fields):
+                    waiting.append((predictions + label_delay, row))
+            while waiting and waiting[0][0] <= predictions:
+                self._take(Kind.LABEL, waiting.popleft()[1], time)
+        for _, row in waiting:
+            self._take(Kind.LABEL, row, time)
+        return self._finish()
+
+    def two_files(self, predictions: Iterable[FileRow], labels: Iterable[FileRow]) -> View:
+        files = [
+            self._timed(self._events(rows, kind, kind))
+            for rows, kind in zip((predictions, labels), Kind, strict=True)
+        ]
+        heads = [list(islice(file, _ROWS_TO_FIND_A_TIME)) for file in files]
+        whole = [chain(head, file) for head, file in zip(heads, files, strict=True)]
+        if all(not head or head[-1][0] for head in heads):
+            for time, kind, row in heapq.merge(*whole, key=lambda event: event[0]):
+                self._advance(time)
+                self._take(kind, row, time or min(head[-1][0] for head in heads if head))
+        else:  # With no times to measure a wait by, nothing expires.
+            for _, kind, row in chain(*whole):
+                self._take(kind, row, 0.0)
+        return self._finish()
+
+    def _events(
+        self, rows: Iterable[FileRow], unmapped: Kind, *kinds: Kind
+    ) -> Iterator[tuple[Kind, FileRow]]:
+        """The rows as they are, or what the config's inputs of these kinds make of them."""
+        for row in rows:
+            if not self.engine.config.inputs or isinstance(row.fields, Refusal):
+                yield unmapped, row
+                continue
+            try:
+                mapped = self.engine.ingest.map_row(row.fields, kinds)
+                events = [(kind, read_mapped(fields)) for kind, fields in mapped]
+            except Refusal as refusal:
+                yield unmapped, row._replace(fields=refusal)
+                continue
+            yield from ((kind, row._replace(fields=fields)) for kind, fields in events)
+
+    def _finish(self) -> View:
+        for engine, _ in self._stores:
+            # A log with no times has no young rows: its silences are all taken as complete.
+            while not self._advanced_to and engine.pending.end_silences(math.inf):
+                self._write()
+            for model in engine.models.by_name.values():
+                model.release_held(math.inf)
+        return view_of_engine(self.engine)
+
+    def _timed(
+        self, events: Iterable[tuple[Kind, FileRow]]
+    ) -> Iterator[tuple[float, Kind, FileRow]]:
+        """A row with no believable time takes that of the row before; 0 if there is none."""
+        time = 0.0
+        for kind, row in events:
+            if isinstance(row.fields, dict) and (ts := row.fields.get("ts")) is not None:
+                with suppress(Refusal):  # The engine refuses the row.
+                    written = read_time(ts, Reason.INVALID_PREDICTION)
+                    time = written if written <= self._now + CLOCK_SKEW_SECONDS else time
+            yield time, kind, row
+
+    def _advance(self, time: float) -> None:
+        if time > self._advanced_to:
+            self._advanced_to = time
+            for engine, _ in self._stores:
+                while engine.advance(time):
+                    self._write()
+
+    def _take(self, kind: Kind, row: FileRow, time: float) -> bool:
+        engine = self.engine
+        self._taken += 1
+        if not self._taken % _ROWS_PER_WRITE:
+            self._write()
+        try:
+            if isinstance(row.fields, Refusal):
+                raise row.fields
+            engine.ingest.take(kind, row.fields, time)
+            for other, feed in self._others:
+                feed(other, kind, row.fields, time)
+        except Refusal as refusal:
+            engine.ingest.refuse(Refused(refusal, row.origin, None))
+            return False
+        finally:
+            for refused in engine.ingest.drain_refused():
+                self._report(refused.refusal, refused.origin)
+        return True
+
+    def _write(self) -> None:
+        for engine, store in self._stores:
+            store.write(engine.drain_changes())
+        for engine, _ in self._others:
+            engine.ingest.drain_refused()
+
+    def _open(self, config: Config) -> Engine:
+        """Pending rows go to a temporary store, so that memory stays flat however long the file."""
+        folder = self._stack.enter_context(tempfile.TemporaryDirectory(prefix="conformal-replay-"))
+        store = Store(Path(folder), durable=False)
+        self._stack.callback(store.close)
+        self._stores.append((Engine(config, Models(fresh_models(config)), store, self._now), store))
+        return self._stores[-1][0]
+
+
+def _refuse_ids_outside_the_value(config: Config) -> None:
+    for at, each in enumerate(config.inputs or ()):
+        if each.fields is not None and "value" not in (path := each.fields["id"]).parts:
+            raise ConfigError(
+                f"inputs.{at}.fields.id: {path.text!r} finds nothing in a file, whose rows have no "
+                f"key or headers; put the id in each row, and write {path.text + ' || value.id'!r}"
+            )
+
+
+def without_expiry(config: Config) -> Config:
+    """For one file, whose labels are late by a count and not by a time."""
+    return config.model_copy(update={"label_horizon": _NEVER_SECONDS})

@@ -1,0 +1,88 @@
+"""Where committed results go: HTTP, the thresholds file, and Kafka."""
+
+import logging
+from pathlib import Path
+
+from monitor.adapters.disk import write_atomically
+from monitor.adapters.http.latest import LatestThresholds
+from monitor.adapters.kafka.connect import Connection
+from monitor.adapters.kafka.outbox import Message, Outbox
+from monitor.adapters.logs import ProblemLog
+from monitor.config import Config
+from monitor.core.ingest.ingest import Refused
+
+log = logging.getLogger(__name__)
+
+# Compaction passes over the newest segment, so small segments keep a new client's read short.
+COMPACTED = {"cleanup.policy": "compact", "segment.ms": "600000", "segment.bytes": str(8 << 20)}
+_REJECT_VALUE_BYTES = 512 << 10
+_FLUSH_SECONDS = 2.0
+
+
+class ThresholdsFile:
+    def __init__(self, path: Path | None) -> None:
+        self._path = path
+        self._problems = ProblemLog(log)
+        self.failures = 0
+
+    def write(self, bundle: bytes) -> None:
+        if self._path is None:
+            return
+        try:
+            write_atomically(self._path, bundle)
+        except OSError as error:
+            self.failures += 1
+            self._problems.report(f"cannot write {self._path}: {error.strerror}")
+        else:
+            self._problems.clear(f"writing {self._path} again")
+
+
+class Outputs:
+    def __init__(
+        self,
+        config: Config,
+        connection: Connection,
+        latest: LatestThresholds,
+        publishes: bool = True,
+    ) -> None:
+        self._latest = latest
+        self._file = ThresholdsFile(config.thresholds_file)
+        self._kafka = kafka = config.kafka
+        self._thresholds = self._rejects = None
+        if publishes and kafka.thresholds_topic is not None:
+            self._thresholds = Outbox(connection, {kafka.thresholds_topic: COMPACTED})
+        if kafka.rejects_topic is not None:
+            self._rejects = Outbox(connection, {kafka.rejects_topic: {}})
+        self._refusals: dict[str, ProblemLog] = {}
+
+    def publish(self, documents: dict[str, bytes], to_kafka: bool) -> None:
+        if not documents:
+            return
+        self._file.write(self._latest.post(documents))
+        if to_kafka and self._thresholds and self._kafka.thresholds_topic:
+            for model, document in documents.items():
+                message = Message(self._kafka.thresholds_topic, model.encode(), document)
+                self._thresholds.put(message, replaces=model)
+
+    def reject(self, refused: Refused) -> None:
+        refusal, reason = refused.refusal, refused.refusal.reason.value
+        problems = self._refusals.setdefault(reason, ProblemLog(log))
+        problems.report(
+            f"refused {refused.origin} ({reason}): {refusal}; more of this kind are counted"
+        )
+        if self._rejects and self._kafka.rejects_topic:
+            about = {"reason": reason, "detail": str(refusal), "origin": refused.origin}
+            headers = tuple((name, text.encode()) for name, text in about.items())
+            value = (refused.value or b"")[:_REJECT_VALUE_BYTES]
+            self._rejects.put(Message(self._kafka.rejects_topic, None, value, headers))
+
+    def failures(self) -> dict[str, int]:
+        return {
+            "file": self._file.failures,
+            "thresholds_topic": self._thresholds.failures if self._thresholds else 0,
+            "rejects_topic": self._rejects.failures + self._rejects.dropped if self._rejects else 0,
+        }
+
+    def close(self) -> None:
+        for outbox in filter(None, (self._thresholds, self._rejects)):
+            outbox.close(_FLUSH_SECONDS)

@@ -1,0 +1,55 @@
+"""One turn of the service: commit a batch, and only then let the world see it."""
+
+import logging
+from collections.abc import Callable
+from typing import Protocol
+
+from monitor.adapters.kafka.reader import Batch, Reader
+from monitor.core.facts import Pinned
+from monitor.core.ingest.ingest import Refused
+from monitor.core.models import pins
+from monitor.runners.service.state import ServiceState
+from monitor.runners.writers import Writers
+
+log = logging.getLogger(__name__)
+
+
+class Sink(Protocol):
+    def publish(self, documents: dict[str, bytes], to_kafka: bool) -> None: ...
+
+    def reject(self, refused: Refused) -> None: ...
+
+
+class Loop:
+    def __init__(
+        self, state: ServiceState, reader: Reader, sink: Sink, clock: Callable[[], float]
+    ) -> None:
+        self._state = state
+        self._reader = reader
+        self._sink = sink
+        self._clock = clock
+        self.writers = Writers(state.models, state.writer)
+        self.more_due = False
+        self.watermark: float | None = None
+
+    def turn(self, batch: Batch | None) -> None:
+        batch = batch or Batch(watermark=self.watermark if self.more_due else None)
+        committed = self._state.commit(batch, self._clock())
+        self._reader.stored = self._state.offsets
+        self.more_due = committed.more_due
+        self.watermark = batch.watermark or self.watermark
+        for gap in batch.gaps:
+            log.error("%s", gap)
+        for line in committed.news:
+            log.warning("%s", line)
+        self._sink.publish(committed.documents, to_kafka=self._state.knows_topic)
+        for refused in committed.refused:
+            self._sink.reject(refused)
+
+    def saw_published(self, batch: Batch) -> None:
+        documents = [table.document for table in self.writers.read(batch, self._clock())]
+        self._state.saw_published(documents, batch.caught_up)
+
+    def change_pin(self, change: Pinned) -> None:
+        self._state.change_pin(change)
+        log.warning("%s", pins.describe(change))

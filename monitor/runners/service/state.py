@@ -1,0 +1,148 @@
+"""The service's state. Each batch, with its offsets and revisions, is one atomic write."""
+
+import threading
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from msgspec import Struct, field
+
+from monitor.adapters.kafka.reader import Batch, Offsets
+from monitor.config import Config
+from monitor.core.engine import Engine
+from monitor.core.facts import Pinned
+from monitor.core.ingest.ingest import Refused
+from monitor.core.models import pins
+from monitor.core.models.commit import Calibrate, StoredModels
+from monitor.core.packing import Changes, Writable, pack, unpack
+from monitor.formats.errors import Failure
+from monitor.formats.thresholds import Document
+from monitor.reporting.summary import drain_news
+from monitor.reporting.view import View, view_of_engine
+
+_STATE_KEY = b"service"
+
+
+class _State(Struct):
+    epoch: str
+    offsets: Offsets = field(default_factory=dict)
+    revisions: dict[str, int] = field(default_factory=dict)
+    knows_topic: bool = False
+    """Whether what earlier monitors published has been read."""
+
+
+@dataclass
+class Committed:
+    documents: dict[str, bytes]
+    refused: list[Refused]
+    more_due: bool
+    news: list[str]
+
+
+class ServiceState:
+    """The core and its state folder. Any thread may call it, and sees only what is committed."""
+
+    def __init__(
+        self, config: Config, store: Writable, now: float, nonce: str, calibrate: Calibrate
+    ) -> None:
+        self._written = store.get(_STATE_KEY)
+        self._stored = unpack(self._written, _State) if self._written else _State(nonce)
+        self._store = store
+        self._config = config
+        self._lock = threading.Lock()
+        self._broken = False
+        self._published_pins: dict[str, object] = {}
+        self.writer = f"{config.name}-{nonce}"
+        self._models = StoredModels(
+            config,
+            config.models,
+            store,
+            epoch=self._stored.epoch,
+            revisions=self._stored.revisions,
+            writer=self.writer,
+            calibrate=calibrate,
+        )
+        self._engine = Engine(config, self._models, store, now)
+        self._write(self._models.drain_changes())
+
+    @property
+    def models(self) -> Collection[str]:
+        return self._config.models.keys()
+
+    @property
+    def offsets(self) -> Offsets:
+        return self._stored.offsets
+
+    @property
+    def knows_topic(self) -> bool:
+        return self._stored.knows_topic or self._config.kafka.thresholds_topic is None
+
+    @property
+    def has_unpublished_changes(self) -> bool:
+        return bool(self._models.publisher.changed)
+
+    def commit(self, batch: Batch, now: float) -> Committed:
+        with self._transaction():
+            engine, ingest = self._engine, self._engine.ingest
+            ingest.now = now
+            for record in batch.records:
+                ingest.take_record(record)
+            ingest.totals.lost_offsets += batch.lost
+            more_due = batch.watermark is not None and engine.advance(batch.watermark)
+            if batch.offsets is not None:
+                self._stored.offsets = batch.offsets
+            # Until the topic is read, an earlier monitor may have left clients something better than
+            # this blank state. A revision that ignores the clock is one that they will pass over.
+            changes, documents = self._models.commit(now, now if self.knows_topic else 0)
+            self._write(engine.drain_changes() | changes)
+            news = [line for model in self._models.by_name.values() for line in drain_news(model)]
+            return Committed(documents, ingest.drain_refused(), more_due, news)
+
+    def saw_published(self, documents: list[Document], caught_up: bool) -> None:
+        """Take note of the thresholds topic, so that revisions and pins outlive the state folder."""
+        with self._transaction():
+            stored, publisher = self._stored, self._models.publisher
+            for document in documents:
+                publisher.saw_revision(document.model, document.revision)
+                if not stored.knows_topic:
+                    self._published_pins[document.model] = document.pins
+            if caught_up and not stored.knows_topic:
+                stored.knows_topic = True
+                publisher.make_all_due()
+                for name, published in self._published_pins.items():
+                    self._models.inherit_pins(name, published)
+
+    def change_pin(self, change: Pinned) -> None:
+        """Stored on return, and published by the next commit."""
+        if change.model not in self.models:
+            raise LookupError(f"there is no model {change.model!r}")
+        pins.refuse_impossible(self._models.by_name[change.model].state.pins, change)
+        with self._transaction():
+            self._models.apply(change)
+            self._write(self._models.drain_changes())
+
+    def view(self) -> View:
+        with self._transaction():
+            return view_of_engine(self._engine)
+
+    def close(self) -> None:
+        """Fold the journals into snapshots, so that the next start has nothing to replay."""
+        with self._transaction():
+            self._write(self._models.drain_changes())
+            for changes in self._models.snapshots():
+                self._write(changes)
+
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
+        with self._lock:
+            if self._broken:
+                raise Failure("a commit failed, so memory is ahead of the state folder")
+            self._broken = True
+            yield
+            self._broken = False
+
+    def _write(self, changes: Changes) -> None:
+        stored = pack(self._stored)
+        if changes or stored != self._written:
+            self._store.write({**changes, _STATE_KEY: stored})
+            self._written = stored

@@ -1,0 +1,51 @@
+"""Reads the thresholds topic back, and notices a second publisher for one of our models."""
+
+import logging
+from collections.abc import Collection
+
+from monitor.adapters.kafka.reader import Batch
+from monitor.adapters.logs import ProblemLog
+from monitor.client.table import Table
+from monitor.formats.thresholds import STALE_AFTER_SECONDS
+
+log = logging.getLogger(__name__)
+
+
+class Writers:
+    def __init__(self, models: Collection[str], own: str) -> None:
+        self._own = own
+        self._has_read_past = False
+        self._latest: dict[str, tuple[str, float]] = {}
+        self._problems = ProblemLog(log)
+        self.foreign_documents = dict.fromkeys(models, 0)
+
+    def read(self, batch: Batch, now: float) -> list[Table]:
+        """The documents for our models."""
+        tables = []
+        for record in batch.records:
+            try:
+                table = Table(record.value or b"")
+            except ValueError:
+                continue  # A tombstone, or another program's record.
+            document = table.document
+            if document.model in self.foreign_documents:
+                tables.append(table)
+                # What was there at the start is the work of earlier runs.
+                if self._has_read_past and document.writer != self._own:
+                    self._count(document.model, (document.writer or "unnamed")[:100], now)
+        self._has_read_past |= batch.caught_up
+        return tables
+
+    def others(self, now: float) -> dict[str, str]:
+        return {
+            model: writer
+            for model, (writer, at) in self._latest.items()
+            if now - at < STALE_AFTER_SECONDS
+        }
+
+    def _count(self, model: str, writer: str, now: float) -> None:
+        self.foreign_documents[model] += 1
+        self._latest = {**self._latest, model: (writer, now)}  # Another thread reads it.
+        self._problems.report(
+            f"another monitor, {writer!r}, is publishing thresholds for {model!r}; stop one"
+        )

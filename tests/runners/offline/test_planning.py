@@ -1,0 +1,82 @@
+"""`plan`, and what `calibrate` says of its own result."""
+
+import json
+import math
+
+import numpy as np
+import pytest
+from scipy.stats import beta
+
+from monitor.core.calibration.ranking import Ranking, conformal_rank
+from tests.support.data import write_rows
+from tests.support.processes import cli, cli_json
+
+
+def chance_within(count, tolerance):
+    rank = conformal_rank(count, 0.1)
+    law = beta(rank, count + 1 - rank)
+    return law.cdf(0.9 + tolerance) - law.cdf(0.9 - tolerance)
+
+
+def test_plan_gives_the_least_count_from_which_the_beta_law_holds():
+    labels = cli_json("plan", "--tolerance", 0.05, "--confidence", 0.9, "--json")["labels"]
+    assert (
+        chance_within(labels - 1, 0.05)
+        < 0.9
+        <= min(chance_within(n, 0.05) for n in range(labels, 3 * labels))
+    )
+    rng, runs = np.random.default_rng(0), 5000
+    within = np.mean(
+        [abs(Ranking(rng.random(labels)).threshold(0.1) - 0.9) <= 0.05 for _ in range(runs)]
+    )
+    assert within == pytest.approx(chance_within(labels, 0.05), abs=4.5 * math.sqrt(0.09 / runs))
+
+
+def test_plan_holds_for_all_groups_at_once_and_counts_for_the_smallest():
+    planned = cli_json("plan", "--groups", 10, "--smallest-share", 0.02, "--json")
+    assert chance_within(planned["labels_per_group"], 0.02) ** 10 >= 0.95
+    assert planned["labels"] == 50 * planned["labels_per_group"]
+    assert "labels in each group" in cli("plan", "--groups", 10).stdout
+
+
+@pytest.mark.parametrize(
+    "arguments", [("--alpha", 10), ("--tolerance", 1e-7), ("--confidence", "nan")]
+)
+def test_plan_refuses_what_it_cannot_answer(arguments):
+    assert arguments[0] in cli("plan", *arguments, status=2).stderr
+
+
+def test_calibrate_reports_the_beta_interval_and_warns_of_useless_sets(tmp_path):
+    rows = [{"id": number, "probs": [0.25] * 4, "label": number % 4} for number in range(99)]
+    done = cli("calibrate", write_rows(tmp_path / "rows.jsonl", rows))
+    (entry,) = json.loads(done.stdout)["models"]["default"]["thresholds"]
+    assert entry["coverage_interval"] == pytest.approx(beta(90, 10).interval(0.95))
+    assert "nearly useless" in done.stderr
+
+
+def test_compare_prefers_the_score_that_knows_the_noise(tmp_path):
+    rng = np.random.default_rng(0)
+    scales = rng.choice([0.1, 10], 2000).tolist()
+    rows = [
+        {"id": n, "point": 50 * n, "scale": s, "value": 50 * n + s * rng.normal()}
+        for n, s in enumerate(scales)
+    ]
+    told = cli("calibrate", "--compare", write_rows(tmp_path / "rows.jsonl", rows)).stderr
+    assert [line.split()[0] for line in told.splitlines()[-2:]] == ["scaled", "absolute"]
+    assert "useless" not in told
+
+
+def test_calibrate_by_group_and_for_the_error_among_shown(tmp_path):
+    rows = [
+        {"id": n, "group": "big" if n >= 8 else "small", "confidence": n, "correct": n >= 100}
+        for n in range(200)
+    ]
+    (tmp_path / "c.yaml").write_text("models: {quiz: {task: answer, promise: shown, groups: true}}")
+    document = cli_json(
+        "calibrate", "-c", tmp_path / "c.yaml", write_rows(tmp_path / "rows.jsonl", rows)
+    )
+    # Showing from 90 up is 10 wrong of 110; with one more wrong, 11 of 111 is still within 0.1.
+    assert [
+        (e["group"], round(e["threshold"]), e["status"])
+        for e in document["models"]["quiz"]["thresholds"]
+    ] == [("*", 90, "ok"), ("big", 90, "ok"), ("small", 90, "fallback")]
