@@ -22,10 +22,12 @@ _Sample = TypeVar("_Sample")
 
 
 class NoInformation(ValueError):
-    """There is nothing to score. Any number in its place would be calibrated as if it were real."""
+    """The reply has nothing to score. A placeholder number would be calibrated as if it were real."""
 
 
 class _Token(NamedTuple):
+    """One generated token, with its log-probability and the top alternatives."""
+
     text: str
     logprob: float
     top: list[tuple[str, float]]
@@ -102,7 +104,7 @@ def _token_at(tokens: list[_Token], position: int | None) -> _Token:
 
 
 def _tokens(reply: object, choice: int) -> list[_Token]:
-    chunks = list(_chunks(reply))  # Apart, so that a live stream's own errors pass unchanged.
+    chunks = list(_chunks(reply))  # Outside the `try`, so a live stream's errors pass unchanged.
     try:
         tokens = [token for chunk in chunks for token in _chunk_tokens(chunk, choice)]
     except (AttributeError, KeyError, TypeError) as error:

@@ -1,1 +1,1 @@
-"""The outside world: Kafka, RocksDB, HTTP and files."""
+"""Adapters for Kafka, RocksDB, HTTP and files."""

@@ -79,7 +79,7 @@ def _environment() -> dict[str, Any]:
 def _merged(written: Any, override: Any) -> Any:
     if not isinstance(written, dict) or not isinstance(override, dict):
         return override
-    # A variable's name can carry neither the case nor the hyphens of a model's.
+    # An environment variable's name cannot keep the case or the hyphens of a model's name.
     spelling = {str(key).lower().replace("-", "_"): key for key in written}
     merged = dict(written)
     for key, value in override.items():
@@ -89,7 +89,7 @@ def _merged(written: Any, override: Any) -> Any:
 
 
 def _without_values(error: Exception) -> str:
-    """The parser's own message quotes the line, which may hold a password."""
+    """Describe a YAML error without quoting the line, which may hold a password."""
     mark = getattr(error, "problem_mark", None)
     if mark is None:
         return "a value cannot be read"

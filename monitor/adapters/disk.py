@@ -1,4 +1,4 @@
-"""Small files, written and read with care."""
+"""Writes small files atomically, and reads secrets from files."""
 
 import os
 import threading
@@ -8,7 +8,7 @@ from monitor.formats.errors import ConfigError
 
 
 def write_atomically(path: Path, content: bytes) -> None:
-    """A reader sees the old content or the new, never a part."""
+    """Replace the file, so that a reader sees the old content or the new, never a part."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.getpid()}.{threading.get_ident()}")
     try:
@@ -22,7 +22,7 @@ def write_atomically(path: Path, content: bytes) -> None:
 
 
 def read_secret(path: Path) -> str:
-    """Without the line end that editors and `echo` add."""
+    """The file's text, without the trailing newline that editors and `echo` add."""
     try:
         return path.read_text(encoding="utf-8-sig").rstrip("\r\n")
     except OSError as error:

@@ -1,11 +1,11 @@
-"""Logging for loops that would otherwise say the same thing many times a second."""
+"""Sets up logging, and limits how often a lasting problem is logged."""
 
 import logging
 import time
 
 
 class ProblemLog:
-    """One condition that may last: logged when it starts, each minute, and when it ends."""
+    """Logs one lasting problem: when it starts, once a minute, and when it ends."""
 
     _REPEAT_SECONDS = 60
 

@@ -15,12 +15,14 @@ FORMAT = 1
 
 _MANIFEST_NOTE = "MANIFEST_SIZE"
 _MIB = 1 << 20
-# A start reads this much of the pending rows for damage, and all the rest. Reads check it anyway.
+# Startup checks this many pending rows for damage, then the other keys. Later reads check anyway.
 _ROWS_VERIFIED = 500_000
 _AFTER_PENDING_ROWS = b"f"
 
 
 class Store:
+    """The key-value store in a state folder, which it keeps locked while it is open."""
+
     def __init__(self, folder: Path, durable: bool = True) -> None:
         self._folder = folder
         self._write_options = rocksdict.WriteOptions()
@@ -86,7 +88,7 @@ class Store:
         return db
 
     def _verify(self, data: Path) -> bool:
-        """Returns whether it holds anything."""
+        """Raise `Failure` if the database is damaged. Returns whether it holds any key."""
         if not (data / "CURRENT").is_file():
             raise self._damaged("db/CURRENT is missing")
         self._refuse_rollback(data)
@@ -110,7 +112,7 @@ class Store:
         return count > 0
 
     def _refuse_rollback(self, data: Path) -> None:
-        """RocksDB takes these for an earlier state, and would delete the tables written since."""
+        """Refuse a lost log or truncated manifest. RocksDB would roll back, and delete newer tables."""
         if (self._folder / "FORMAT").exists() and not any(data.glob("*.log")):
             raise self._damaged("its write-ahead log, db/*.log, is missing")
         with suppress(FileNotFoundError, ValueError):
@@ -119,7 +121,7 @@ class Store:
                 raise self._damaged(f"db/{name} is cut short")
 
     def _note_manifest(self) -> None:
-        """A manifest only grows, so one that is found shorter than this has lost its end."""
+        """Record the manifest's size. It only grows, so a shorter one has been truncated."""
         data = self._folder / "db"
         name = (data / "CURRENT").read_text().strip()
         with (data / name).open("rb") as manifest:

@@ -1,4 +1,4 @@
-"""`plan`."""
+"""The `plan` command: how many labels a coverage tolerance needs."""
 
 import math
 from typing import Annotated

@@ -87,7 +87,7 @@ def unpin(
 
 
 def _token(token_file: Path | None, config: Path | None) -> str | None:
-    """Never an argument, which other users of the machine could read."""
+    """Read the bearer token. It is never an argument, which other users of the machine could see."""
     token = (
         read_secret(token_file) if token_file else bearer_token(load_relay_config(config, {}).http)
     )

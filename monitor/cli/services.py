@@ -30,7 +30,7 @@ def cluster(config: ConfigFile) -> None:
         raise ConfigError(
             'this needs the extra `cluster`: pip install "conformal-monitor[cluster]"'
         )
-    with warnings.catch_warnings(record=True):  # Quix imports a module that insists on one.
+    with warnings.catch_warnings(record=True):  # Quix imports a module that forces a warning.
         from monitor.runners.cluster.run import run as run_worker
 
     run_worker(service_config(config), stop_on_signals())

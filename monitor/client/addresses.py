@@ -13,7 +13,7 @@ from monitor.client.sources import FileSource, HttpSource, Source, Wait
 def source_opener(
     where: str | os.PathLike[str], kafka: Mapping[str, Any]
 ) -> Callable[[Wait], Source]:
-    """Checks the address now. Each process opens a source of its own."""
+    """Validate the address, and return a function with which each process opens its own source."""
     if not isinstance(where, str) or "://" not in where:
         return partial(FileSource, Path(where).absolute())
     parts = urlsplit(where)

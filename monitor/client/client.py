@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, slots=True)
 class Decision:
+    """The output to serve for one prediction, with the threshold used and the event to report."""
+
     output: Any
     """Classes, whether to show, the indices kept, or an interval: see the task's page."""
     threshold: float
@@ -42,6 +44,8 @@ class Decision:
 
 
 class _Choice(NamedTuple):
+    """The threshold chosen for a prediction. `held` is None if it is the fallback."""
+
     held: Held | None
     threshold: float
     token: str | None = None

@@ -1,4 +1,4 @@
-"""Gives each forked child its own threads, as `gunicorn --preload` needs."""
+"""Restarts background threads in each forked child, as `gunicorn --preload` needs."""
 
 import os
 import weakref
@@ -6,18 +6,20 @@ from typing import Protocol
 
 
 class _Renewable(Protocol):
+    """An object whose threads and locks must be recreated after a fork."""
+
     def renew(self) -> None: ...
 
 
-_living: "weakref.WeakSet[_Renewable]" = weakref.WeakSet()
+_registered: "weakref.WeakSet[_Renewable]" = weakref.WeakSet()
 
 
 def renew_after_fork(part: _Renewable) -> None:
-    _living.add(part)
+    _registered.add(part)
 
 
 def _renew_all() -> None:
-    for part in list(_living):
+    for part in list(_registered):
         part.renew()
 
 

@@ -9,6 +9,8 @@ from monitor.client.reloader import Reloader
 
 
 class ReloadMetrics(Collector):
+    """Prometheus metrics for a client's thresholds: revision, age and errors."""
+
     def __init__(self, reloader: Reloader) -> None:
         self._reloader = reloader
 
@@ -38,6 +40,8 @@ class ReloadMetrics(Collector):
 
 
 class ReportMetrics(Collector):
+    """Prometheus metrics for a reporter's sent and dropped events."""
+
     def __init__(self, counts: Callable[[], tuple[int, int]]) -> None:
         self._counts = counts
 

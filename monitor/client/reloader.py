@@ -1,4 +1,4 @@
-"""Keeps the last good thresholds, and swaps in better ones from a thread."""
+"""Keeps the last valid thresholds, and loads newer ones in a background thread."""
 
 import logging
 import threading
@@ -22,6 +22,8 @@ _RETRY_SECONDS = 0.5
 
 
 class Held(NamedTuple):
+    """A model's thresholds in use, and when they were received."""
+
     table: Table
     since: float
     """On the monotonic clock."""
@@ -36,6 +38,8 @@ class Held(NamedTuple):
 
 
 class Reloader:
+    """Polls a source for each model's thresholds, and mirrors them to an optional cache file."""
+
     def __init__(
         self,
         open_source: Callable[[Wait], Source],
@@ -50,7 +54,7 @@ class Reloader:
         self._cache = cache
         self._cache_problems = ProblemLog(log)
         self._on_change = on_change
-        self._passed_over: dict[str, Table] = {}
+        self._older_revisions: dict[str, Table] = {}
         self._is_closed = False
         self._read_cache()
 
@@ -59,7 +63,7 @@ class Reloader:
         renew_after_fork(self)
 
     def renew(self) -> None:
-        """Threads do not survive a fork, and locks may come through it held."""
+        """Create the thread and events anew: a fork loses threads, and may copy locks while held."""
         self.ready, self._closed = threading.Event(), threading.Event()
         if self.held:
             self.ready.set()
@@ -74,30 +78,30 @@ class Reloader:
         source = self._open_source(self._closed.wait)
         while not self._is_closed:
             try:
-                news = source.fetch()
+                fetched = source.fetch()
             except Exception as error:  # Whatever the source does, the request path goes on.
-                news = Fetched([], str(error) or type(error).__name__)
+                fetched = Fetched([], str(error) or type(error).__name__)
             if not self._is_closed:
-                self._take(news.tables)
-            if news.problem is None:
+                self._take(fetched.tables)
+            if fetched.problem is None:
                 self.problems.clear("reading thresholds again")
             else:
                 self.errors += 1
-                self.problems.report(f"cannot read thresholds: {printable(news.problem[:500])}")
+                self.problems.report(f"cannot read thresholds: {printable(fetched.problem[:500])}")
                 self._closed.wait(_RETRY_SECONDS)
         source.close()
 
     def _take(self, tables: list[Table]) -> None:
-        # A lower revision is kept aside, to be taken if what is held goes stale.
-        offered = self._passed_over | {table.document.model: table for table in tables}
-        self._passed_over, taken = {}, dict[str, Held]()
+        # A lower revision is kept aside, and used if the current one goes stale.
+        offered = self._older_revisions | {table.document.model: table for table in tables}
+        self._older_revisions, taken = {}, dict[str, Held]()
         for model, table in offered.items():
             held = self.held.get(model)
             if held is None:
                 if len(self.held) + len(taken) < limits.MODELS:
                     taken[model] = Held(table, time.monotonic())
             elif table.document.revision < held.table.document.revision and not held.is_stale:
-                self._passed_over[model] = table
+                self._older_revisions[model] = table
             elif table.document != held.table.document:
                 taken[model] = Held(table, time.monotonic())
         if taken:

@@ -83,7 +83,7 @@ class Reporter:
 
 
 class _PerProcess:
-    """A producer does not survive a fork, so each process connects when it first has news."""
+    """An outbox for each process, opened on first use, since a producer does not survive a fork."""
 
     def __init__(self, make: "Callable[[], Outbox]") -> None:
         self._make = make

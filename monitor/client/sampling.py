@@ -29,9 +29,9 @@ def draw_samples(
             {name: plain(sample[name]) for name in ("score", "cluster") if name in sample}
         )
         if similarity is not None:
-            likeness = [float(similarity(sample, earlier)) for earlier in samples]
-            matrix = [[*row, each] for row, each in zip(matrix, likeness, strict=True)]
-            matrix.append([*likeness, 1.0])
+            similarities = [float(similarity(sample, earlier)) for earlier in samples]
+            matrix = [[*row, each] for row, each in zip(matrix, similarities, strict=True)]
+            matrix.append([*similarities, 1.0])
             fields["similarity"] = matrix
         samples.append(sample)
         confidences, _ = task.walk(task.read(fields, event_id))

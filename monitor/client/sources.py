@@ -1,4 +1,4 @@
-"""Where a client gets its thresholds from."""
+"""The HTTP and file sources of a client's thresholds, and the protocol for all sources."""
 
 import os
 import urllib.error
@@ -19,24 +19,30 @@ _FILE_POLL_SECONDS = 0.25
 
 
 class Fetched(NamedTuple):
+    """The result of one fetch: any new documents, and any problem met."""
+
     tables: list[Table]
     problem: str | None = None
 
 
 class Source(Protocol):
+    """Somewhere that thresholds can be fetched from."""
+
     def fetch(self) -> Fetched:
-        """Wait a while for news. It may raise anything, and be asked again."""
+        """Wait a while for new documents. It may raise anything, and will be called again."""
 
     def close(self) -> None: ...
 
 
 class HttpSource:
+    """Long-polls `/v1/thresholds` on a monitor or a relay."""
+
     def __init__(self, url: str, wait: Wait) -> None:
         self._url = url.rstrip("/").removesuffix("/v1/thresholds") + "/v1/thresholds"
         self._wait = wait
         self._etag: str | None = None
         self._is_failing = False
-        # The monitor is a neighbour, and a proxy meant for the outside world would hide it.
+        # Ignore proxy settings: the monitor is on the local network, which a proxy may not reach.
         self._opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
     def fetch(self) -> Fetched:
@@ -63,6 +69,8 @@ class HttpSource:
 
 
 class FileSource:
+    """Polls a thresholds file, and reads it when it changes."""
+
     def __init__(self, path: Path, wait: Wait) -> None:
         self._path = path
         self._wait = wait

@@ -12,12 +12,14 @@ from monitor.tasks import build_task
 
 
 class _Bundle(Struct):
+    """Every model's document, not yet decoded."""
+
     schema: Literal[1]
     models: dict[str, msgspec.Raw]
 
 
 class Table:
-    """A valid document, arranged for look-up. Anything less raises `ValueError`."""
+    """One model's thresholds document, indexed for look-up. An invalid one raises `ValueError`."""
 
     def __init__(self, raw: bytes) -> None:
         self.raw = raw
@@ -49,7 +51,7 @@ def _decode(raw: bytes, shape: type) -> Any:
     if len(raw) > limits.THRESHOLDS_BYTES:
         raise ValueError(f"the thresholds are over {limits.THRESHOLDS_BYTES:,} bytes")
     try:
-        raw.decode()  # A field that is skipped may hold anything, and the bytes are passed on.
+        raw.decode()  # Check the UTF-8: msgspec skips unknown fields, and we pass the bytes on.
         return msgspec.json.decode(raw, type=shape)
     except RecursionError:
         raise ValueError("the thresholds nest too deeply") from None

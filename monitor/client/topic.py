@@ -1,4 +1,4 @@
-"""The thresholds topic as a source."""
+"""Reads a client's thresholds from the Kafka thresholds topic."""
 
 import time
 from collections.abc import Callable
@@ -11,14 +11,16 @@ from monitor.client.sources import Fetched
 from monitor.client.table import Table
 from monitor.formats import limits
 
-_SURVEY_SECONDS = 10
+_REFRESH_SECONDS = 10
 
 
 class TopicSource:
+    """Follows the thresholds topic, and returns each model's newest document once caught up."""
+
     def __init__(self, connection: Connection, topic: str, wait: Callable[[float], object]) -> None:
         self._topic = topic
         self._reader = Reader(
-            partial(KafkaBroker, connection), [topic], time.time, survey_seconds=_SURVEY_SECONDS
+            partial(KafkaBroker, connection), [topic], time.time, refresh_seconds=_REFRESH_SECONDS
         )
         self._latest: dict[str, Table] = {}
 

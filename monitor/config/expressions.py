@@ -25,6 +25,8 @@ _LITERALS = 'Write text as "\'quiz\'", and a number as "`1`"'
 
 
 class Expression:
+    """A compiled JMESPath expression over a record's value, key and headers."""
+
     def __init__(self, text: str) -> None:
         """Raises `ValueError` with the cause."""
         try:
@@ -41,7 +43,7 @@ class Expression:
             )
         _refuse_bad_calls(tree)
         # The usual cases, a plain path and its comparison with a text, are several times faster
-        # walked than interpreted.
+        # evaluated directly than by the library.
         self._equals: str | None = None
         if (tree["type"], tree.get("value")) == ("comparator", "eq"):
             left, right = tree["children"]
@@ -85,7 +87,7 @@ def _roots(node: Any) -> Iterator[str]:
 
 
 def _refuse_bad_calls(node: Any) -> None:
-    """The library finds these only when it meets a record."""
+    """Check function names and argument counts, which the library checks only on evaluation."""
     if node["type"] == "function_expression":
         known = Functions.FUNCTION_TABLE.get(node["value"])
         if known is None:

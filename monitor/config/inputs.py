@@ -18,11 +18,13 @@ JmesPath = Annotated[InstanceOf[Expression], BeforeValidator(_expression)]
 
 
 class InputConfig(Section):
+    """One entry of `inputs`."""
+
     topic: Topic
     kind: Kind
     where: JmesPath | None = None
     fields: dict[str, JmesPath] | None = None
-    """None for events that are in our own shape."""
+    """None if the records already use the monitor's field names."""
 
     @model_validator(mode="after")
     def _known_fields(self) -> "InputConfig":

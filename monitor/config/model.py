@@ -12,6 +12,8 @@ from monitor.tasks import AnyTask, task_class
 
 
 class ModelConfig(Section):
+    """One entry of `models`: its task, target and calibration settings."""
+
     task: InstanceOf[AnyTask]
     alpha: Real = Field(0.1, gt=0, lt=1)
     adapt: Literal["aci", "rolling", "frozen"] = "aci"

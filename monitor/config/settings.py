@@ -14,6 +14,8 @@ from monitor.formats.events import Kind, read_time
 
 
 class KafkaConfig(Section):
+    """The `kafka` section: brokers, topics and client settings."""
+
     bootstrap_servers: str = "localhost:9092"
     predictions_topic: Topic = "predictions"
     labels_topic: Topic = "labels"
@@ -29,7 +31,7 @@ class KafkaConfig(Section):
 
     @field_validator("client", mode="before")
     @classmethod
-    def _filesbeside_config(cls, client: Any, info: ValidationInfo) -> Any:
+    def _files_beside_config(cls, client: Any, info: ValidationInfo) -> Any:
         if not isinstance(client, dict):
             return {} if client is None else client
         return {
@@ -53,6 +55,8 @@ class KafkaConfig(Section):
 
 
 class HttpConfig(Section):
+    """The `http` section: where to listen, and the token that allows writes."""
+
     host: str = "127.0.0.1"
     port: int = Field(default=9464, ge=0, le=65535)
     token: SecretStr | None = None
@@ -60,11 +64,15 @@ class HttpConfig(Section):
 
 
 class ClusterConfig(Section):
+    """The `cluster` section, which only the `cluster` command uses."""
+
     partitions: Count = Field(default=12, le=1000)
     commit_interval: Duration = Field(default=0.25, le=5)
 
 
 class Config(Section):
+    """The whole config of a monitor."""
+
     name: ModelName = "conformal-monitor"
     kafka: KafkaConfig = Field(default_factory=KafkaConfig)
     http: HttpConfig = Field(default_factory=HttpConfig)
@@ -105,7 +113,7 @@ class Config(Section):
         return list(dict.fromkeys(each.topic for each in self.all_inputs))
 
     def refuse_blind_start(self) -> None:
-        """A live monitor must not begin by hiding every answer."""
+        """Refuse a model that would hide every output until calibrated, as a live monitor must not."""
         for name, model in self.models.items():
             if (
                 model.task.least_shown
@@ -128,6 +136,6 @@ class Config(Section):
 
 
 class RelayConfig(Config):
-    """A relay can share the monitor's config, or have one without models."""
+    """A relay's config: the monitor's own, or one without models."""
 
     models: dict[ModelName, Any] = Field(default_factory=dict)

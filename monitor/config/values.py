@@ -61,6 +61,8 @@ def refuse_unknown(keys: Collection[Any], known: Collection[str]) -> None:
 
 
 class Section(BaseModel):
+    """The base of config sections. It refuses unknown keys, and keeps input out of its errors."""
+
     model_config = ConfigDict(hide_input_in_errors=True, coerce_numbers_to_str=True)
 
     @model_validator(mode="before")

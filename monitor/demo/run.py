@@ -79,6 +79,8 @@ def _play(traffic: Traffic, address: str, seconds: float | None, stop: threading
 
 
 class _Screen:
+    """Prints the demo's progress: coverage, size and threshold for each model, and alarms."""
+
     def __init__(self, address: str) -> None:
         self._address = address
         self._console = console = terminal.console()
@@ -93,7 +95,7 @@ class _Screen:
         console.print(
             f"{'time':>5}" + f"  {'coverage':<17}{'size':>5}{'threshold':>10}  " * 2, style="dim"
         )
-        self._told: set[str] = set()
+        self._announced: set[str] = set()
 
     def announce(self, news: str) -> None:
         self._console.print(f"{'':7}-- {news} --", style="yellow")
@@ -115,8 +117,8 @@ class _Screen:
             line.append(f"{stream['recent_size']:5.2f}{float(stream['threshold']):10.4f}  ")
         self._console.print(line)
         for incident in status["alarms"]:
-            if (key := repr(incident)) not in self._told:
-                self._told.add(key)
+            if (key := repr(incident)) not in self._announced:
+                self._announced.add(key)
                 self._console.print(f"{'':7}{incident_news(incident)}", style="dim")
 
     def finish(self) -> None:

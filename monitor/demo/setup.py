@@ -24,7 +24,10 @@ _START_SECONDS = 60
 
 @contextmanager
 def broker(servers: str | None) -> Iterator[KafkaConfig]:
-    """Topics of the demo's own, which it deletes from a real Kafka at the end."""
+    """Yield settings for temporary topics, on the embedded broker or at `servers`.
+
+    Topics on a real Kafka are deleted at the end.
+    """
     prefix = f"conformal-demo-{secrets.token_hex(3)}"
     topics = {
         f"{kind}_topic": f"{prefix}-{kind}" for kind in ("predictions", "labels", "thresholds")

@@ -17,7 +17,7 @@ _HEALTHY_SKILL, _DEGRADED_SKILL = 2.6, 1.4
 
 
 def question(rng: np.random.Generator, degraded: bool) -> Fields:
-    """The model's probabilities, and the right option. A degraded model knows less, unawares."""
+    """The model's probabilities, and the right option. Degraded, it is overconfident."""
     truth = int(rng.integers(len(_OPTIONS)))
     logits = rng.normal(size=len(_OPTIONS))
     logits[truth] += _DEGRADED_SKILL if degraded else _HEALTHY_SKILL
@@ -27,6 +27,8 @@ def question(rng: np.random.Generator, degraded: bool) -> Fields:
 
 
 class Traffic:
+    """Serves simulated questions, reports each decision, and reports its label after a delay."""
+
     def __init__(self, client: Client, reporter: Reporter) -> None:
         self._client, self._reporter = client, reporter
         client.wait_ready(10)

@@ -1,4 +1,4 @@
-"""What can go wrong, in the forms that reach a user."""
+"""The errors that reach a user: refused records, and failed commands."""
 
 from enum import StrEnum
 
@@ -42,4 +42,6 @@ class Failure(Exception):
 
 
 class ConfigError(Failure, ValueError):
+    """The config or a command's options are invalid."""
+
     exit_status = 2

@@ -23,16 +23,22 @@ Name = Annotated[str, Meta(max_length=limits.NAME_CHARS)] | Annotated[int, Meta(
 
 
 class Kind(StrEnum):
+    """The two kinds of event."""
+
     PREDICTION = "prediction"
     LABEL = "label"
 
 
 class Served(Struct, gc=False):
+    """The threshold that a prediction was served with, and the token published with it."""
+
     threshold: Spelled
     token: Annotated[str, Meta(max_length=limits.NAME_CHARS)] | None = None
 
 
 class PredictionEvent(Struct, gc=False):
+    """A prediction's common fields. Its task reads the rest."""
+
     id: Id
     model: Name | None = None
     model_version: Name | None = None
@@ -42,6 +48,8 @@ class PredictionEvent(Struct, gc=False):
 
 
 class LabelEvent(Struct, gc=False):
+    """A label: the true outcome for the predictions with this id."""
+
     id: Id
     model: Name | None = None
     model_version: Name | None = None

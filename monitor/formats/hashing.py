@@ -1,4 +1,4 @@
-"""Chance that is a function of the id, so that every reader of an event draws the same."""
+"""Pseudo-random numbers derived from an event's id, so that every reader gets the same ones."""
 
 import struct
 from hashlib import sha256

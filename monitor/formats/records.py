@@ -4,6 +4,8 @@ from typing import Protocol
 
 
 class Content(Protocol):
+    """A record's topic and payload, which is all that a mapping reads."""
+
     topic: str
     key: bytes | None
     value: bytes | None
@@ -11,6 +13,8 @@ class Content(Protocol):
 
 
 class Record(Content, Protocol):
+    """A record with its position, and its timestamp in milliseconds."""
+
     partition: int
     offset: int
     timestamp: int

@@ -16,6 +16,8 @@ STALE_AFTER_SECONDS = 300
 
 
 class Status(StrEnum):
+    """The state of a stream's threshold, as published in its entry."""
+
     OK = "ok"
     WARMING_UP = "warming_up"
     FALLBACK = "fallback"
@@ -26,6 +28,8 @@ class Status(StrEnum):
 
 
 class Entry(Struct, kw_only=True, omit_defaults=True):
+    """The threshold of one stream: a model version and a group."""
+
     model_version: str
     group: str
     threshold: Spelled
@@ -38,6 +42,8 @@ class Entry(Struct, kw_only=True, omit_defaults=True):
 
 
 class Document(Struct, kw_only=True, omit_defaults=True):
+    """One model's thresholds at one revision."""
+
     schema: Literal[1]
     model: str
     revision: Annotated[int, Meta(ge=0, le=2**62)]
@@ -66,7 +72,7 @@ def make_token(controller: str, learnt: int, now: float) -> str:
 
 
 def read_token(token: str | None, used_at: float) -> tuple[str, int, bool]:
-    """The controller to charge ("" for none), its label count then, and whether it was stale."""
+    """The issuing controller ("" for none), its label count then, and whether the token was stale."""
     controller, learnt, issued_at = _split_token(token)
     return (
         ("", 0, True) if used_at - issued_at > STALE_AFTER_SECONDS else (controller, learnt, False)

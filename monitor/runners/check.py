@@ -67,6 +67,7 @@ def check(config: Config, sample: int, say: Say) -> None:
 def _newest(
     broker: KafkaBroker, topic: str, info: TopicInfo, sample: int
 ) -> tuple[Iterator[Record], bool]:
+    """About `sample` of the topic's newest records, and whether those are all that it has."""
     partitions = [(topic, number) for number in range(info.partitions)]
     firsts, ends = broker.first_offsets(partitions), broker.end_offsets(partitions)
     starts = {p: max(firsts[p], ends[p] - -(-sample // len(partitions))) for p in partitions}
@@ -84,6 +85,7 @@ def _newest(
 
 
 def _try(engine: Engine, topic: str, records: Iterator[Record], say: Say) -> bool:
+    """Ingest a topic's sample and report on it. Returns False if every record was unusable."""
     read, counts, examples = 0, Counter[str](), dict[str, str]()
     skipped_before, inputs = engine.ingest.totals.skipped, Inputs(engine.config)
     shown: dict[Kind, str] = {}

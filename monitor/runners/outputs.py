@@ -13,13 +13,15 @@ from monitor.core.ingest.ingest import Refused
 
 log = logging.getLogger(__name__)
 
-# Compaction passes over the newest segment, so small segments keep a new client's read short.
+# Compaction skips the newest segment, so small segments keep a new client's read short.
 COMPACTED = {"cleanup.policy": "compact", "segment.ms": "600000", "segment.bytes": str(8 << 20)}
 _REJECT_VALUE_BYTES = 512 << 10
 _FLUSH_SECONDS = 2.0
 
 
 class ThresholdsFile:
+    """Writes the optional thresholds file. A failure is logged and counted, never raised."""
+
     def __init__(self, path: Path | None) -> None:
         self._path = path
         self._problems = ProblemLog(log)
@@ -38,6 +40,8 @@ class ThresholdsFile:
 
 
 class Outputs:
+    """Publishes thresholds to every configured destination, and reports refused records."""
+
     def __init__(
         self,
         config: Config,

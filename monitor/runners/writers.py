@@ -12,15 +12,17 @@ log = logging.getLogger(__name__)
 
 
 class Writers:
+    """Tracks the other monitors that publish thresholds for our models."""
+
     def __init__(self, models: Collection[str], own: str) -> None:
         self._own = own
-        self._has_read_past = False
+        self._has_caught_up = False
         self._latest: dict[str, tuple[str, float]] = {}
         self._problems = ProblemLog(log)
         self.foreign_documents = dict.fromkeys(models, 0)
 
     def read(self, batch: Batch, now: float) -> list[Table]:
-        """The documents for our models."""
+        """Return the batch's documents for our models, and count those from other writers."""
         tables = []
         for record in batch.records:
             try:
@@ -31,9 +33,9 @@ class Writers:
             if document.model in self.foreign_documents:
                 tables.append(table)
                 # What was there at the start is the work of earlier runs.
-                if self._has_read_past and document.writer != self._own:
+                if self._has_caught_up and document.writer != self._own:
                     self._count(document.model, (document.writer or "unnamed")[:100], now)
-        self._has_read_past |= batch.caught_up
+        self._has_caught_up |= batch.caught_up
         return tables
 
     def others(self, now: float) -> dict[str, str]:

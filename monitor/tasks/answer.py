@@ -12,10 +12,14 @@ from monitor.tasks.base import Cases, Judgement, Task
 
 
 class _Event(Struct, gc=False):
+    """The prediction field that this task reads."""
+
     confidence: Finite
 
 
 class Answer(Task[float]):
+    """The `answer` task: show an answer if its confidence is over the threshold."""
+
     task: Literal["answer"] = "answer"
     promise: Literal["all", "shown"] = "all"
     min_shown: float = Field(default=0.05, gt=0, lt=1)

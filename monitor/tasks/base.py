@@ -17,7 +17,7 @@ Cases = Sequence[tuple[F, Any]]
 
 
 class Judgement(msgspec.Struct, array_like=True, gc=False):
-    """How a label judges an output."""
+    """Whether an output covered its label, and the label's score."""
 
     covered: bool
     score: float | None = None
@@ -49,7 +49,7 @@ class Task(BaseModel, Generic[F]):
 
     @property
     def least_shown(self) -> float:
-        """Over 0 if the safest output hides everything: the share to keep showing, to be judged."""
+        """The share of outputs to keep showing so that labels come; 0 unless the safest hides all."""
         return 0.0
 
     @property
@@ -82,7 +82,7 @@ class Task(BaseModel, Generic[F]):
 
     @abstractmethod
     def signal(self, features: F) -> float | None:
-        """What input drift watches: a number that needs no label, and no threshold."""
+        """The number that input drift watches. It needs neither a label nor a threshold."""
 
     @abstractmethod
     def candidate(self, features: F, draw: float, start: float) -> float | None:
@@ -90,14 +90,14 @@ class Task(BaseModel, Generic[F]):
 
     @abstractmethod
     def vagueness(self, cases: Cases[F], threshold: float) -> float:
-        """From 0 to 1, where 1 is what would be safe with no model at all."""
+        """How uninformative outputs are, from 0 to 1, where 1 is what is safe with no model at all."""
 
     def covers(self, features: F, threshold: float, truth: Any) -> bool:
         """Like `judge`, for a label that may say nothing of what was hidden."""
         return self.judge(features, threshold, truth).covered
 
     def drawn(self, features: F, threshold: float) -> int:
-        """The samples that the output cost."""
+        """How many samples were drawn for the output."""
         return 0
 
     def alternatives(self) -> dict[str, Fields]:

@@ -18,10 +18,14 @@ from monitor.tasks.base import Cases, Judgement, Task, judgements
 
 
 class _Event(Struct, gc=False):
+    """The prediction field that this task reads: each claim's confidence."""
+
     claims: Annotated[list[Finite], Meta(max_length=limits.CLAIMS)]
 
 
 class Claims(Task[list[float]]):
+    """The `claims` task: keep the claims whose confidence is over the threshold."""
+
     task: Literal["claims"] = "claims"
     min_correct: float = Field(default=1.0, gt=0, le=1)
     min_shown: float = Field(default=0.05, gt=0, lt=1)

@@ -31,6 +31,8 @@ _Logprob = Annotated[float, Meta(le=math.log(_MAX_MASS))] | Literal["-Infinity"]
 
 
 class _Event(Struct, gc=False):
+    """A prediction's class probabilities, or their logarithms."""
+
     probs: Annotated[dict[_Name, _Prob], _Count] | Annotated[list[_Prob], _Count] | None = None
     logprobs: (
         Annotated[dict[_Name, _Logprob], _Count] | Annotated[list[_Logprob], _Count] | None
@@ -38,10 +40,14 @@ class _Event(Struct, gc=False):
 
 
 class _GivenEvent(Struct, gc=False):
+    """A prediction's own scores, for `score: given`."""
+
     scores: Annotated[dict[_Name, Spelled], _Count] | Annotated[list[Spelled], _Count]
 
 
 class Classes(Struct, array_like=True, gc=False):
+    """What is stored of a prediction: a value for each class, and the draw `u` for APS and RAPS."""
+
     names: list[str] | None
     """None for a list, whose names are the `classes` option or else its positions."""
     values: list[float]
@@ -50,6 +56,8 @@ class Classes(Struct, array_like=True, gc=False):
 
 
 class Classification(Task[Classes]):
+    """The `classification` task: output the classes whose score is within the threshold."""
+
     task: Literal["classification"] = "classification"
     score: Literal["lac", "aps", "raps", "given"] = "lac"
     randomize: bool = True

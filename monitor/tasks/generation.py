@@ -18,17 +18,23 @@ _Row = Annotated[list[Finite], Meta(max_length=limits.SAMPLES)]
 
 
 class Sample(Struct, gc=False):
+    """One sample of a prediction: its quality score, and its cluster of equivalent samples."""
+
     score: Finite
     cluster: Annotated[str, Meta(max_length=limits.NAME_CHARS)] | int | None = None
 
 
 class _Event(Struct, gc=False):
+    """The prediction fields that this task reads."""
+
     samples: Annotated[list[Sample], Meta(min_length=1, max_length=limits.SAMPLES)]
     similarity: Annotated[list[_Row], Meta(max_length=limits.SAMPLES)] | None = None
     audit: bool | None = None
 
 
 class Draws(Struct, array_like=True, gc=False):
+    """What is stored of a prediction: its samples, in the order drawn."""
+
     scores: list[float]
     clusters: list[str | None]
     similarity: list[list[float]] | None
@@ -37,6 +43,8 @@ class Draws(Struct, array_like=True, gc=False):
 
 
 class Generation(Task[Draws]):
+    """The `generation` task: keep samples until the set's confidence is over the threshold."""
+
     task: Literal["generation"] = "generation"
     set_confidence: Literal["count", "max", "sum"] = "count"
     min_quality: float | None = None

@@ -18,6 +18,8 @@ _Scale = Annotated[float, Meta(ge=1e-100, le=1e100)]
 
 
 class _Event(Struct, gc=False):
+    """The prediction fields that this task reads."""
+
     point: _Real | None = None
     scale: _Scale | None = None
     lower: _Real | None = None
@@ -25,7 +27,7 @@ class _Event(Struct, gc=False):
 
 
 class Band(Struct, array_like=True, gc=False):
-    """Every form is a band that the threshold widens, in units of `scale`."""
+    """What is stored of a prediction: a range that the threshold widens, in units of `scale`."""
 
     lower: float
     upper: float
@@ -33,6 +35,8 @@ class Band(Struct, array_like=True, gc=False):
 
 
 class Interval(Task[Band]):
+    """The `interval` task: widen a point or a pair of quantiles by the threshold."""
+
     task: Literal["interval"] = "interval"
     score: Literal["auto", "absolute", "scaled", "quantile"] = "auto"
 
@@ -63,7 +67,7 @@ class Interval(Task[Band]):
         """Both ends, or neither if a negative threshold has closed the interval."""
         reach = threshold * features.scale
         if math.isfinite(reach):
-            # Outward by more than the score's two roundings, and this product's one, can have lost.
+            # Widen by more than the error of three roundings: two in the score, one in this product.
             reach += 4 * math.ulp(reach) + features.scale * math.ulp(threshold)
         low, high = features.lower - reach, features.upper + reach
         return [low, high] if low <= high else []
@@ -90,7 +94,7 @@ class Interval(Task[Band]):
         return start + unit / 4 * math.sinh(8 * (draw - 0.5))
 
     def vagueness(self, cases: Cases[Band], threshold: float) -> float:
-        """Beside the interval that ignores the model and holds the middle 90% of all values."""
+        """Mean width, relative to the model-free interval that holds the middle 90% of all values."""
         values = sorted(value for _, value in cases)
         blind = values[-1 - len(values) // 20] - values[len(values) // 20]
         return min(self.mean_size(cases, threshold) / blind, 1) if blind else 0

@@ -63,7 +63,7 @@ def test_a_record_dated_next_year_keeps_its_place_and_moves_no_watermark():
 def test_a_clock_that_jumped_ahead_and_back_leaves_no_watermark_in_the_future():
     merge = merge_of(a=0)
     buffer = merge.buffers["a"]
-    buffer.surveyed_at = NOW * 9
+    buffer.refreshed_at = NOW * 9
     merge.watermark()
-    buffer.end, buffer.surveyed_at = 5, NOW
+    buffer.end, buffer.refreshed_at = 5, NOW
     assert merge.watermark() == NOW

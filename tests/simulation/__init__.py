@@ -1,1 +1,1 @@
-"""The real reader, loop and ledger over a fake world that fails, with a separate checker."""
+"""The real reader, loop and service state over a fake world that fails, with a separate checker."""

@@ -53,7 +53,9 @@ def revisions_trust_the_clock(monkeypatch):
 
 def expiry_follows_the_clock(monkeypatch):
     monkeypatch.setattr(
-        Merge, "watermark", lambda self: max(buffer.surveyed_at for buffer in self.buffers.values())
+        Merge,
+        "watermark",
+        lambda self: max(buffer.refreshed_at for buffer in self.buffers.values()),
     )
 
 

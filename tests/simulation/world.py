@@ -46,7 +46,7 @@ class Service:
             _config(), world.store, clock(), nonce, lambda model, fill: None
         )
         self.reader = Reader(connect, INPUTS, clock, self.service.offsets, group="simulation")
-        self.published = Reader(connect, ["thresholds"], clock, survey_seconds=10)
+        self.published = Reader(connect, ["thresholds"], clock, refresh_seconds=10)
         sink = Sink(world.cluster, clock, world.faults, world.checker)
         self.loop = Loop(self.service, self.reader, sink, clock)
         self.queue = deque()

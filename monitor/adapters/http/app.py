@@ -28,7 +28,7 @@ _POLICY = "default-src 'none'; style-src 'unsafe-inline'; connect-src 'self'; im
 
 
 def monitor_app(
-    look: Callable[[], tuple[View, Baseline]],
+    get_view: Callable[[], tuple[View, Baseline]],
     health: Callable[[], Health],
     latest: LatestThresholds,
     heartbeat: Heartbeat,
@@ -38,13 +38,13 @@ def monitor_app(
     ProcessCollector(registry=process)
 
     def metrics() -> bytes:
-        return scrape(*look(), health()) + generate_latest(process)
+        return scrape(*get_view(), health()) + generate_latest(process)
 
     def status(_: Request) -> Response:
-        return Response(dumps(status_of(look()[0], health())), media_type=_JSON)
+        return Response(dumps(status_of(get_view()[0], health())), media_type=_JSON)
 
     def page(_: Request) -> Response:
-        now, nonce = look()[0], secrets.token_urlsafe()
+        now, nonce = get_view()[0], secrets.token_urlsafe()
         policy = f"{_POLICY}; script-src 'nonce-{nonce}'"
         headers = {"content-security-policy": policy, "cache-control": "no-store"}
         return HTMLResponse(status_page(now, status_of(now, health()), nonce), headers=headers)

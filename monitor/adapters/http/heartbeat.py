@@ -1,9 +1,11 @@
-"""How long ago a loop last turned, for `/healthz`."""
+"""Tracks whether a main loop is still running, for `/healthz`."""
 
 import time
 
 
 class Heartbeat:
+    """The time of a loop's last iteration."""
+
     def __init__(self) -> None:
         self.beat()
 

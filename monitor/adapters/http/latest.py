@@ -1,4 +1,4 @@
-"""The latest thresholds, posted from one thread and awaited by long polls on another."""
+"""Passes the latest thresholds from the publishing thread to the HTTP server's long polls."""
 
 import asyncio
 from collections.abc import Mapping
@@ -9,6 +9,8 @@ from monitor.formats.thresholds import encode_bundle
 
 
 class LatestThresholds:
+    """Each model's newest thresholds document, as the bundle that `/v1/thresholds` serves."""
+
     def __init__(self) -> None:
         self._documents: dict[str, bytes] = {}
         self._waiters: set[asyncio.Future[None]] = set()
@@ -22,6 +24,7 @@ class LatestThresholds:
         return len(self._waiters)
 
     def post(self, documents: Mapping[str, bytes]) -> bytes:
+        """Add or replace documents, wake the long polls, and return the new bundle."""
         self._documents.update(documents)
         bundle = encode_bundle(self._documents.items())
         self.bundle = f'"{blake2b(bundle, digest_size=12).hexdigest()}"', bundle
@@ -33,6 +36,7 @@ class LatestThresholds:
         self._wake()
 
     async def changed_from(self, etag: str | None, seconds: float) -> None:
+        """Wait up to `seconds` for a bundle with a different ETag."""
         self._loop = asyncio.get_running_loop()
         if self._closed or (self.bundle is not None and self.bundle[0] != etag):
             return

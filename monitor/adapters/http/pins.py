@@ -18,18 +18,22 @@ from monitor.formats.events import POOLED
 from monitor.formats.wire import Spelled, dumps, parse_object, validate
 
 ChangePin = Callable[[Pinned], None]
-"""Returns once the change is safe. Raises `LookupError`, `ValueError` or `Failure` with the cause."""
+"""Returns once the change is stored. Raises `LookupError`, `ValueError` or `Failure` if not."""
 
 _Name = Annotated[str, Meta(max_length=limits.NAME_CHARS)]
 
 
 class _Unpin(Struct, forbid_unknown_fields=True, kw_only=True):
+    """The body of a request to `/v1/unpin`."""
+
     model: _Name
     group: _Name = POOLED
     model_version: _Name | None = None
 
 
 class _Pin(_Unpin, kw_only=True):
+    """The body of a request to `/v1/pin`."""
+
     threshold: Spelled
     reason: Annotated[str, Meta(pattern=r"\S", max_length=limits.REASON_CHARS)]
     seconds: Annotated[float, Meta(gt=0, le=1e9)] | None = None

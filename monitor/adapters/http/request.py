@@ -1,4 +1,4 @@
-"""Asks a running monitor over HTTP."""
+"""Sends a request to a running monitor, and returns its JSON reply."""
 
 import json
 import urllib.error

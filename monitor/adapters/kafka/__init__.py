@@ -1,1 +1,1 @@
-"""Kafka in and out, for the service and for the serving side."""
+"""Reads from and writes to Kafka, for the monitor and for its clients."""

@@ -1,4 +1,4 @@
-"""The few things that reading asks of Kafka, as a protocol and on kafka-python."""
+"""The Kafka operations that readers need: a protocol, and its kafka-python implementation."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -16,13 +16,15 @@ _OFFSETS_TIMEOUT_MS = 5000
 
 
 class TopicInfo(NamedTuple):
+    """A topic's id and partition count."""
+
     id: str
     """Changes when a topic is deleted and made again. Empty before Kafka 2.8."""
     partitions: int
 
 
 class Broker(Protocol):
-    """Every method may raise `BrokerError`."""
+    """A connection for reading topics and offsets. Every method may raise `BrokerError`."""
 
     def describe(self, topics: Sequence[str]) -> dict[str, TopicInfo]:
         """Those of the topics that exist."""
@@ -32,7 +34,7 @@ class Broker(Protocol):
     def end_offsets(self, partitions: Collection[Partition]) -> dict[Partition, int]: ...
 
     def offsets_at(self, partitions: Collection[Partition], time: float) -> dict[Partition, int]:
-        """Leaves out the partitions that have no record so late."""
+        """The first offset at or after `time`. Partitions with no such record are left out."""
 
     def assign(self, positions: Mapping[Partition, int]) -> None: ...
 
@@ -49,7 +51,7 @@ class Broker(Protocol):
 
 @contextmanager
 def broker_errors(doing: str) -> Iterator[None]:
-    """kafka-python raises its own errors, those of codecs, and more."""
+    """Turn any exception into `BrokerError`: kafka-python raises codecs' errors and others too."""
     try:
         yield
     except BrokerError:
@@ -76,6 +78,8 @@ def describe_topics(admin: object, topics: Sequence[str]) -> dict[str, TopicInfo
 
 
 class KafkaBroker:
+    """A `Broker` made of a kafka-python consumer and admin client."""
+
     def __init__(self, connection: Connection) -> None:
         self._admin = connection.admin()
         try:

@@ -39,10 +39,12 @@ _PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
 
 
 class BrokerError(Exception):
-    """Kafka cannot be used just now. Clients that have raised it must be opened anew."""
+    """Kafka is unavailable for now. A client that raised this must be reopened."""
 
 
 class Connection:
+    """Validated connection settings, from which consumers, producers and admin clients are opened."""
+
     def __init__(self, servers: str, settings: Mapping[str, Any] | None = None) -> None:
         self.servers = servers
         try:
@@ -55,7 +57,7 @@ class Connection:
             raise ConfigError(f"kafka.client: {error}") from None
 
     def settings(self) -> dict[str, Any]:
-        """The user's own. Secret files are read each time, so a rotated one needs no restart."""
+        """The user's settings. Secret files are read each time, so rotation needs no restart."""
         settings = dict(self._settings)
         for key in _SECRETS:
             if path := settings.pop(f"{key}_file", None):
@@ -90,7 +92,7 @@ class Connection:
 
 
 def _checked(key: str, value: Any) -> Any:
-    """Its errors never quote the value, which may be a secret."""
+    """Validate and convert one setting. Errors never quote the value, which may be a secret."""
     if key in _FIXED or key in ("bootstrap_servers", "kafka_client") or key.endswith("serializer"):
         raise ValueError(f"`{key}` is set by the monitor")
     if value is None:

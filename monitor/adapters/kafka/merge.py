@@ -1,4 +1,4 @@
-"""Merges partitions by record time, so that catching up resembles having been there."""
+"""Merges partitions by record time, so that a backlog is read in about the order it arrived."""
 
 import math
 from bisect import bisect_right
@@ -14,17 +14,17 @@ STALLED_AFTER_SECONDS = 2.0
 
 @dataclass
 class PartitionBuffer:
-    """One partition. It holds at most one fetch, and is paused while it does."""
+    """One partition's unmerged records: at most one fetch. The partition is paused until they go."""
 
     fetched: int
     """The offset after the last record fetched."""
     end: int
-    surveyed_at: float
-    """When `end` was the partition's end."""
+    refreshed_at: float
+    """When `end` was read from the broker."""
     waiting_since: float
     records: list[Record] = field(default_factory=list)
     order: list[float] = field(default_factory=list)
-    """Each record's place in the merge: its time, made never to fall, to keep the offsets' order."""
+    """Each record's sort key: the running maximum of the times, which keeps the offsets' order."""
     reached: float = -math.inf
     oldest: tuple[float, float] = (-math.inf, -math.inf)
     """The earliest time in each of the last two fetches, so that one outlier expires nothing."""
@@ -45,6 +45,8 @@ class PartitionBuffer:
 
 
 class Merge:
+    """Orders the buffered records of all partitions, and tracks the watermark."""
+
     def __init__(self) -> None:
         self.buffers: dict[Partition, PartitionBuffer] = {}
 
@@ -58,7 +60,7 @@ class Merge:
         ]
 
     def take(self, now: float) -> list[Record]:
-        """The records that no partition which is still behind can precede."""
+        """Remove and return, in time order, the records that no lagging partition can precede."""
         buffers = self.buffers.values()
         bound = min(
             (buffer.reached for buffer in buffers if self._is_awaited(buffer, now)),
@@ -77,14 +79,15 @@ class Merge:
     def watermark(self) -> float | None:
         """The time up to which every partition has been read."""
         for buffer in self.buffers.values():
-            progress = buffer.surveyed_at if buffer.position >= buffer.end else min(buffer.oldest)
-            # Never past the last survey, or a clock that was once fast would disable this for good.
-            buffer.read_up_to = min(max(buffer.read_up_to, progress), buffer.surveyed_at)
+            progress = buffer.refreshed_at if buffer.position >= buffer.end else min(buffer.oldest)
+            # Capped at the last refresh, or a clock that once ran fast would leave it ahead for good.
+            buffer.read_up_to = min(max(buffer.read_up_to, progress), buffer.refreshed_at)
         time = min((buffer.read_up_to for buffer in self.buffers.values()), default=-math.inf)
         return time if time > -math.inf else None
 
     @staticmethod
     def _is_awaited(buffer: PartitionBuffer, now: float) -> bool:
+        """Whether the merge must wait for this partition: it is behind, and has not stalled."""
         if buffer.fetched >= buffer.end:
             return False
         return bool(buffer.records) or abs(now - buffer.waiting_since) < STALLED_AFTER_SECONDS

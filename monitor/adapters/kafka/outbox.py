@@ -22,6 +22,8 @@ _ACK_SECONDS = 10.0
 
 
 class Message(NamedTuple):
+    """A record to send to Kafka."""
+
     topic: str
     key: bytes | None
     value: bytes
@@ -31,7 +33,7 @@ class Message(NamedTuple):
 
 
 class Outbox:
-    """A message leaves the queue only when the broker has acknowledged it, or can never take it."""
+    """A bounded send queue. A message stays until Kafka acknowledges it or finds it too large."""
 
     def __init__(
         self,
@@ -56,7 +58,7 @@ class Outbox:
         self._thread.start()
 
     def put(self, message: Message, replaces: Hashable = None) -> bool:
-        """False if it was dropped. It takes the place of a queued one with the same `replaces`."""
+        """Queue a message in place of any with the same `replaces`. Returns False if it was dropped."""
         with self._changed:
             self._remove(replaces)
             full = (
@@ -121,7 +123,7 @@ class Outbox:
                         timestamp_ms=message.time and int(message.time * 1000),
                     )
                 except MessageSizeTooLargeError:
-                    self._give_up(slot, message)
+                    self._drop_oversized(slot, message)
                 else:
                     sends.append((slot, message, future))
         for slot, message, future in sends:
@@ -129,13 +131,13 @@ class Outbox:
                 try:
                     future.get(_ACK_SECONDS)  # `flush` returns normally after a failed send.
                 except MessageSizeTooLargeError:
-                    self._give_up(slot, message)
+                    self._drop_oversized(slot, message)
                 else:
                     self.sent += 1
-                    self._settle(slot, message)
+                    self._dequeue(slot, message)
                     self.problems.clear("sending to Kafka again")
 
-    def _give_up(self, slot: Hashable, message: Message) -> None:
+    def _drop_oversized(self, slot: Hashable, message: Message) -> None:
         self.problems.report(
             f"a message of {len(message.value):,} bytes is too large for the topic {message.topic}; "
             "raise its max.message.bytes, and max_request_size in the client's settings"
@@ -143,9 +145,10 @@ class Outbox:
         with self._changed:
             self.dropped += 1
         self.failures += 1
-        self._settle(slot, message)
+        self._dequeue(slot, message)
 
-    def _settle(self, slot: Hashable, message: Message) -> None:
+    def _dequeue(self, slot: Hashable, message: Message) -> None:
+        """Remove a finished message, unless a newer one has taken its slot."""
         with self._changed:
             if self._queue.get(slot) is message:
                 self._remove(slot)

@@ -7,7 +7,7 @@ from kafka.errors import KafkaConnectionError, SaslAuthenticationFailedError
 
 
 def cancel_exit_handler(producer: Any) -> None:
-    """The library's own would close the producer before ours had flushed, and run in forks."""
+    """Remove the library's exit handler, which would close before we flush, and run in forks."""
     producer._unregister_cleanup()
 
 
@@ -24,6 +24,7 @@ class ConnectionAttempt:
         self._is_logging_in = False
 
     def network(self, **config: Any) -> Any:
+        """Build the client's network layer with our hooks in it. Pass this as `kafka_client`."""
         self._network = self._network_class(**config)
         manager = self._network._manager
         connect = manager._connect
@@ -44,13 +45,14 @@ class ConnectionAttempt:
         return self._network
 
     def abandon(self) -> Exception | None:
+        """Stop the I/O thread, and return the first connection error, if there was one."""
         cause = self._cause
         with suppress(Exception):
             self._network.close()
         return cause
 
     def _failed(self, error: Exception) -> None:
-        # The broker refuses and hangs up, and the library drops what it reads with the hang-up.
+        # The broker refuses a login and disconnects, and the library reports only the disconnect.
         if self._is_logging_in and isinstance(error, KafkaConnectionError):
             error = SaslAuthenticationFailedError()
         self._cause = self._cause or error

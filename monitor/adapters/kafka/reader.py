@@ -1,4 +1,4 @@
-"""Reads every partition of some topics from stored offsets, through whatever Kafka does."""
+"""Reads every partition of some topics from stored offsets, through outages and topic changes."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -19,6 +19,8 @@ _COMMIT_SECONDS = 5.0
 
 
 class TopicOffsets(Struct):
+    """A topic's id, and the next offsets to read from it."""
+
     id: str
     next: list[int]
     """By partition."""
@@ -29,18 +31,22 @@ Offsets = dict[str, TopicOffsets]
 
 @dataclass
 class Batch:
+    """The result of one read: records in time order, and the progress that they bring."""
+
     records: list[Record] = field(default_factory=list)
     offsets: Offsets | None = None
-    """Where to go on from once the records are stored."""
+    """Where to resume once the records are stored."""
     watermark: float | None = None
     lost: int = 0
     """Offsets that were deleted before they could be read."""
     gaps: list[str] = field(default_factory=list)
-    """What broke the sequence of offsets, in words."""
+    """A log message for each break in the sequence of offsets."""
     caught_up: bool = False
 
 
 class Reader:
+    """Reads topics in batches. It reconnects by itself, and reports gaps in the offsets."""
+
     def __init__(
         self,
         connect: Callable[[], Broker],
@@ -49,19 +55,19 @@ class Reader:
         offsets: Offsets | None = None,
         start: str | float = "earliest",
         group: str | None = None,
-        survey_seconds: float = 2.0,
+        refresh_seconds: float = 2.0,
     ) -> None:
         self._connect = connect
         self._topics = topics
         self._clock = clock
         self._start = start
         self._group = group
-        self._survey_seconds = survey_seconds
+        self._refresh_seconds = refresh_seconds
         self._offsets: Offsets = dict(offsets or {})
         self._broker: Broker | None = None
         self._merge = Merge()
         self._assigned: dict[str, TopicInfo] = {}
-        self._surveyed_at = self._committed_at = 0.0
+        self._refreshed_at = self._committed_at = 0.0
         self._committed: Offsets = {}
         self._failed_commits = 0
         self._once_missing: set[str] = set()
@@ -79,10 +85,10 @@ class Reader:
         """Blocks for a few seconds at most. None if there is nothing to read from just now."""
         try:
             broker = self._broker
-            if broker is None or abs(self._clock() - self._surveyed_at) >= self._survey_seconds:
-                broker = self._survey()
+            if broker is None or abs(self._clock() - self._refreshed_at) >= self._refresh_seconds:
+                broker = self._refresh()
             if not self._merge.buffers:
-                self._surveyed_at = 0.0
+                self._refreshed_at = 0.0
                 return None
             self._fetch(broker)
         except BrokerError as error:
@@ -123,7 +129,7 @@ class Reader:
         self._assigned = {}
 
     def commit(self) -> None:
-        """Tell Kafka how far we are. Only lag tools read this, so a failure costs nothing."""
+        """Commit the stored offsets to Kafka. Only lag tools read them, so a failure is harmless."""
         stored = self.stored
         if self._broker is None or self._group is None or stored == self._committed:
             return
@@ -143,8 +149,8 @@ class Reader:
             self._committed, self._failed_commits = stored, 0
             self._uncommitted.clear("committing offsets again")
 
-    def _survey(self) -> Broker:
-        """Look at the topics. A dead broker seems idle to a poll, but fails here."""
+    def _refresh(self) -> Broker:
+        """Fetch the topics' metadata and end offsets. This detects a dead broker, as a poll cannot."""
         broker = self._broker = self._broker or self._connect()
         now = self._clock()
         topics = broker.describe(self._topics)
@@ -159,7 +165,7 @@ class Reader:
             self._waiting.clear(f"found {' and '.join(self._topics)}")
         if self._assigned and topics != self._assigned:
             self.close()
-            return self._survey()
+            return self._refresh()
         partitions = [
             (t, p) for t in self._topics if t in topics for p in range(topics[t].partitions)
         ]
@@ -169,8 +175,8 @@ class Reader:
         for partition, buffer in self._merge.buffers.items():
             if buffer.fetched >= buffer.end:
                 buffer.waiting_since = now
-            buffer.end, buffer.surveyed_at = self._ends[partition], now
-        self._surveyed_at = now
+            buffer.end, buffer.refreshed_at = self._ends[partition], now
+        self._refreshed_at = now
         if abs(now - self._committed_at) >= _COMMIT_SECONDS:
             self._committed_at = now
             self.commit()

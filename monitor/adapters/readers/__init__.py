@@ -1,1 +1,1 @@
-"""Reads rows from JSON and CSV files, as people really save them."""
+"""Reads rows from JSON and CSV files, including the quirks of spreadsheets and other exporters."""

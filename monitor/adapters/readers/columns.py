@@ -1,4 +1,4 @@
-"""From a table's column names and a row's cells to an event's fields."""
+"""Converts a CSV row's cells to an event's fields, using the column names."""
 
 import ast
 import re
@@ -18,14 +18,18 @@ _PYTHON_CELL_CHARS = 64 * 1024  # Python's parser takes far more memory than JSO
 
 
 class _Column(NamedTuple):
+    """A column's position, and the field that it fills."""
+
     at: int
     path: tuple[str, ...]
     name: str
     holds: str
-    """`number`, `truth`, `text`, or `other` for what is no field of an event."""
+    """`number`, `truth`, `text`, or `other` for a column that is not an event's field."""
 
 
 class Columns:
+    """A parsed CSV header, which converts each row's cells to fields."""
+
     def __init__(self, names: Sequence[str], line: int) -> None:
         self._columns = [
             column for at, name in enumerate(names) if name for column in _columns(at, name)
@@ -45,10 +49,10 @@ class Columns:
             (each.at + 1 for each in known if each.holds == "number" and each.name != "value"),
             default=1,
         )
-        """A row with fewer cells has lost some. The empty ones at its end may be left off."""
+        """The fewest cells that a complete row has. Empty cells after those may be left off."""
 
     def learn_decimal_mark(self, cells: Sequence[str]) -> None:
-        """One number such as 0,25 shows what 1,234 means in the same file."""
+        """Detect decimal commas: one number such as 0,25 shows what 1,234 means in the same file."""
         self._decimal_commas = self._decimal_commas or any(
             spellings.is_decimal_comma(cells[column.at])
             for column in self._columns
@@ -79,7 +83,7 @@ class Columns:
 
 
 def read_mapped(fields: Fields) -> Fields:
-    """Only a mapping tells what another column holds, so its text is read afterwards."""
+    """Parse the text of mapped fields. A column's type is unknown until a mapping has named it."""
     read = {}
     for name, value in fields.items():
         if name in _JSON_CELLS and isinstance(value, str) and value.startswith(("[", "{")):

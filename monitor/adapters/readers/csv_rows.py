@@ -1,4 +1,4 @@
-"""Rows from a table: finds its header and delimiter, and cuts its lines into cells."""
+"""Reads CSV: finds the header and the delimiter, and splits lines into cells."""
 
 import csv
 import io
@@ -27,12 +27,14 @@ _Line = tuple[int, str]
 
 
 class Header(NamedTuple):
+    """The header's line number, and the file's delimiter."""
+
     line: int
     delimiter: str
 
 
 def find_header(head: str, before: int) -> Header | None:
-    """`before` is where the first line that looks like JSON starts."""
+    """The CSV header, if any. `before` is where the first line that looks like JSON starts."""
     lines = list(islice(io.StringIO(head[:before], newline=None), _LINES_LOOKED_AT))
     tables = {mark: [_loose_cells(line, mark) for line in lines] for mark in _DELIMITERS}
     headers = [Header(at + 1, mark) for at in range(len(lines)) for mark in _DELIMITERS]
@@ -47,7 +49,7 @@ def find_header(head: str, before: int) -> Header | None:
         return best
     if before < len(head):
         return None
-    # The names are a mapping's to read. A title is narrower than the rows below it.
+    # No known field names, so a mapping must read them. Skip titles, which have fewer cells.
     for header in headers:
         width, *below = map(len, tables[header.delimiter][header.line - 1 :])
         if width > 1 and width >= median_low(list(filter(None, below)) or [0]) != 1:

@@ -1,4 +1,4 @@
-"""Rows from JSON: one object a line, or an array of objects."""
+"""Reads JSON rows: one object a line, or an array of objects."""
 
 import codecs
 import io
@@ -13,7 +13,7 @@ from monitor.formats.errors import Reason, Refusal
 from monitor.formats.wire import Fields, parse_object
 
 ARRAY_ROW_BYTES = 2 * limits.RECORD_BYTES
-"""How far the end of an array's row is sought. Unlike a line's, it is slow to find."""
+"""How far to search for the end of a row in an array, which is slower than finding a newline."""
 
 _CHUNK_BYTES = 64 * 1024
 _BETWEEN_ROWS = re.compile(rb"(?:[\s,\]]|\xef\xbb\xbf)*+")
@@ -76,7 +76,7 @@ def _end_of(pattern: re.Pattern[bytes], held: bytes, at: int) -> int:
 
 
 class _RowReader:
-    """A file's rows mostly share their keys, so what those keys call for is worked out once."""
+    """Parses JSON rows. Most share their keys, so aliases and checks are reused until those change."""
 
     def __init__(self) -> None:
         self._keys: list[str] = []
@@ -120,7 +120,7 @@ def _holds_numbers(value: Any) -> bool:
     if type(value) is float:
         return True
     try:
-        sum(value.values() if type(value) is dict else value)  # The quickest way to look at each.
+        sum(value.values() if type(value) is dict else value)  # The fastest type check.
     except (TypeError, OverflowError):
         return False
     return type(value) is not str

@@ -1,4 +1,4 @@
-"""A file's lines, with bounds on what one line, or a run of nothing, can cost."""
+"""Reads a file's lines, with limits on a line's length and on runs of blank lines."""
 
 from collections.abc import Callable, Iterator
 from typing import AnyStr
@@ -8,10 +8,10 @@ from monitor.formats.errors import Reason, Refusal
 from monitor.formats.wire import Fields
 
 Numbered = tuple[int, Fields | Refusal]
-"""A row, after the number of the line on which it starts."""
+"""The number of the line on which a row starts, and the row."""
 
 SKIPPED_LINE_BYTES = 256 * limits.RECORD_BYTES
-BLANK_LINES = 2_000_000  # A spreadsheet can end in a million.
+BLANK_LINES = 2_000_000  # A spreadsheet can end in a million blank rows.
 
 
 class Unreadable(Exception):

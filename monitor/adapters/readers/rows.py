@@ -31,6 +31,8 @@ _SPREAD_OBJECT = re.compile(r'\{\s*\n[ \t]+"')
 
 
 class FileRow(NamedTuple):
+    """A row's fields, or the reason that it was refused, with its file and line number."""
+
     path: Path
     line: int
     fields: Fields | Refusal
@@ -42,7 +44,7 @@ class FileRow(NamedTuple):
 
 
 def read_rows(path: Path, progress: Progress | None = None) -> Iterator[FileRow]:
-    """The content decides the form, since a pipe has no name. `-` is standard input."""
+    """Yield a file's rows. The content decides the format, as a pipe has no name. `-` is stdin."""
     try:
         with ExitStack() as stack:
             for line, fields in _rows_in(_open(path, progress, stack)):

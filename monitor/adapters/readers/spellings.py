@@ -1,4 +1,4 @@
-"""Field names, numbers and truth values as people write them, whatever the form of the file."""
+"""Parses the many spellings of field names, numbers and truth values, in any file format."""
 
 import math
 import re
@@ -34,7 +34,7 @@ _DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+(?:[eE][-+]?\d+)?")
 
 
 class AmbiguousNumber(Refusal):
-    """It could be either of two numbers."""
+    """A number such as 1,234, whose separator may mark either decimals or thousands."""
 
 
 @lru_cache(maxsize=256)

@@ -1,4 +1,7 @@
-"""Quix's state as the core's store. A value is one changelog record, so large ones go in pieces."""
+"""Adapts Quix's state to the core's store interface.
+
+Each value becomes one changelog record, so large values are split into chunks.
+"""
 
 from collections.abc import Callable
 from typing import Protocol
@@ -11,6 +14,8 @@ _WHOLE, _SPLIT = b"w", b"s"
 
 
 class Transaction(Protocol):
+    """The methods that we use of a Quix state transaction."""
+
     def get_bytes(self, key: bytes, prefix: bytes) -> bytes | None: ...
 
     def set_bytes(self, key: bytes, value: bytes, prefix: bytes) -> object: ...
@@ -19,9 +24,11 @@ class Transaction(Protocol):
 
 
 class ChunkedStore:
+    """A key-value store that splits values over `CHUNK_BYTES` across several keys."""
+
     def __init__(self, current: Callable[[], Transaction]) -> None:
         self._current = current
-        # The core reads whatever it overwrites, so this knows of every piece that a write strands.
+        # Chunk counts, for deleting leftover chunks. The core reads a key before overwriting it.
         self._chunks: dict[bytes, int] = {}
 
     def get(self, key: bytes, /) -> bytes | None:

@@ -1,4 +1,4 @@
-"""What a worker tells the stages from outside the stream: the time, and pins."""
+"""Sends the stages the messages that do not come from the inputs: the watermark, and pins."""
 
 import logging
 from collections.abc import Iterable, Mapping
@@ -19,14 +19,16 @@ _SEND_SECONDS = 5
 
 
 class ControlProducer:
+    """Produces control messages to the internal topics, outside Quix's transactions."""
+
     def __init__(self, config: Config, settings: Settings, published: Mapping[str, Table]) -> None:
         self._config = config
         self._settings = settings
         self._published = published
         self._producer: Producer | None = None
 
-    def tell_time(self, shards: Iterable[int], time: float) -> None:
-        """One that is lost is made good by the next."""
+    def send_watermark(self, shards: Iterable[int], time: float) -> None:
+        """Send the watermark to these shards. A lost message is made up for by the next."""
         producer = self._producer = self._producer or self._connect()
         for shard in shards:
             items: list[ForShard] = [Progress(shard, time)]
@@ -34,7 +36,7 @@ class ControlProducer:
         producer.poll(0)
 
     def reconnect(self) -> None:
-        """Secret files may have changed."""
+        """Drop the producer, so that the next one reads the secret files again."""
         self._producer = None
 
     def change_pin(self, change: Pinned) -> None:

@@ -17,13 +17,15 @@ _RETRY_SECONDS = 0.5
 
 
 class ThresholdsFollower:
+    """Keeps each model's newest published document, and passes it to this worker's outputs."""
+
     def __init__(self, config: Config, settings: Settings, outputs: Outputs) -> None:
         connect = partial(KafkaBroker, settings.connection)
-        self._reader = Reader(connect, [settings.thresholds], time.time, survey_seconds=10)
+        self._reader = Reader(connect, [settings.thresholds], time.time, refresh_seconds=10)
         self._outputs = outputs
         self.writers = Writers(config.models, writer_of(config))
         self.published: dict[str, Table] = {}
-        self.has_read_past = threading.Event()
+        self.caught_up = threading.Event()
 
     def run(self, stop: threading.Event) -> None:
         unserved: dict[str, bytes] = {}
@@ -37,8 +39,8 @@ class ThresholdsFollower:
                 if held is None or table.document.revision > held.document.revision:
                     self.published[name], unserved[name] = table, table.raw
             # Compaction leaves old documents behind, which must not be served.
-            if batch.caught_up or self.has_read_past.is_set():
+            if batch.caught_up or self.caught_up.is_set():
                 self._outputs.publish(unserved, to_kafka=False)
                 unserved = {}
-                self.has_read_past.set()
+                self.caught_up.set()
         self._reader.close()

@@ -51,6 +51,8 @@ _PRODUCER = {
 
 
 class _Record(Struct, gc=False):
+    """An input record from Quix, in the shape that the core reads."""
+
     topic: str
     partition: int
     offset: int
@@ -61,6 +63,8 @@ class _Record(Struct, gc=False):
 
 
 class Host(Application):
+    """The Quix application that feeds a `Worker`, and commits its output with its state."""
+
     def __init__(
         self,
         context: WorkerContext,
@@ -102,7 +106,10 @@ class Host(Application):
         return bool(self._state_manager.recovery_required)
 
     def serve(self) -> None:
-        """A failed rebalance leaves changelogs unpaused, so Quix may trip before we can raise."""
+        """Run until stopped. After a failed rebalance, raise its error rather than Quix's.
+
+        Such a rebalance leaves changelogs unpaused, so Quix may fail on them before we can raise.
+        """
         try:
             self.run(collect=False)
         except Exception:
@@ -140,7 +147,7 @@ class Host(Application):
     ) -> None:
         context = message_context()
         partition, offset = (context.topic, context.partition), context.offset
-        ingest = self._working(*partition, offset).router.ingest
+        ingest = self._worker_for(*partition, offset).router.ingest
         if offset > self._next_offsets[partition] >= 0:
             ingest.totals.lost_offsets += self._lost_before(partition, offset)
         self._next_offsets[partition] = offset + 1
@@ -148,12 +155,12 @@ class Host(Application):
 
     def _take_message(self, message: bytes) -> None:
         context = message_context()
-        worker = self._working(context.topic, context.partition, context.offset)
+        worker = self._worker_for(context.topic, context.partition, context.offset)
         take = worker.take_by_id if context.topic == self._settings.by_id else worker.take_by_model
         take(context.partition, message)
 
     def _lost_before(self, partition: Partition, offset: int) -> int:
-        """Most gaps are transaction markers. One below the log's start was deleted."""
+        """Count the skipped offsets that retention deleted. Most gaps are only transaction markers."""
         expected = self._next_offsets[partition]
         first = min(
             offset, self._consumer.get_watermark_offsets(TopicPartition(*partition), cached=True)[0]
@@ -166,7 +173,8 @@ class Host(Application):
             )  # fmt: skip
         return max(first - expected, 0)
 
-    def _working(self, topic: str, partition: int, offset: int) -> Worker:
+    def _worker_for(self, topic: str, partition: int, offset: int) -> Worker:
+        """Note the record being processed, and return the worker, creating it on first use."""
         if self._fault:
             raise self._fault
         self._latest, self._has_read = (topic, partition, offset), True
@@ -180,14 +188,14 @@ class Host(Application):
                 for name in (self._settings.by_id, self._settings.by_model)
             )
             self._worker = Worker(self._context, by_id, by_model, secrets.token_hex(4), time.time())
-            self._committed_view.take_over(self._worker)
+            self._committed_view.attach(self._worker)
         return self._worker
 
     def _state(self, topic: str, partition: int) -> Any:
         return self._processing_context.checkpoint.get_store_transaction(topic, partition)
 
     def _commit(self, force: bool = False, revoking: bool = False) -> None:
-        """Stands in for every commit of Quix. Its quick way of revoking may abort without a word."""
+        """Replaces every Quix commit. It ignores `revoking`, as that fast path may abort silently."""
         if self._fault:
             raise self._fault
         checkpoint, worker = self._processing_context.checkpoint, self._worker
@@ -200,7 +208,7 @@ class Host(Application):
         output = worker.store(time.time())
         self._produce(output)
         # Kafka fences a worker that has lost its partitions only as it commits offsets. So a commit
-        # that timers alone have caused repeats the last one.
+        # caused by timers alone commits the last offset again.
         if not self._has_read and (output.by_model or not checkpoint.empty()):
             checkpoint.store_offset(*self._latest)
         self._commit_checkpoint(force=True)
@@ -246,7 +254,7 @@ class Host(Application):
             log.info("holding partitions %s", shards)
 
     def _refuse_lost_messages(self, committed: TopicPartition) -> None:
-        """Quix would delete the partition's state, and go on."""
+        """Fail if retention deleted unread messages. Quix would drop the partition's state and go on."""
         if 0 <= committed.offset < self._consumer.get_watermark_offsets(committed, timeout=30)[0]:
             raise Failure(
                 f"the cluster was down for longer than the retention of {committed.topic}, so what was "
@@ -257,7 +265,7 @@ class Host(Application):
     def _on_revoke(self, consumer: Any, topic_partitions: list[TopicPartition]) -> None:
         with self._rebalancing():
             super()._on_revoke(consumer, topic_partitions)
-        self._committed_view.hand_on(None if self._failed else self._worker)
+        self._committed_view.detach(None if self._failed else self._worker)
         self._worker = self._latest = None
 
     def _on_lost(self, consumer: Any, topic_partitions: list[TopicPartition]) -> None:
@@ -267,4 +275,4 @@ class Host(Application):
             raise BrokerError("this worker was silent for too long, and has lost its partitions")
 
     def _setup_signal_handlers(self) -> None:
-        """The command has its own, and this is not the main thread."""
+        """Install none: the command has its own, and this is not the main thread."""

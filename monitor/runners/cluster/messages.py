@@ -1,4 +1,7 @@
-"""What the stages send each other. A Kafka record carries many items, since each costs far more."""
+"""The messages that the cluster's stages send each other.
+
+Items are batched, since a Kafka record costs far more than an item does.
+"""
 
 from collections.abc import Iterator
 from typing import Generic, TypeVar
@@ -16,30 +19,34 @@ from monitor.formats.errors import Failure
 T = TypeVar("T")
 
 FORMAT = 1
-"""Of parcels, and of the state behind each partition."""
+"""The format version of messages, and of each partition's stored state."""
 
 _MESSAGE_BYTES = 256 << 10
 
 
 class NewPrediction(Struct, tag=10, array_like=True, gc=False):
+    """A parsed prediction, for the shard that owns its id."""
+
     id: str
     row: Row
     fact: Predicted
 
 
 class NewLabel(Struct, tag=11, array_like=True, gc=False):
+    """A parsed label, for the shard that owns its id."""
+
     id: str
     label: Label
 
 
 class Unjoined(Struct, tag=12, array_like=True):
-    """What was refused, skipped or lost. The first stage has no state in which to count it."""
+    """Counts of refused, skipped and lost records. The first stage has no state to keep them in."""
 
     totals: IngestTotals
 
 
 class Progress(Struct, tag=13, array_like=True):
-    """All that the inputs held at this time comes before it, on its way through this shard."""
+    """A watermark for one shard: everything that the inputs held at `time` precedes this item."""
 
     shard: int
     time: float
@@ -50,6 +57,8 @@ ForModel = Fact | Progress
 
 
 class _Message(Struct, Generic[T], array_like=True):
+    """The value of one Kafka record: a format version, and a batch of items."""
+
     format: int
     items: T
 
@@ -64,6 +73,7 @@ def partition_of(key: str, partitions: int) -> int:
 
 
 def wrap(items: list[ForShard] | list[ForModel]) -> Iterator[bytes]:
+    """Encode items, in order, as one or more messages of bounded size."""
     message = pack(_Message(FORMAT, items))
     if len(message) <= _MESSAGE_BYTES or len(items) == 1:
         yield message

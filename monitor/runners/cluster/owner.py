@@ -17,18 +17,22 @@ _STATE_KEY = b"owner"
 
 
 class _State(Struct):
+    """What an owner stores besides its models."""
+
     epoch: str
     revisions: dict[str, int] = field(default_factory=dict)
     topics: dict[str, str | None] = field(default_factory=dict)
-    """By model: the thresholds topic whose pins it has taken over."""
+    """By model: the thresholds topic from which it has inherited pins."""
 
 
 def writer_of(config: Config) -> str:
-    """The workers share it, since they are one publisher."""
+    """The `writer` name in documents. All workers share it, since they act as one publisher."""
     return f"{config.name}-cluster"
 
 
 class Owner:
+    """The models of one partition, with their stored state."""
+
     def __init__(
         self,
         config: Config,
@@ -61,7 +65,7 @@ class Owner:
                     self._models.inherit_pins(name, published[name].document.pins)
 
     def take(self, items: list[ForModel]) -> set[str]:
-        """Returns the models that it was sent facts about, and does not have."""
+        """Apply facts and watermarks. Returns the names of any models that it does not have."""
         unknown_models = set()
         for item in items:
             if isinstance(item, Progress):
@@ -76,7 +80,7 @@ class Owner:
         return unknown_models
 
     def store(self, now: float) -> dict[str, bytes]:
-        """Returns the documents that are due."""
+        """Write the changes to the store, and return the documents that are due for publishing."""
         for name in self.models:
             if table := self._published.get(name):
                 self._models.publisher.saw_revision(name, table.document.revision)
@@ -87,5 +91,5 @@ class Owner:
         return documents
 
     def _has_no_room_for(self, change: Pinned) -> bool:
-        """The worker that took the request checked too, but against a document that may be behind."""
+        """Check the limit on pins again: the first check used a document that may be out of date."""
         return len(pins.others(self.models[change.model].state.pins, change)) >= limits.PINS

@@ -21,10 +21,12 @@ from monitor.runners.cluster.messages import (
 
 
 class Router:
+    """Parses input records, and collects their events by shard until the next commit."""
+
     def __init__(
         self, config: Config, published: Mapping[str, Table], fresh: Mapping[str, Model], now: float
     ) -> None:
-        """A prediction without `served` is given what is `published`, or else a `fresh` model's."""
+        """A prediction without `served` gets the `published` threshold, or else a `fresh` model's."""
         self._state = IngestState()
         self.ingest = Ingest(config, self._state, self._in_force, self, now)
         self._published = published

@@ -35,7 +35,7 @@ from monitor.runners.outputs import Outputs
 
 log = logging.getLogger(__name__)
 
-_SURVEY_SECONDS = 1.0
+_REFRESH_SECONDS = 1.0
 _STOP_SECONDS = 20.0
 
 
@@ -49,7 +49,7 @@ def run(config: Config, stop: threading.Event) -> None:
         stack.callback(worker.close)
         writes = pin_routes(token, worker.control.change_pin)
         app = monitor_app(
-            worker.committed_view.look,
+            worker.committed_view.wait_for_view,
             worker.health,
             worker.latest,
             worker.committed_view.heartbeat,
@@ -68,6 +68,8 @@ def run(config: Config, stop: threading.Event) -> None:
 
 
 class _Runner:
+    """A worker's threads: the Quix host, the thresholds follower and the watermark loop."""
+
     def __init__(self, config: Config, settings: Settings, stop: threading.Event) -> None:
         self._settings = settings
         self._stop = stop
@@ -79,7 +81,7 @@ class _Runner:
         self.control = ControlProducer(config, settings, published)
         self._context = WorkerContext(config, published, fresh, apply_calibration_file)
         connect = partial(KafkaBroker, settings.connection)
-        self._survey = GroupWatermark(
+        self._watermark = GroupWatermark(
             connect, settings.group, config.topics, [settings.by_id, settings.by_model]
         )
         self._host: Host | None = None
@@ -91,32 +93,36 @@ class _Runner:
         while not self._stop.is_set() and not hosting.done():
             if following.done():
                 following.result()
-            self._survey.look(time.time())
+            self._watermark.refresh(time.time())
             shards = [
                 n for topic, n in self.committed_view.partitions if topic == self._settings.by_id
             ]
             if shards:
-                self.control.tell_time(shards, self._survey.read_up_to)
+                self.control.send_watermark(shards, self._watermark.read_up_to)
             host = self._host
             # Waiting for Kafka, or reading a changelog, is not being stuck.
-            if host is None or host.is_recovering or not self._survey.reachable:
+            if host is None or host.is_recovering or not self._watermark.reachable:
                 self.committed_view.heartbeat.beat()
-            self._stop.wait(_SURVEY_SECONDS)
+            self._stop.wait(_REFRESH_SECONDS)
         deadline = time.monotonic() + _STOP_SECONDS
         while not hosting.done() and time.monotonic() < deadline:
             if host := self._host:
-                host.stop()  # Again and again, since a host that is only starting forgets it.
+                host.stop()  # Repeated, since a host that is still starting ignores it.
             time.sleep(0.1)
         if hosting.done():
             hosting.result()
 
     def health(self) -> Health:
-        survey, committed_view, writers = self._survey, self.committed_view, self._follower.writers
+        watermark, committed_view, writers = (
+            self._watermark,
+            self.committed_view,
+            self._follower.writers,
+        )
         return Health(
-            broker_reachable=survey.reachable,
-            problem=survey.problems.current or self._problems.current,
-            missing_topics=survey.missing,
-            lag=survey.lag(committed_view.partitions),
+            broker_reachable=watermark.reachable,
+            problem=watermark.problems.current or self._problems.current,
+            missing_topics=watermark.missing,
+            lag=watermark.lag(committed_view.partitions),
             read_up_to=committed_view.read_up_to,
             loop_age=committed_view.heartbeat.age(),
             publish_failures=self._outputs.failures(),
@@ -133,18 +139,18 @@ class _Runner:
         )
 
     def close(self) -> None:
-        self._survey.close()
+        self._watermark.close()
         self._outputs.close()
 
     def _keep_hosting(self) -> None:
-        """After any trouble with Kafka, memory is dropped and the worker joins as a new one."""
-        while not self._stop.wait(_SURVEY_SECONDS / 4):
-            if not self._survey.reachable or self._survey.missing:
+        """Run the host. After any Kafka error, drop what is in memory and rejoin as a new worker."""
+        while not self._stop.wait(_REFRESH_SECONDS / 4):
+            if not self._watermark.reachable or self._watermark.missing:
                 continue
             try:
                 host = Host(self._context, self._settings, self.committed_view, self._committed)
                 # Revisions and pins that an earlier monitor published must be known first.
-                while not self._follower.has_read_past.wait(_SURVEY_SECONDS):
+                while not self._follower.caught_up.wait(_REFRESH_SECONDS):
                     if self._stop.is_set():
                         return
                 self._host = host
@@ -152,10 +158,10 @@ class _Runner:
             except (BrokerError, KafkaException, QuixException) as error:
                 self._problems.report(f"{error}; joining again")
                 self.control.reconnect()
-                self._stop.wait(_SURVEY_SECONDS)
+                self._stop.wait(_REFRESH_SECONDS)
             finally:
                 self._host = None
-                self.committed_view.hand_on(None)
+                self.committed_view.detach(None)
 
     def _committed(self, output: Output) -> None:
         self._problems.clear("working again")
@@ -166,10 +172,10 @@ class _Runner:
 
 
 def _in_thread(work: Callable[[], None]) -> "Future[None]":
-    """Unlike an executor's, the thread cannot hold up the exit while Kafka is away."""
+    """Run `work` in a daemon thread. An executor's would block the exit while Kafka is down."""
     outcome: Future[None] = Future()
 
-    def settle() -> None:
+    def run_and_record() -> None:
         try:
             work()
         except BaseException as error:
@@ -177,5 +183,5 @@ def _in_thread(work: Callable[[], None]) -> "Future[None]":
         else:
             outcome.set_result(None)
 
-    threading.Thread(target=settle, daemon=True).start()
+    threading.Thread(target=run_and_record, daemon=True).start()
     return outcome

@@ -1,4 +1,4 @@
-"""The config as the cluster needs it, and what of it the cluster cannot honour."""
+"""Derives the cluster's settings from the config, and refuses options that it cannot support."""
 
 import re
 from typing import Any
@@ -24,6 +24,8 @@ _LIBRDKAFKA_NAMES = {
 
 
 class Settings:
+    """The cluster's group, topic names and Kafka connection."""
+
     def __init__(self, config: Config) -> None:
         kafka = config.kafka
         if kafka.start != "earliest":

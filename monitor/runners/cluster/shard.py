@@ -17,6 +17,8 @@ _TOTALS_KEY = b"intake"
 
 
 class Shard:
+    """Joins predictions with labels for one partition's ids, and stores what is pending."""
+
     def __init__(
         self,
         config: Config,
@@ -54,7 +56,7 @@ class Shard:
                 self._due = max(item.time, self._due or 0)
 
     def advance(self) -> float | None:
-        """Run the timers that are due. Returns a time once all up to it have run."""
+        """Run the timers that are due. Returns the watermark once all up to it have run."""
         if self._due is None or self.pending.advance(self._due):
             return None
         self.read_up_to, self._due = self._due, None
@@ -73,7 +75,7 @@ class Shard:
     def _add_prediction(self, item: NewPrediction) -> None:
         row = item.row
         try:
-            # While a new config rolls out, the worker that read the record may have had the other.
+            # While a new config rolls out, the worker that read the record may have another config.
             if (model := self._models.get(row.model)) is None:
                 raise Refusal(
                     Reason.UNKNOWN_MODEL, f"the model {row.model!r} is not in every worker's config"

@@ -13,11 +13,13 @@ from monitor.adapters.logs import ProblemLog
 
 log = logging.getLogger(__name__)
 
-_SURVEYS_KEPT = 256
-_PEEK_SECONDS = 0.5
+_HISTORY_LENGTH = 256
+_POLL_SECONDS = 0.5
 
 
 class GroupWatermark:
+    """Tracks the consumer group's watermark and lag by polling Kafka's offsets."""
+
     def __init__(
         self,
         connect: Callable[[], KafkaBroker],
@@ -40,10 +42,10 @@ class GroupWatermark:
         self.missing: list[str] = []
         self.read_up_to = 0.0
 
-    def look(self, now: float) -> None:
+    def refresh(self, now: float) -> None:
         try:
             self._broker = self._broker or self._connect()
-            self._look(self._broker, now)
+            self._refresh(self._broker, now)
         except BrokerError as error:
             self.problems.report(f"{error}; retrying")
             self.reachable = False
@@ -65,7 +67,7 @@ class GroupWatermark:
             self._broker.close()
         self._broker = None
 
-    def _look(self, broker: KafkaBroker, now: float) -> None:
+    def _refresh(self, broker: KafkaBroker, now: float) -> None:
         topics = broker.describe([*self._inputs, *self._inner])
         self.missing = [topic for topic in self._inputs if topic not in topics]
         if self.missing:
@@ -94,16 +96,19 @@ class GroupWatermark:
             read.get(each, end) >= end for each, end in self._history[0][1].items()
         ):
             self.read_up_to = self._history.pop(0)[0]
-        if len(self._history) > _SURVEYS_KEPT:
+        if len(self._history) > _HISTORY_LENGTH:
             del self._history[1::2]
 
     @staticmethod
     def _next_records(broker: KafkaBroker, starts: dict[Partition, int]) -> dict[Partition, int]:
-        """Markers and aborted records at a partition's end are never committed past."""
+        """Each partition's next real record, or its end if only markers and aborted records remain.
+
+        The group never commits past those, so they would otherwise look like lag.
+        """
         if not starts:
             return {}
         broker.assign(starts)
-        fetched = broker.poll([], _PEEK_SECONDS)
+        fetched = broker.poll([], _POLL_SECONDS)
         return {
             each: fetched[each][0].offset if each in fetched else broker.position(each) or start
             for each, start in starts.items()

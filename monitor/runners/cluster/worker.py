@@ -25,12 +25,14 @@ from monitor.runners.cluster.sampling import sample_predictions
 from monitor.runners.cluster.shard import Shard
 
 SAMPLED_PER_SECOND = 1000
-"""The predictions of a model that reach its owner whole, from all workers together."""
+"""How many of a model's predictions reach its owner individually, from all workers together."""
 
 _FORMAT_KEY = b"format"
 
 
 class WorkerContext(NamedTuple):
+    """What every `Worker` of a process is built from. It outlives rebalances."""
+
     config: Config
     published: Mapping[str, Table]
     fresh: Mapping[str, Model]
@@ -39,7 +41,7 @@ class WorkerContext(NamedTuple):
 
 @dataclass
 class Output:
-    """To commit together with what has been written to the stores."""
+    """What a worker produced, to be committed in one transaction with its store writes."""
 
     by_id: list[tuple[int, bytes]] = field(default_factory=list)
     by_model: list[tuple[int, bytes]] = field(default_factory=list)
@@ -49,6 +51,8 @@ class Output:
 
 
 class Worker:
+    """A router, and a shard or an owner for each assigned partition. A rebalance replaces it."""
+
     def __init__(
         self,
         context: WorkerContext,
@@ -59,18 +63,18 @@ class Worker:
     ) -> None:
         config, published, fresh, calibrate = context
         self._config = config
-        self._homes = {
+        self._model_partitions = {
             name: partition_of(name, config.cluster.partitions) for name in config.models
         }
         for store in (*shard_stores.values(), *owner_stores.values()):
-            _claim(store)
+            _check_format(store)
         self.router = Router(config, published, fresh, now)
         self._shards = {
             number: Shard(config, store, self._predicted, self._labelled)
             for number, store in shard_stores.items()
         }
         self._owners = {
-            number: Owner(config, self._living_at(number), store, nonce, published, calibrate)
+            number: Owner(config, self._models_in(number), store, nonce, published, calibrate)
             for number, store in owner_stores.items()
         }
         self._predictions: defaultdict[str, list[Predicted]] = defaultdict(list)
@@ -83,7 +87,7 @@ class Worker:
 
     @property
     def read_up_to(self) -> float | None:
-        """How far its own stages have got. The last stage waits for every worker's shards."""
+        """The lowest watermark of its own stages. The last stage waits for every worker's shards."""
         times = [shard.read_up_to or 0.0 for shard in self._shards.values()]
         times += [owner.read_up_to for owner in self._owners.values() if owner.models]
         return min(times, default=0.0) or None
@@ -103,8 +107,8 @@ class Worker:
             if (time := shard.advance()) is not None:
                 progress.append(Progress(number, time))
             output.refused += shard.store(now)
-        for partition, told in self._for_owners(progress):
-            output.by_model += [(partition, message) for message in messages.wrap(told)]
+        for partition, facts in self._for_owners(progress):
+            output.by_model += [(partition, message) for message in messages.wrap(facts)]
         for owner in self._owners.values():
             output.documents |= owner.store(now)
         output.news = [line for model in self.models for line in drain_news(model)]
@@ -126,15 +130,21 @@ class Worker:
         cluster = self._config.cluster
         share = len(self._shards) / cluster.partitions
         most = math.ceil(SAMPLED_PER_SECOND * cluster.commit_interval * share)
-        told: dict[int, list[ForModel]] = {home: [] for home in self._homes.values()}
-        for name, home in self._homes.items():
+        items: dict[int, list[ForModel]] = {
+            partition: [] for partition in self._model_partitions.values()
+        }
+        for name, partition in self._model_partitions.items():
             buckets = self._config.models[name].task.size_buckets
-            told[home] += sample_predictions(self._predictions.pop(name, []), most, buckets)
-            told[home] += self._labels.pop(name, [])
-        return ((home, [*facts, *progress]) for home, facts in told.items() if facts or progress)
+            items[partition] += sample_predictions(self._predictions.pop(name, []), most, buckets)
+            items[partition] += self._labels.pop(name, [])
+        return (
+            (partition, [*facts, *progress])
+            for partition, facts in items.items()
+            if facts or progress
+        )
 
-    def _living_at(self, partition: int) -> list[str]:
-        return [name for name, home in self._homes.items() if home == partition]
+    def _models_in(self, partition: int) -> list[str]:
+        return [name for name, each in self._model_partitions.items() if each == partition]
 
     def _predicted(self, fact: Predicted) -> None:
         self._predictions[fact.model].append(fact)
@@ -143,7 +153,8 @@ class Worker:
         self._labels[fact.model].append(fact)
 
 
-def _claim(store: Writable) -> None:
+def _check_format(store: Writable) -> None:
+    """Refuse a store from a newer release, and mark a new store with the current format."""
     if stored := store.get(_FORMAT_KEY):
         messages.refuse_newer(int(stored))
     else:

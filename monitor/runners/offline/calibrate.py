@@ -21,6 +21,8 @@ _USELESS_FROM = 0.9
 
 @dataclass(frozen=True)
 class Calibrated:
+    """One stream's examples, and the threshold that it is served."""
+
     version: str
     group: str
     examples: list[Example]
@@ -31,12 +33,16 @@ class Calibrated:
 
 @dataclass(frozen=True)
 class Measured:
+    """Coverage, mean output size and mean samples drawn, over some examples."""
+
     coverage: float | None
     size: float
     drawn: float | None
 
 
 class Calibration:
+    """One model's thresholds, fitted for each stream of its examples."""
+
     def __init__(self, config: ModelConfig, examples: Sequence[Example]) -> None:
         self.config = config
         self.task = config.task

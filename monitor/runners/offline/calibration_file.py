@@ -1,4 +1,4 @@
-"""A model's `calibration_file`: its first windows and thresholds."""
+"""Starts a model's windows and thresholds from its `calibration_file`."""
 
 import logging
 

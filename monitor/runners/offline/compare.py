@@ -11,6 +11,8 @@ from monitor.runners.offline.labelled import Skipped, examples_in
 
 
 class ScoreTrial(NamedTuple):
+    """One score's coverage and mean output size on held-out rows."""
+
     score: str
     coverage: float
     size: float
@@ -27,7 +29,7 @@ def compare(
         )
         read = examples_in(rows, {**models, name: config}, lambda *_: None, Skipped())
         examples = [example for example in read if example.model == name]
-        # By a late digit of the draw, since Learn-then-Test splits by its size.
+        # Split on a low digit of the draw, since Learn-then-Test splits on its magnitude.
         halves = [[e for e in examples if int(e.draw * 1e6) % 2 == side] for side in (0, 1)]
         if len(examples) >= usable and all(halves):
             results = [
@@ -38,4 +40,4 @@ def compare(
                     score, fmean(r.coverage or 0 for r in results), fmean(r.size for r in results)
                 )
             )
-    return sorted(alternatives, key=lambda rival: rival.size)
+    return sorted(alternatives, key=lambda trial: trial.size)

@@ -1,4 +1,4 @@
-"""A config for a file that comes without one."""
+"""Infers a config from a file's first rows, when none is given."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -17,7 +17,7 @@ _UNNAMED = "default"
 
 
 def infer_config(rows: Iterator[FileRow], settings: Fields) -> tuple[Config, Iterator[FileRow]]:
-    """Each model's task is read off its first usable row. Returns the rows again, whole."""
+    """Infer each model's task from its first usable row. Returns the config and all the rows."""
     head = list(islice(rows, _ROWS_LOOKED_AT))
     models: dict[str, Fields] = {}
     problem = "the file is empty"

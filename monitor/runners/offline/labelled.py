@@ -1,4 +1,4 @@
-"""Labelled rows as calibration examples."""
+"""Converts labelled rows to calibration examples."""
 
 import math
 from collections import Counter
@@ -18,6 +18,8 @@ Report = Callable[[Refusal, str], None]
 
 @dataclass
 class Skipped:
+    """Counts of the rows that gave no example."""
+
     rejected: Counter[str] = field(default_factory=Counter)
     unlabelled: int = 0
     duplicates: int = 0

@@ -1,4 +1,4 @@
-"""What one way of setting thresholds gave on a log, kept in bounded memory."""
+"""Coverage and size statistics for the replay report, kept in bounded memory."""
 
 import math
 from bisect import bisect_left
@@ -16,6 +16,8 @@ _MOST_STRETCHES = 80
 
 @dataclass(slots=True)
 class Cell:
+    """Weighted sums of coverage and output size, over some labels."""
+
     labels: int = 0
     weight: float = 0.0
     weight_squares: float = 0.0
@@ -52,7 +54,7 @@ class Cell:
         return self.size_sum / self.sized if self.sized else None
 
     def is_under(self, target: float) -> bool:
-        """By three standard errors, since a report has many cells."""
+        """Whether coverage is three standard errors under target: a wide margin, as cells are many."""
         return (
             self.coverage
             < target - 3 * math.sqrt(target * (1 - target) * self.weight_squares) / self.weight
@@ -60,6 +62,8 @@ class Cell:
 
 
 class Outcome:
+    """The results of one way of setting thresholds: by stretch of labels, by group and by size."""
+
     def __init__(self, config: ModelConfig) -> None:
         self._config = config
         self.stretch = _FIRST_STRETCH
@@ -68,7 +72,7 @@ class Outcome:
         self.by_size: dict[int, Cell] = defaultdict(Cell)
 
     def add(self, fact: Judged | Revised, row: Row) -> None:
-        """A revision counts in the stretch in which it comes."""
+        """Count a label. A revised label counts in the stretch in which the revision arrives."""
         stretches = self.stretches
         if isinstance(fact, Judged) and (not stretches or stretches[-1].labels == self.stretch):
             if len(stretches) == _MOST_STRETCHES:
@@ -86,7 +90,7 @@ class Outcome:
 
     @property
     def whole_stretches(self) -> list[tuple[int, Cell]]:
-        """Each with the number of its last label."""
+        """The complete stretches, each with the number of its last label."""
         return [
             (at * self.stretch, cell)
             for at, cell in enumerate(self.stretches, 1)

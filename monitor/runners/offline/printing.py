@@ -1,4 +1,4 @@
-"""What `calibrate` tells a person, beside the thresholds that it gives a program."""
+"""Prints the tables that `calibrate` shows beside its JSON output."""
 
 from collections.abc import Mapping, Sequence
 

@@ -1,4 +1,4 @@
-"""The engine over files, as if their rows had come through Kafka."""
+"""`replay`: runs the engine over files, as if their rows had come through Kafka."""
 
 import heapq
 import math
@@ -34,6 +34,8 @@ Feed = Callable[[Engine, Kind, Fields, float], None]
 
 
 class Replay:
+    """Feeds rows to one or more engines, using the rows' own times as the clock."""
+
     def __init__(self, config: Config, now: float, report: Report, stack: ExitStack) -> None:
         _refuse_ids_outside_the_value(config)
         self._now = now
@@ -46,7 +48,7 @@ class Replay:
         self.engine = self._open(config)
 
     def add_engine(self, config: Config, feed: Feed) -> Engine:
-        """Another engine, which `feed` gives each event that the first one takes."""
+        """Add an engine for comparison. `feed` passes it each event that the main engine accepts."""
         self._others.append((self._open(config), feed))
         return self._others[-1][0]
 
@@ -122,7 +124,7 @@ class Replay:
 
     def _finish(self) -> View:
         for engine, _ in self._stores:
-            # A log with no times has no young rows: its silences are all taken as complete.
+            # A log with no times never reaches `assume_correct_after`, so end every such wait now.
             while not self._advanced_to and engine.pending.end_silences(math.inf):
                 self._write()
             for model in engine.models.by_name.values():
@@ -132,7 +134,7 @@ class Replay:
     def _timed(
         self, events: Iterable[tuple[Kind, FileRow]]
     ) -> Iterator[tuple[float, Kind, FileRow]]:
-        """A row with no believable time takes that of the row before; 0 if there is none."""
+        """Add each event's time. One with no plausible `ts` takes the previous row's, or else 0."""
         time = 0.0
         for kind, row in events:
             if isinstance(row.fields, dict) and (ts := row.fields.get("ts")) is not None:
@@ -192,5 +194,5 @@ def _refuse_ids_outside_the_value(config: Config) -> None:
 
 
 def without_expiry(config: Config) -> Config:
-    """For one file, whose labels are late by a count and not by a time."""
+    """Turn off the label horizon, for one file whose labels are delayed by a count, not a time."""
     return config.model_copy(update={"label_horizon": _NEVER_SECONDS})

@@ -19,6 +19,8 @@ _AS_SERVED = "idle"  # Each name is also the CSS class that colours its line.
 
 
 class Report:
+    """Runs an extra engine for each `adapt` setting during a replay, and renders the comparison."""
+
     def __init__(self, replay: Replay, config: Config) -> None:
         self._config = config
         self._outcomes: dict[str, dict[str, Outcome]] = {name: {} for name in config.models}
@@ -30,7 +32,10 @@ class Report:
             }
             if models:
                 self._record(
-                    adapt, replay.add_engine(config.model_copy(update={"models": models}), _as_if)
+                    adapt,
+                    replay.add_engine(
+                        config.model_copy(update={"models": models}), _feed_without_served
+                    ),
                 )
         self._record(_AS_SERVED, replay.engine)
 
@@ -56,8 +61,8 @@ class Report:
         engine.observers.append(record)
 
 
-def _as_if(engine: Engine, kind: Kind, fields: Fields, time: float) -> None:
-    """Leaves out what is true only of the threshold that was really served."""
+def _feed_without_served(engine: Engine, kind: Kind, fields: Fields, time: float) -> None:
+    """Feed an event without the fields that hold only for the threshold that was really served."""
     if fields.get("audit") is not False:
         with suppress(Refusal):
             engine.ingest.take(kind, {**fields, "served": None, "covered": None}, time)

@@ -1,4 +1,4 @@
-"""One turn of the service: commit a batch, and only then let the world see it."""
+"""One iteration of the service: commit a batch, and only then publish its results."""
 
 import logging
 from collections.abc import Callable
@@ -15,12 +15,16 @@ log = logging.getLogger(__name__)
 
 
 class Sink(Protocol):
+    """Where committed thresholds and refused records go."""
+
     def publish(self, documents: dict[str, bytes], to_kafka: bool) -> None: ...
 
     def reject(self, refused: Refused) -> None: ...
 
 
 class Loop:
+    """The steps of the service's main loop. It has no thread or clock of its own."""
+
     def __init__(
         self, state: ServiceState, reader: Reader, sink: Sink, clock: Callable[[], float]
     ) -> None:
@@ -33,6 +37,7 @@ class Loop:
         self.watermark: float | None = None
 
     def turn(self, batch: Batch | None) -> None:
+        """Commit a batch and publish the results. With None, do only the work that is due."""
         batch = batch or Batch(watermark=self.watermark if self.more_due else None)
         committed = self._state.commit(batch, self._clock())
         self._reader.stored = self._state.offsets

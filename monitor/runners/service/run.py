@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 
 _IDLE_SECONDS = 1.0
 _RETRY_SECONDS = 0.5
-# A commit costs as much as dozens of records, so a trickle is left to gather for a moment.
+# A commit costs as much as dozens of records, so pause after a small batch to let more arrive.
 _SMALL_BATCH = 500
 _GATHER_SECONDS = 0.05
 # Empty fetches are most of an idle service's cost. A record still ends the wait at once.
@@ -79,18 +79,18 @@ def run(config: Config, stop: threading.Event) -> None:
             "serving %s; reading %s from %s", address, " and ".join(topics), kafka.bootstrap_servers
         )
 
-        # Readers have threads of their own, so that the loop turns however long Kafka takes.
+        # Readers have threads of their own, so that a slow Kafka never blocks the loop.
         work: queue.Queue[Callable[[], None]] = queue.Queue(maxsize=2)
-        feeders = [_Feeder(reader, loop.turn, work, stop)]
+        threads = [_ReaderThread(reader, loop.turn, work, stop)]
         if kafka.thresholds_topic is not None:
-            patient = Connection(kafka.bootstrap_servers, _FEWER_EMPTY_FETCHES | kafka.client)
+            long_polling = Connection(kafka.bootstrap_servers, _FEWER_EMPTY_FETCHES | kafka.client)
             published = Reader(
-                partial(KafkaBroker, patient),
+                partial(KafkaBroker, long_polling),
                 [kafka.thresholds_topic],
                 time.time,
-                survey_seconds=10,
+                refresh_seconds=10,
             )
-            feeders.append(_Feeder(published, loop.saw_published, work, stop))
+            threads.append(_ReaderThread(published, loop.saw_published, work, stop))
         stack.callback(stop.set)
         loop.turn(None)
         while not stop.is_set():
@@ -102,12 +102,14 @@ def run(config: Config, stop: threading.Event) -> None:
                 task = partial(loop.turn, None)
             task()
         state.close()
-        for feeder in feeders:
-            feeder.join(_IDLE_SECONDS + 1)
+        for thread in threads:
+            thread.join(_IDLE_SECONDS + 1)
     log.info("stopped; everything read is stored")
 
 
-class _Feeder(threading.Thread):
+class _ReaderThread(threading.Thread):
+    """Reads batches from Kafka, and queues them for the main loop."""
+
     def __init__(
         self,
         reader: Reader,
@@ -126,15 +128,15 @@ class _Feeder(threading.Thread):
                 if batch is None:
                     self._stopping.wait(_RETRY_SECONDS)
                     continue
-                self._hand_over(partial(self._handle, batch))
+                self._enqueue(partial(self._handle, batch))
                 if batch.caught_up and 0 < len(batch.records) < _SMALL_BATCH:
                     self._stopping.wait(_GATHER_SECONDS)
             self._reader.commit()
             self._reader.close()
         except Exception as error:  # A dead reader must stop the service, not leave it idle.
-            self._hand_over(partial(_raise, error))
+            self._enqueue(partial(_raise, error))
 
-    def _hand_over(self, task: Callable[[], None]) -> None:
+    def _enqueue(self, task: Callable[[], None]) -> None:
         while not self._stopping.is_set():
             try:
                 return self._work.put(task, timeout=_RETRY_SECONDS)

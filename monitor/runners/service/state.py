@@ -24,6 +24,8 @@ _STATE_KEY = b"service"
 
 
 class _State(Struct):
+    """What the service stores besides the core's state."""
+
     epoch: str
     offsets: Offsets = field(default_factory=dict)
     revisions: dict[str, int] = field(default_factory=dict)
@@ -33,6 +35,8 @@ class _State(Struct):
 
 @dataclass
 class Committed:
+    """The results of a commit, which are now safe to publish."""
+
     documents: dict[str, bytes]
     refused: list[Refused]
     more_due: bool
@@ -92,14 +96,14 @@ class ServiceState:
             if batch.offsets is not None:
                 self._stored.offsets = batch.offsets
             # Until the topic is read, an earlier monitor may have left clients something better than
-            # this blank state. A revision that ignores the clock is one that they will pass over.
+            # this blank state. So leave the clock out of the revision: clients ignore a lower one.
             changes, documents = self._models.commit(now, now if self.knows_topic else 0)
             self._write(engine.drain_changes() | changes)
             news = [line for model in self._models.by_name.values() for line in drain_news(model)]
             return Committed(documents, ingest.drain_refused(), more_due, news)
 
     def saw_published(self, documents: list[Document], caught_up: bool) -> None:
-        """Take note of the thresholds topic, so that revisions and pins outlive the state folder."""
+        """Record documents from the thresholds topic, so that revisions and pins survive lost state."""
         with self._transaction():
             stored, publisher = self._stored, self._models.publisher
             for document in documents:
@@ -113,7 +117,7 @@ class ServiceState:
                     self._models.inherit_pins(name, published)
 
     def change_pin(self, change: Pinned) -> None:
-        """Stored on return, and published by the next commit."""
+        """Set or remove a pin. It is stored on return, and published by the next commit."""
         if change.model not in self.models:
             raise LookupError(f"there is no model {change.model!r}")
         pins.refuse_impossible(self._models.by_name[change.model].state.pins, change)

@@ -26,7 +26,7 @@ class State(dict):
 
 
 @given(st.lists(st.tuples(st.sampled_from([b"a", b"b"]), st.none() | st.binary(max_size=40))))
-def test_values_come_back_whole_from_small_pieces_and_leave_none_behind(writes):
+def test_values_come_back_whole_from_small_chunks_and_leave_none_behind(writes):
     state, expected = State(), {}
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(chunked_store, "CHUNK_BYTES", 8)
@@ -35,11 +35,11 @@ def test_values_come_back_whole_from_small_pieces_and_leave_none_behind(writes):
             assert store.get(key) == expected.get(key)
             store.write({key: value})
             expected[key] = value
-            assert all(len(piece) <= 9 for piece in state.values())
+            assert all(len(chunk) <= 9 for chunk in state.values())
     assert state == {}
 
 
-def test_many_items_are_split_over_parcels_in_order():
+def test_many_items_are_split_over_messages_in_order():
     items = [Progress(shard, 0.5) for shard in range(100_000)]
     wrapped = list(messages.wrap(items))
     assert len(wrapped) > 1
@@ -47,7 +47,7 @@ def test_many_items_are_split_over_parcels_in_order():
     assert [item for message in wrapped for item in messages.for_shard(message)] == items
 
 
-def test_a_parcel_of_a_newer_release_is_refused():
+def test_a_message_of_a_newer_release_is_refused():
     with pytest.raises(Failure, match="run the newer release"):
         messages.for_model(pack([messages.FORMAT + 1, {"anything": "else"}]))
 
