@@ -17,6 +17,8 @@ class Readable(Protocol):
 
 
 class Writable(Readable, Protocol):
+    """A store that takes a set of changes as one atomic write."""
+
     def write(self, changes: Changes, /) -> None: ...
 
 

@@ -11,6 +11,8 @@ from monitor.reporting.view import View
 
 
 class Baseline(Struct):
+    """The totals that were already stored when this process took them on."""
+
     tallies: dict[str, dict[tuple[str, str | None], Tally]] = field(default_factory=dict)
     """By model, and then by lineage and group."""
     sorted_runs: dict[str, int] = field(default_factory=dict)

@@ -13,6 +13,8 @@ from prometheus_client.utils import floatToGoString
 
 
 class Histogram(NamedTuple):
+    """One series of a histogram."""
+
     labels: Sequence[str]
     bounds: Sequence[float]
     counts: Sequence[int]

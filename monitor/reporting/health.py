@@ -7,6 +7,8 @@ STUCK_AFTER_SECONDS = 60
 
 @dataclass(frozen=True)
 class Health:
+    """A runner's own state at one moment."""
+
     broker_reachable: bool
     problem: str | None
     missing_topics: list[str]

@@ -60,6 +60,8 @@ _ALARM_GAUGES = {
 
 
 class _Counted(NamedTuple):
+    """What one stream has counted since this process took it on."""
+
     labels: tuple[str, str, str]
     tally: Tally
     size_buckets: tuple[float, ...]

@@ -51,6 +51,8 @@ def progress_bar(on: Console) -> Progress:
 
 
 class RefusalPrinter:
+    """Prints the first rows of a file that are refused, each with its cause."""
+
     def __init__(self, on: Console) -> None:
         self._console = on
         self._count = 0

@@ -22,6 +22,8 @@ from monitor.formats.events import POOLED
 
 
 class AlarmView(Struct):
+    """One alarm of a stream."""
+
     kind: AlarmKind
     raised: bool
     evidence: float
@@ -30,6 +32,8 @@ class AlarmView(Struct):
 
 
 class StreamView(Struct):
+    """One stream's totals, threshold and recent figures."""
+
     version: str
     group: str
     counted_as: str | None
@@ -48,6 +52,8 @@ class StreamView(Struct):
 
 
 class ModelView(Struct):
+    """One model's streams, incidents and pins."""
+
     name: str
     config: ModelConfig
     streams: list[StreamView]
@@ -59,6 +65,8 @@ class ModelView(Struct):
 
 
 class View(Struct):
+    """Every model of this process, and the totals of ingest and the join."""
+
     models: list[ModelView]
     join: JoinTotals
     ingest: IngestTotals

@@ -1,4 +1,4 @@
-"""The registry of tasks. A new task is one file and one line here."""
+"""The registry of tasks. `docs/architecture.md` lists what a new one takes."""
 
 from typing import TYPE_CHECKING, Any
 

@@ -25,6 +25,8 @@ _THRESHOLDS = 40
 
 
 class _Candidate(NamedTuple):
+    """A rejection rule and a threshold, with their risk and cost on the ordering rows."""
+
     risk: float
     cost: float
     rule: int

@@ -15,6 +15,8 @@ from monitor.formats.thresholds import Status
 
 
 class Example(NamedTuple):
+    """A labelled prediction, scored."""
+
     model: str
     version: str
     group: str
@@ -28,6 +30,8 @@ class Example(NamedTuple):
 
 @dataclass(frozen=True)
 class Fit:
+    """The threshold that some examples give."""
+
     threshold: float
     status: Status
     best_coverage: float | None = None

@@ -17,6 +17,8 @@ def _mass(weight: float) -> int:
 
 
 class WeightedRanking:
+    """The distinct scores in order, each with its summed weight."""
+
     __slots__ = ("_masses", "_scores", "_squares", "_total")
 
     def __init__(self, weighted: Iterable[tuple[float, float]]) -> None:
@@ -47,7 +49,7 @@ class WeightedRanking:
             del self._scores[at], self._masses[at]
 
     def threshold(self, level: float) -> float:
-        allowed_above = level * (self._total + self._newcomer) - self._newcomer + 1e-3
+        allowed_above = level * (self._total + self._next_weight) - self._next_weight + 1e-3
         if allowed_above < 0 or not self._total:
             return math.inf
         from_top = np.frombuffer(self._masses, np.int64)[::-1].cumsum()
@@ -57,15 +59,15 @@ class WeightedRanking:
     def percentile(self, score: float, tiebreak: float) -> float:
         first, last = bisect_left(self._scores, score), bisect_right(self._scores, score)
         tied = self._masses[first] if last > first else 0
-        return (self._before(first) + tiebreak * (tied + self._newcomer)) / (
-            self._total + self._newcomer
+        return (self._before(first) + tiebreak * (tied + self._next_weight)) / (
+            self._total + self._next_weight
         )
 
     def finite_share(self) -> float:
         return self._before(bisect_left(self._scores, math.inf)) / self._total
 
     @property
-    def _newcomer(self) -> float:
+    def _next_weight(self) -> float:
         """The weight to expect of the next request, which is drawn from all traffic."""
         return self._squares / self._total if self._total else 1
 

@@ -12,10 +12,12 @@ _SCORE, _WEIGHT, _TIME, _KEY, _WIDTH = range(5)
 
 
 class Window:
+    """Scores in order of arrival, with a ranking of them that is kept in step."""
+
     __slots__ = ("_head", "_rows", "_weighted", "count", "ranking")
 
     def __init__(self) -> None:
-        # One flat array of rows, oldest first: an object a label would take five times the memory.
+        # One flat array of rows, oldest first: an object for each label would take five times the memory.
         self._rows = array("d")
         self._head = 0
         self._weighted = 0

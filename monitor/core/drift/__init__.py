@@ -11,6 +11,8 @@ from enum import StrEnum
 
 
 class AlarmKind(StrEnum):
+    """The `kind` of an alarm, in metrics and in the summary."""
+
     COVERAGE = "coverage"
     SCORE_DRIFT = "score_drift"
     INPUT_DRIFT = "input_drift"

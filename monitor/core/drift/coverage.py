@@ -19,6 +19,8 @@ _Four = tuple[float, float, float, float]
 
 
 class _Bets(NamedTuple):
+    """What one outcome, a hit or a miss, does to the alarm's statistics."""
+
     gains: _Four
     """Each likelihood ratio, less 1."""
     recovery: float
@@ -41,6 +43,8 @@ def _bets(alpha: float) -> tuple[_Bets, _Bets]:
 
 
 class CoverageAlarm(Struct):
+    """Raised when misses run above alpha, and cleared by lasting evidence of recovery."""
+
     raised: bool = False
     wealth: _Four = (0.0, 0.0, 0.0, 0.0)
     quiet: int = 0

@@ -25,6 +25,8 @@ _GAINS_BY_TENTH = [_gains((tenth + 0.5) / 10) for tenth in range(11)]
 
 
 class ShiftAlarm(Struct):
+    """Raised when new values rank too high or too low, and cleared a window after the last time."""
+
     raised: bool = False
     wealth: _Four = (0.0, 0.0, 0.0, 0.0)
     quiet: int = 0
@@ -45,7 +47,7 @@ class ShiftAlarm(Struct):
             return not was_raised
         if not self.raised:
             return False
-        # It crosses again and again until the window has turned over.
+        # A shift keeps crossing until the window holds only new values, so wait for one window.
         self.quiet += 1
         self.raised = self.quiet < window
         return not self.raised

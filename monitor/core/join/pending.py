@@ -79,8 +79,8 @@ class Pending:
                 if (timer := timers.pop_before(time - age)) is None:
                     break
                 # The timer's own sum may round down to `time`, and would then never fire again.
-                ripe = max(time, math.nextafter(timer[0] + age, math.inf))
-                self._join.come_of_age(timer[1], self._entry(timer[1]), ripe)
+                due = max(time, math.nextafter(timer[0] + age, math.inf))
+                self._join.come_of_age(timer[1], self._entry(timer[1]), due)
             else:
                 more = True
         return more

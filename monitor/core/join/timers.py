@@ -8,6 +8,8 @@ _CHUNK = 1024
 
 
 class Cursor(Struct):
+    """Where a queue of timers starts and ends in the store."""
+
     head: int = 0
     """The number of the oldest stored chunk."""
     taken: int = 0
@@ -16,6 +18,8 @@ class Cursor(Struct):
 
 
 class _Chunk(Struct, array_like=True):
+    """Timers that are stored as one value."""
+
     times: list[float] = field(default_factory=list)
     ids: list[str] = field(default_factory=list)
 

@@ -40,7 +40,7 @@ def build_document(model: Model, revision: int, writer: str, now: float) -> Docu
                 labels=stream.window.count if stream else 0,
                 status=serving.status.value,
                 best_coverage=best_coverage(stream, serving) if stream else None,
-                # A token that charges no one still carries its time, which reveals stale serving.
+                # A token with no controller still carries its time, which reveals stale serving.
                 token=make_token(serving.controller, serving.learnt, now),
             )
         )

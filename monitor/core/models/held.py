@@ -1,4 +1,4 @@
-"""`label_batch`: holds labels until a pause, and gives them back in an order that hides their own."""
+"""`label_batch`: holds labels until a pause, and then applies them in a shuffled order."""
 
 from operator import attrgetter
 
@@ -12,6 +12,8 @@ _PAUSES_WAITED = 20
 
 
 class HeldLabels(Struct):
+    """Labels and revisions that have come, and are not yet applied."""
+
     facts: list[Judged | Revised] = field(default_factory=list)
     first: float = 0.0
     latest: float = 0.0

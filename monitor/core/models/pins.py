@@ -44,7 +44,7 @@ def lapsed(model: str, pins: list[Pin], now: float) -> list[Pinned]:
 
 
 def published(given: object) -> list[Pin]:
-    """A document's pins. That of another program need not hold them as we do."""
+    """A document's pins, or none if another program wrote them in another shape."""
     with suppress(ValueError):
         return msgspec.convert(given or [], list[Pin])[: limits.PINS]
     return []

@@ -38,7 +38,7 @@ class Tally(Struct):
     overruled: int = 0
     to_covered: int = 0
     to_miss: int = 0
-    # What revisions add to the sums above, which keep first verdicts. These alone may fall.
+    # What revisions add to the sums above, which keep each prediction's first label. These alone may fall.
     more_unlisted: int = 0
     more_weight: float = 0.0
     more_weight_squares: float = 0.0

@@ -9,6 +9,8 @@ Points = Sequence[tuple[float, float | None]]
 
 @dataclass(frozen=True)
 class Chart:
+    """Lines that are ready to draw, and the ends of their axes."""
+
     paths: dict[str, str]
     """By the name of each line, which is also its CSS class."""
     low: float

@@ -17,6 +17,8 @@ _INCIDENT_ROWS = 50
 
 @dataclass
 class _Card:
+    """One model version on the page."""
+
     stream: Fields
     task: str
     charts: dict[str, Chart | None]
