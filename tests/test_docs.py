@@ -65,6 +65,14 @@ def test_every_link_leads_somewhere(page):
             ]
 
 
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_every_source_file_that_is_named_exists(page):
+    for path in re.findall(
+        r"[` ]((?:monitor|tests|core|adapters|runners)/[\w/.]*)`", page.read_text()
+    ):
+        assert (ROOT / path).exists() or (ROOT / "monitor" / path).exists(), path
+
+
 def test_the_documented_defaults_are_the_defaults(tmp_path):
     (tmp_path / "monitor.yaml").write_text(tagged("configuration.md", "defaults"))
     documented, actual = (
