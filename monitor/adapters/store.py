@@ -11,7 +11,7 @@ from monitor.adapters.disk import write_atomically
 from monitor.core.packing import Changes
 from monitor.formats.errors import Failure
 
-FORMAT = 1
+FORMAT = 2
 
 _MANIFEST_NOTE = "MANIFEST_SIZE"
 _MIB = 1 << 20
@@ -80,7 +80,8 @@ class Store:
             raise self._damaged("its FORMAT file is missing")
         try:
             db = rocksdict.Rdict(str(data), _options())
-            if not marker.exists():
+            # An older format is migrated as it is read, and an older release must not open it again.
+            if not marker.exists() or int(marker.read_bytes()) < FORMAT:
                 write_atomically(marker, b"%d\n" % FORMAT)
             self._note_manifest()
         except Exception as error:

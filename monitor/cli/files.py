@@ -15,7 +15,7 @@ from monitor.config import Config
 from monitor.formats.errors import ConfigError, Failure, printable
 from monitor.formats.wire import dumps
 from monitor.reporting import terminal
-from monitor.reporting.wording import SORTED_LABELS
+from monitor.reporting.wording import NO_TIMES, SORTED_LABELS
 
 if TYPE_CHECKING:
     from monitor.adapters.readers.rows import FileRow
@@ -121,12 +121,14 @@ def replay(
             if labels is None
             else run.two_files(rows, read_rows(labels, progress))
         )
-        summary = summarise(view)
+        summary = summarise(view, run.end_time)
         if not any(stream["predictions"] for stream in summary["streams"]):
             hint = f"; no `where` of `inputs` takes {summary['skipped']:,} of them" * bool(
                 summary["skipped"]
             )
             raise Failure(f"no usable row in {file}{hint}")
+        if not run.end_time and any(model.written_wait for model in settings.models.values()):
+            stderr.print(f"warning: {NO_TIMES}", soft_wrap=True)
         if summary["sorted_label_runs"]:
             stderr.print(f"warning: {SORTED_LABELS}", soft_wrap=True)
         if report is not None:

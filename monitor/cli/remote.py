@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from monitor.adapters.config_file import bearer_token, load_relay_config
 from monitor.adapters.disk import read_secret
@@ -25,6 +25,7 @@ def status(
     url: Url = None,
     config: ItsConfig = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    check: Annotated[bool, Option("--check", help="Exit 1 unless the verdict is `kept`.")] = False,
 ) -> None:
     """Show how a running monitor stands."""
     reply = ask(address_of(url, config), "/v1/status")
@@ -32,6 +33,8 @@ def status(
         print(dumps(reply).decode())
     else:
         terminal.print_status(reply, terminal.console())
+    if check and reply.get("verdict") != "kept":
+        raise Exit(1)
 
 
 Model = Annotated[str, Argument(help="The model's name.")]

@@ -3,12 +3,31 @@
 import difflib
 import math
 from functools import cached_property
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, InstanceOf, model_validator
+from pydantic import BeforeValidator, Field, InstanceOf, model_validator
 
-from monitor.config.values import Count, Duration, Place, Real, Section, refuse_unknown
+from monitor.config.values import (
+    Count,
+    Duration,
+    Place,
+    Real,
+    Section,
+    duration_seconds,
+    refuse_unknown,
+)
 from monitor.tasks import AnyTask, task_class
+
+_PAUSES_WAITED = 20
+
+
+def _label_wait(value: Any) -> str | float:
+    if str(value).strip().lower() == "auto":
+        return "auto"
+    try:
+        return duration_seconds(value)
+    except ValueError:
+        raise ValueError(f"write auto, 0, or a duration such as 90s or 6h, not {value!r}") from None
 
 
 class ModelConfig(Section):
@@ -28,6 +47,7 @@ class ModelConfig(Section):
     feedback: Literal["full", "served"] = "full"
     false_alarm_labels: Real = Field(1e9, ge=100, le=1e30)
     shadow: bool = False
+    label_wait: Annotated[Literal["auto"] | float, BeforeValidator(_label_wait)] = "auto"
     assume_correct_after: Duration | None = None
     label_batch: Duration | None = None
     label_batch_limit: Duration | None = None
@@ -77,6 +97,20 @@ class ModelConfig(Section):
     def scoring(self) -> dict[str, Any]:
         """The settings that give a score its meaning."""
         return {**self.task.scoring(), "feedback": self.feedback}
+
+    @property
+    def written_wait(self) -> float:
+        """`label_wait`, or 0 if it is measured."""
+        return 0.0 if isinstance(self.label_wait, str) else self.label_wait
+
+    @property
+    def longest_batch(self) -> float:
+        """How long `label_batch` holds labels that never pause. 0 without it."""
+        return (
+            (self.label_batch_limit or _PAUSES_WAITED * self.label_batch)
+            if self.label_batch
+            else 0.0
+        )
 
     @cached_property
     def is_censored(self) -> bool:

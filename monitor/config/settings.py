@@ -99,6 +99,10 @@ class Config(Section):
                 raise ValueError(
                     f"models.{name}: `assume_correct_after` must be under `label_horizon`"
                 )
+            if getattr(model, "written_wait", 0) > self.label_horizon:
+                raise ValueError(
+                    f"models.{name}: `label_wait` is over `label_horizon`, after which no label can come"
+                )
         return self
 
     @property

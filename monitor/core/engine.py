@@ -35,8 +35,15 @@ class Engine:
         time = min(time, self.ingest.now)
         self._state.latest_time = max(time, self._state.latest_time or 0)
         more = self.pending.advance(time)
-        self.models.advance(time)
+        self.report_unused()
+        if not more:  # Until then, silence up to this time has not all been reported.
+            self.models.advance(time)
         return more
+
+    def report_unused(self) -> None:
+        """Tell the models of the labels that were refused or unmatched since the last call."""
+        for fact in self.pending.unused.drain():
+            self.models.apply(fact)
 
     def drain_changes(self) -> Changes:
         """What ingest and the join need written before they are used again. Empty while idle."""

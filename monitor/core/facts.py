@@ -58,6 +58,12 @@ class Judged(Struct, tag=1, array_like=True, gc=False):
     weight: float = 1.0
     shown: bool = True
     predicted_at: float = 0.0
+    """The prediction's own `ts`."""
+    served_at: float | None = None
+    """The time of the prediction's record, from which its age is measured. None in format 1."""
+    unrestricted: bool = False
+    mismatch: str | None = None
+    """If `unlisted`: the label beside the classes, in words."""
 
 
 class Outcome(Struct, array_like=True, gc=False):
@@ -86,6 +92,22 @@ class Revised(Struct, tag=4, array_like=True, gc=False):
     reviewed: bool
     """Two labels were compared; silence is no label."""
     overruled: bool
+    served_at: float | None = None
+    judged_at: float | None = None
+    """The `time` of the `Judged` that it revises. None in format 1."""
+    threshold: float | None = None
+    """The one that was served."""
+
+
+class Unused(Struct, tag=6, array_like=True, gc=False):
+    """Labels that may be this model's were refused, or found no prediction.
+
+    A label that names no model counts for each in part. One that is matched late is taken back.
+    """
+
+    model: str
+    refused: float
+    unmatched: float
 
 
 class Tick(Struct, tag=2, array_like=True, gc=False):
@@ -116,4 +138,4 @@ class Pinned(Struct, tag=3, array_like=True):
     pin: Pin | None
 
 
-Fact = Predicted | Counted | Judged | Revised | Tick | Pinned
+Fact = Predicted | Counted | Judged | Revised | Unused | Tick | Pinned

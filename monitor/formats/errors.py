@@ -33,6 +33,8 @@ class Refusal(ValueError):
     def __init__(self, reason: Reason, detail: str) -> None:
         super().__init__(printable(detail[:_DETAIL_CHARS]))
         self.reason = reason
+        self.model: str | None = None
+        """The model that it concerns, where that is known."""
 
 
 class Failure(Exception):

@@ -11,6 +11,8 @@ from monitor.formats.errors import Reason, Refusal
 from monitor.formats.wire import Fields, Finite, Spelled, as_name, validate
 
 POOLED = "*"
+OVERFLOW = "__overflow__"
+"""The name shared by the groups or versions that came after their cap was reached."""
 ANSWER_FIELDS = ("label", "value", "correct", "covered")
 CLOCK_SKEW_SECONDS = 60
 """How far ahead of the wall clock a record's time is still believed."""

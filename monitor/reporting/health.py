@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass, field
 
+from monitor.reporting.wording import duration
+
 STUCK_AFTER_SECONDS = 60
+BEHIND_AFTER_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -20,3 +23,18 @@ class Health:
     """By model: how many another monitor has published since this one started."""
     other_writers: dict[str, str] = field(default_factory=dict)
     """By model: who has done so lately."""
+
+    def behind(self, now: float) -> str | None:
+        """Why the monitor's figures may be old, if they may."""
+        if self.loop_age > STUCK_AFTER_SECONDS:
+            return f"The monitor's main loop has not turned for {duration(self.loop_age)}."
+        if not self.broker_reachable:
+            return "Kafka cannot be reached, so these figures may be old."
+        if self.missing_topics:
+            return f"These topics do not exist: {', '.join(self.missing_topics)}."
+        lag = f"with a lag of {sum(self.lag.values()):,} records"
+        if not self.read_up_to:
+            return f"The monitor has not yet caught up with its topics, {lag}."
+        if now - self.read_up_to > BEHIND_AFTER_SECONDS:
+            return f"The monitor is {duration(now - self.read_up_to)} behind its topics, {lag}."
+        return None

@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 from monitor.core.models.tally import DELAY_BUCKETS_SECONDS, Tally
 from monitor.formats.errors import Reason
+from monitor.formats.events import POOLED
 from monitor.formats.version import VERSION
 from monitor.formats.wire import as_name
 from monitor.reporting.baseline import Baseline
 from monitor.reporting.exposition import Histogram, counter, gauge, histogram
 from monitor.reporting.health import Health
+from monitor.reporting.verdict import Findings, decide
 from monitor.reporting.view import ModelView, StreamView, View
 
 _STREAM = ("model", "model_version", "group")
@@ -67,12 +69,13 @@ class _Counted(NamedTuple):
     size_buckets: tuple[float, ...]
 
 
-def scrape(view: View, baseline: Baseline, health: Health) -> bytes:
+def scrape(view: View, baseline: Baseline, health: Health, now: float) -> bytes:
     """Stored totals survive a restart. Counters are those totals less their baseline."""
     counted = [each for model in view.models for each in _since(baseline, model)]
     families = chain(
         _stream_counters(counted),
         _histograms(counted),
+        _verdicts(view, decide(view, now, health.behind(now))),
         _stream_gauges(view),
         _pipeline(view, baseline),
         _health(health),
@@ -121,6 +124,30 @@ def _histograms(counted: list[_Counted]) -> Iterator[str]:
         for labels, tally, _ in counted
     )
     yield histogram("label_delay_seconds", "Time from a prediction to its label.", _STREAM, delays)
+
+
+def _verdicts(view: View, findings: Findings) -> Iterator[str]:
+    found = findings.streams.items()
+    verdicts = (((*stream, finding.verdict.value), 1) for stream, finding in found)
+    yield gauge(
+        "verdict", "1 for the verdict that the stream has.", (*_STREAM, "verdict"), verdicts
+    )
+    reasons = (((*stream, reason), 1) for stream, finding in found for reason in finding.reasons)
+    yield gauge(
+        "verdict_reason", "1 for each of the stream's reasons.", (*_STREAM, "reason"), reasons
+    )
+    in_use = (
+        ((m.name, s.version), s.is_in_use)
+        for m in view.models
+        for s in m.streams
+        if s.group == POOLED
+    )
+    yield gauge(
+        "version_in_use",
+        "1 unless the model's traffic has moved to other versions.",
+        _STREAM[:2],
+        in_use,
+    )
 
 
 def _stream_gauges(view: View) -> Iterator[str]:
@@ -202,9 +229,16 @@ def _pipeline(view: View, start: Baseline) -> Iterator[str]:
     )
     yield gauge(
         "held_labels",
-        "Labels held by label_batch.",
+        "Labels that have come, and are not yet learnt.",
         ["model"],
         _by({m.name: m.held_labels for m in view.models}),
+    )
+    waits = _by({model.name: model.wait for model in view.models})
+    yield gauge(
+        "label_wait_seconds",
+        "How old a prediction must be before its label is learnt.",
+        ["model"],
+        waits,
     )
     yield gauge(
         "pending_predictions", "Predictions waiting for a label.", [], [((), view.join.pending)]

@@ -8,18 +8,27 @@ from msgspec import structs
 from monitor.core.drift.incidents import Incident
 from monitor.core.drift.order import SortedLabels
 from monitor.core.models.model import Model
+from monitor.formats import limits
 from monitor.formats.events import POOLED, rfc3339
 from monitor.formats.wire import Fields
+from monitor.reporting.verdict import Finding, decide
 from monitor.reporting.view import ModelView, StreamView, View
-from monitor.reporting.wording import SORTED_LABELS, incident_news
+from monitor.reporting.wording import SORTED_LABELS, duration, incident_news
 
 
-def summarise(view: View) -> Fields:
-    join = view.join
+def summarise(view: View, now: float, behind: str | None = None) -> Fields:
+    """`now` and `behind` are for the verdicts: see `decide`."""
+    join, findings = view.join, decide(view, now, behind)
     tallies = [s.tally for model in view.models for s in model.streams if s.group == POOLED]
     tallies += [model.retired for model in view.models]
     return {
-        "streams": [_stream(model, stream) for model in view.models for stream in model.streams],
+        **_verdict(findings.overall),
+        "streams": [
+            _stream(model, stream)
+            | _verdict(findings.streams[model.name, stream.version, stream.group])
+            for model in view.models
+            for stream in model.streams
+        ],
         "alarms": [
             describe_incident(model.name, each) for model in view.models for each in model.incidents
         ],
@@ -41,6 +50,7 @@ def summarise(view: View) -> Fields:
         "reviewed_labels": sum(tally.reviewed for tally in tallies),
         "overruled_labels": sum(tally.overruled for tally in tallies),
         "held_labels": sum(model.held_labels for model in view.models),
+        "label_waits": [_label_wait(model) for model in view.models if _holds_labels(model)],
         "sorted_label_runs": sum(model.sorted_runs for model in view.models),
         "skipped": view.ingest.skipped,
         "lost_offsets": view.ingest.lost_offsets,
@@ -66,6 +76,46 @@ def describe_incident(model: str, incident: Incident) -> Fields:
         if incident.raised_time
         else None,  # A file may have no times.
         "cleared_time": rfc3339(incident.cleared_time) if incident.cleared_time else None,
+    }
+
+
+def _verdict(finding: Finding) -> Fields:
+    return {
+        "verdict": finding.verdict.value,
+        "reasons": list(finding.reasons),
+        "explanations": finding.reasons,
+    }
+
+
+def _holds_labels(model: ModelView) -> bool:
+    return bool(model.wait) or model.config.label_batch is not None
+
+
+def _label_wait(model: ModelView) -> Fields:
+    config, said = model.config, []
+    if model.wait:
+        if model.wait == config.assume_correct_after:
+            why = "silence counts only by then (`assume_correct_after`)"
+        elif config.written_wait:
+            why = "`label_wait` says so"
+        else:
+            why = "misses are labelled later than hits, and 95% come by then (`label_wait: auto`)"
+        said.append(
+            f"Labels are held until their prediction is {duration(model.wait)} old, as {why}."
+        )
+    if config.label_batch is not None:
+        said.append(
+            f"Labels are held until a pause of {duration(config.label_batch)} (`label_batch`)."
+        )
+    if model.held_labels >= limits.HELD_LABELS:
+        said.append(
+            f"No more than {limits.HELD_LABELS:,} can be held, so the oldest are learnt early."
+        )
+    return {
+        "model": model.name,
+        "seconds": model.wait,
+        "held_labels": model.held_labels,
+        "explanation": " ".join(said),
     }
 
 
@@ -100,6 +150,7 @@ def _stream(model: ModelView, stream: StreamView) -> Fields:
         "alarms": [alarm.kind.value for alarm in stream.alarms if alarm.raised],
         "promised": stream.group == POOLED or model.config.groups,
         "shadow": model.config.shadow,
+        "in_use": stream.is_in_use,
         "window_labels": stream.window_labels,
         "unrestricted": tally.unrestricted,
         "unlisted": tally.unlisted + tally.more_unlisted,

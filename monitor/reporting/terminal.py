@@ -11,7 +11,16 @@ from rich.text import Text
 
 from monitor.formats.errors import Refusal, printable
 from monitor.formats.wire import Fields
-from monitor.reporting.wording import ALARM_NAMES, direction, number, ratio, verdict
+from monitor.reporting.verdict import severity
+from monitor.reporting.wording import (
+    ALARM_NAMES,
+    HEADLINES,
+    direction,
+    notices,
+    number,
+    open_first,
+    ratio,
+)
 
 _REFUSALS_SHOWN = 100
 _TEXT_COLUMNS = {
@@ -19,6 +28,7 @@ _TEXT_COLUMNS = {
     "version",
     "group",
     "status",
+    "verdict",
     "score",
     "alarm",
     "alarms",
@@ -28,7 +38,7 @@ _TEXT_COLUMNS = {
     "record",
 }
 _INCIDENTS_SHOWN = 20
-_TONES = {"bad": "bold red", "warn": "bold yellow", "good": "bold green", "idle": "bold"}
+_TONES = {"broken": "bold red", "doubtful": "bold yellow", "unknown": "bold", "kept": "bold green"}
 
 
 def console(stderr: bool = False) -> Console:
@@ -87,6 +97,20 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> Table:
     return made
 
 
+def print_verdict(summary: Fields, on: Console) -> None:
+    verdict = summary.get("verdict", "unknown")  # A monitor of 0.1.0 gives none.
+    on.print(HEADLINES[verdict], style=_TONES[verdict])
+    for reason, sentence in summary.get("explanations", {}).items():
+        on.print(f"  {reason}: {printable(sentence)}", soft_wrap=True)
+    for wait in summary.get("label_waits", ()):
+        on.print(printable(f"{wait['model']}: {wait['explanation']}"), soft_wrap=True)
+
+
+def _verdict_cell(stream: Fields) -> str:
+    reasons = ", ".join(stream.get("reasons", ()))
+    return f"{stream['verdict']} ({reasons})" if reasons else stream.get("verdict", "")
+
+
 def print_summary(summary: Fields, on: Console) -> None:
     rows = []
     for stream in summary["streams"]:
@@ -108,11 +132,14 @@ def print_summary(summary: Fields, on: Console) -> None:
                 "wrong if shown": ratio(stream.get("error_among_shown")),
                 "threshold": stream["threshold"],
                 "status": stream["status"],
+                "verdict": stream["verdict"],
             }
         )
     on.print(
         table(list(rows[0]), (list(row.values()) for row in rows)) if rows else "no predictions yet"
     )
+    on.print()
+    print_verdict(summary, on)
     _print_incidents(summary, on)
     counts = {
         "predictions without a label": summary["unlabelled"],
@@ -132,8 +159,9 @@ def print_counts(counts: Mapping[str, int], rejected: Mapping[str, int], on: Con
 
 
 def print_status(status: Fields, on: Console) -> None:
-    tone, sentence = verdict(status)
-    on.print(sentence, style=_TONES[tone])
+    print_verdict(status, on)
+    for notice in notices(status):
+        on.print(notice, style=_TONES["broken"])
     on.print(
         f"lag {number(status['lag'])}, {number(status['pending'])} predictions await a label\n"
     )
@@ -148,6 +176,7 @@ def print_status(status: Fields, on: Console) -> None:
         "size",
         "threshold",
         "status",
+        "verdict",
         "alarms",
     )
     rows = (
@@ -162,9 +191,12 @@ def print_status(status: Fields, on: Console) -> None:
             s["recent_size"],
             s["threshold"],
             s["status"],
+            _verdict_cell(s),
             ", ".join(s["alarms"]),
         )
-        for s in status["streams"]
+        for s in sorted(
+            status["streams"], key=lambda s: (s["shadow"], severity(s.get("verdict", "unknown")))
+        )
     )
     on.print(table(headings, rows))
     if status["pins"]:
@@ -193,7 +225,7 @@ def print_status(status: Fields, on: Console) -> None:
 
 
 def _print_incidents(summary: Fields, on: Console, moment: str = "at") -> None:
-    incidents = summary["alarms"]
+    incidents = open_first(summary["alarms"])
     if not incidents:
         return
     rows = (
@@ -206,8 +238,8 @@ def _print_incidents(summary: Fields, on: Console, moment: str = "at") -> None:
             each[f"raised_{moment}"],
             each[f"cleared_{moment}"] or "open",
         )
-        for each in incidents[-_INCIDENTS_SHOWN:]
+        for each in incidents[:_INCIDENTS_SHOWN]
     )
     on.print("", table(("alarm", "model", "version", "group", "saw", "raised", "cleared"), rows))
     if len(incidents) > _INCIDENTS_SHOWN:
-        on.print(f"and {len(incidents) - _INCIDENTS_SHOWN:,} earlier; --json lists them")
+        on.print(f"and {len(incidents) - _INCIDENTS_SHOWN:,} more; --json lists them")

@@ -9,16 +9,21 @@ from msgspec import Struct, structs
 from monitor.config import ModelConfig
 from monitor.core.drift import AlarmKind
 from monitor.core.drift.incidents import Incident
+from monitor.core.drift.shortfall import Shortfall
 from monitor.core.engine import Engine
 from monitor.core.facts import Pin
 from monitor.core.ingest.totals import IngestTotals
 from monitor.core.join.matching import JoinTotals
+from monitor.core.models.evidence import Evidence
 from monitor.core.models.history import History, coverage_between
 from monitor.core.models.model import Model
 from monitor.core.models.serving import Serving, best_coverage
+from monitor.core.models.state import Version
 from monitor.core.models.stream import Stream
 from monitor.core.models.tally import Tally
 from monitor.formats.events import POOLED
+
+_IN_USE_SECONDS = 3600
 
 
 class AlarmView(Struct):
@@ -49,6 +54,12 @@ class StreamView(Struct):
     best_coverage: float | None
     alarms: list[AlarmView]
     history: History
+    evidence: Evidence
+    shortfall: Shortfall
+    coverage_wealth: float
+    """The coverage alarm's statistic, which crosses at `false_alarm_labels`."""
+    is_in_use: bool
+    """Whether its version has had predictions about as lately as any of the model's."""
 
 
 class ModelView(Struct):
@@ -62,6 +73,10 @@ class ModelView(Struct):
     pins: list[Pin]
     held_labels: int
     sorted_runs: int
+    wait: float
+    """How old a prediction must be before its label is learnt."""
+    losses: tuple[float, float, float]
+    """Recent labels: refused, unmatched and joined."""
 
 
 class View(Struct):
@@ -81,7 +96,8 @@ def view_of_engine(engine: Engine) -> View:
 
 
 def _model(model: Model) -> ModelView:
-    streams = [_stream(model, *named) for named in model.state.streams()]
+    newest = max(map(_last_served, model.state.versions.values()), default=0.0)
+    streams = [_stream(model, *named, newest) for named in model.state.streams()]
     streams.sort(key=lambda stream: (stream.version, stream.group != POOLED, stream.group))
     incidents = [
         copy(each) for each in (*model.state.incidents.cleared, *model.state.incidents.open)
@@ -94,12 +110,14 @@ def _model(model: Model) -> ModelView:
         retired=model.state.retired,
         incidents=incidents,
         pins=model.state.pins,
-        held_labels=len(model.state.held.facts),
+        held_labels=len(model.state.held.queue),
+        wait=model.wait,
+        losses=model.state.losses.now(model.config.alpha),
         sorted_runs=model.state.order.runs,
     )
 
 
-def _stream(model: Model, version: str, group: str, stream: Stream) -> StreamView:
+def _stream(model: Model, version: str, group: str, stream: Stream, newest: float) -> StreamView:
     parent = model.state.versions[version]
     tally, serving = stream.tally, model.serving(version, group)
     start, end = stream.history.window_start(), stream.mark(0, 0)
@@ -129,4 +147,13 @@ def _stream(model: Model, version: str, group: str, stream: Stream) -> StreamVie
             for kind, alarm in stream.alarms().items()
         ],
         history=copy(stream.history),
+        evidence=copy(stream.evidence),
+        shortfall=copy(stream.shortfall),
+        coverage_wealth=sum(stream.coverage.wealth) / 4,
+        is_in_use=-math.inf < _last_served(parent) >= newest - _IN_USE_SECONDS,
     )
+
+
+def _last_served(version: Version) -> float:
+    """Format 1 kept only the time of any event. One that a calibration file made has neither."""
+    return next((t for t in (version.last_served, version.last_seen) if t is not None), -math.inf)

@@ -1,6 +1,7 @@
 """Numbers and alarms in words, the same on a page as in a terminal."""
 
 from monitor.formats.errors import printable
+from monitor.formats.events import OVERFLOW
 from monitor.formats.wire import Fields
 
 ALARM_NAMES = {
@@ -44,33 +45,48 @@ def incident_news(alarm: Fields) -> str:
     )
 
 
-def verdict(status: Fields) -> tuple[str, str]:
-    """How things stand, as `bad`, `warn`, `good` or `idle`, and in a sentence."""
-    streams, kafka = status["streams"], status["kafka"]
-    broken = [s for s in streams if "coverage" in s["alarms"] and s["promised"]]
-    if broken:
-        return "bad", f"The promise is broken in {_count(broken)}."
-    for model, writer in status["other_writers"].items():
-        return "bad", printable(
-            f"Another monitor, {writer}, is also publishing thresholds for {model}."
-        )
-    if not kafka["reachable"]:
-        return "warn", "Kafka cannot be reached, so these figures may be old."
-    if kafka["missing_topics"]:
-        return "warn", f"Waiting for these topics: {', '.join(kafka['missing_topics'])}."
-    if not any(stream["labels"] for stream in streams):
-        return "idle", "Waiting for the first labels."
-    if flagged := [
-        s for s in streams if s["alarms"] or s["status"] in ("saturated", "unreachable", "bounded")
-    ]:
-        return "warn", f"No promise is broken, but there are warnings in {_count(flagged)}."
-    return "good", "The promise is being kept."
+def duration(seconds: float) -> str:
+    for unit, length in (("days", 86400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:,.1f}".removesuffix(".0") + f" {unit}"
+    return f"{seconds:.3g} s"
 
 
-def _count(streams: list[Fields]) -> str:
-    return f"{len(streams):,} stream{'s' * (len(streams) != 1)}"
+def group_name(group: str) -> str:
+    if group == OVERFLOW:
+        return "the groups past `max_groups`"
+    return f"group {group!r}" if group else "the traffic with no group"
 
 
+def open_first(incidents: list[Fields]) -> list[Fields]:
+    """Those that are open, coverage before drift, and then the rest; the newest first in each."""
+    return sorted(
+        incidents,
+        key=lambda each: (
+            each["cleared_at"] is None,
+            each["kind"] == "coverage",
+            each["raised_time"] or "",
+            each["raised_at"],
+        ),
+        reverse=True,
+    )
+
+
+def notices(status: Fields) -> list[str]:
+    """What an operator should know of a running monitor, beside its verdict."""
+    return [
+        printable(f"Another monitor, {writer}, is also publishing thresholds for {model}.")
+        for model, writer in status["other_writers"].items()
+    ]
+
+
+HEADLINES = {
+    "broken": "The promise is broken.",
+    "doubtful": "The promise is in doubt.",
+    "unknown": "It is not known whether the promise is kept.",
+    "kept": "The promise is being kept.",
+}
 SORTED_LABELS = (
     "labels look sorted by outcome, which misleads the threshold and the alarms; set `label_batch`"
 )
+NO_TIMES = "the rows have no `ts`, so `label_wait` held every label until the end of the log"

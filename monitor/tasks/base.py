@@ -96,6 +96,10 @@ class Task(BaseModel, Generic[F]):
         """Like `judge`, for a label that may say nothing of what was hidden."""
         return self.judge(features, threshold, truth).covered
 
+    def describe_mismatch(self, features: F, truth: Any) -> str | None:
+        """For a label that `judge` found unlisted: the label beside what was listed."""
+        return None
+
     def drawn(self, features: F, threshold: float) -> int:
         """How many samples were drawn for the output."""
         return 0

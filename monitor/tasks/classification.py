@@ -23,6 +23,7 @@ from monitor.tasks.base import Cases, Judgement, Task
 _MAX_MASS = 1.02  # Rounded probabilities may sum to a little over 1.
 _ZERO_LOGPROB = -9999.0
 _CANDIDATE_CLASSES = 20  # A long tail would crowd out the scores near any useful threshold.
+_SHOWN_CLASSES, _SHOWN_CHARS = 5, 40
 
 _Name = Annotated[str, Meta(max_length=limits.CLASS_NAME_CHARS)]
 _Count = Meta(min_length=1, max_length=limits.CLASSES)
@@ -136,6 +137,13 @@ class Classification(Task[Classes]):
         else:
             covered_from = -math.inf if self.never_empty and not rank else scores[rank]
         return Judgement(covered_from <= threshold, scores[rank], covered_from)
+
+    def describe_mismatch(self, features: Classes, truth: str) -> str:
+        names = self._names(features)
+        shown = [repr(name[:_SHOWN_CHARS]) for name in names[:_SHOWN_CLASSES]]
+        if len(names) > _SHOWN_CLASSES:
+            shown.append(f"... {names[-1][:_SHOWN_CHARS]!r}")
+        return f"the label {truth[:_SHOWN_CHARS]!r} for the classes {', '.join(shown)}"
 
     def signal(self, features: Classes) -> float:
         return min(features.values) if self.score == "given" else max(features.values)

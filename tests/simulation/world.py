@@ -60,7 +60,7 @@ class Service:
         self.loop.turn(self.queue.popleft() if self.queue else None)
 
     def summary(self):
-        return summarise(self.service.view())
+        return summarise(self.service.view(), START)
 
 
 class World:

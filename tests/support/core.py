@@ -61,6 +61,7 @@ class Core:
             revisions={},
             writer="test",
             calibrate=apply_calibration_file,
+            now=NOW,
         )
         self.models = self.stored.by_name
         self.engine = Engine(self.config, self.stored, self.store, NOW)
@@ -80,17 +81,19 @@ class Core:
         try:
             self.engine.ingest.take(kind, fields, time)
         except Refusal as refusal:
-            self.engine.ingest.refuse(Refused(refusal, "test", None))
+            self.engine.ingest.refuse(Refused(refusal, "test", None, kind is Kind.LABEL))
 
     def commit(self):
+        self.engine.report_unused()
         self.store.write(self.engine.drain_changes() | self.stored.drain_changes())
 
     def restart(self):
         self.commit()
         self._open()
 
-    def summary(self):
-        return summarise(view_of_engine(self.engine))
+    def summary(self, now=NOW):
+        self.engine.report_unused()
+        return summarise(view_of_engine(self.engine), now)
 
     def stream(self, group="*", **named):
         wanted = {"group": group, **named}.items()

@@ -1,6 +1,7 @@
 """The monitor's HTTP routes."""
 
 import secrets
+import time
 from collections.abc import Callable
 
 from msgspec import to_builtins
@@ -38,16 +39,16 @@ def monitor_app(
     ProcessCollector(registry=process)
 
     def metrics() -> bytes:
-        return scrape(*get_view(), health()) + generate_latest(process)
+        return scrape(*get_view(), health(), time.time()) + generate_latest(process)
 
     def status(_: Request) -> Response:
         return Response(dumps(status_of(get_view()[0], health())), media_type=_JSON)
 
     def page(_: Request) -> Response:
-        now, nonce = get_view()[0], secrets.token_urlsafe()
+        view, nonce = get_view()[0], secrets.token_urlsafe()
         policy = f"{_POLICY}; script-src 'nonce-{nonce}'"
         headers = {"content-security-policy": policy, "cache-control": "no-store"}
-        return HTMLResponse(status_page(now, status_of(now, health()), nonce), headers=headers)
+        return HTMLResponse(status_page(view, status_of(view, health()), nonce), headers=headers)
 
     return Starlette(
         routes=[
@@ -60,10 +61,11 @@ def monitor_app(
 
 
 def status_of(view: View, health: Health) -> Fields:
+    now = time.time()
     known = health.broker_reachable and not health.missing_topics and health.lag
     return {
         "version": VERSION,
-        **summarise(view),
+        **summarise(view, now, health.behind(now)),
         "recent_refusals": to_builtins(view.ingest.recent),
         "other_writers": health.other_writers,
         "lag": sum(health.lag.values()) if known else None,

@@ -10,12 +10,21 @@ from monitor.core.calibration.ranking import conformal_rank
 MOST_LABELS = 10_000_000
 
 
-def coverage_interval(labels: int, alpha: float, confidence: float) -> tuple[float, float]:
-    """Where the true coverage lies, for a threshold from so many untied scores."""
+def coverage_interval(
+    labels: int, alpha: float, confidence: float, covered: int = 0
+) -> tuple[float, float]:
+    """Where the true coverage lies, for a threshold from so many scores that covers `covered`.
+
+    With no ties it covers as many as its rank. With ties it covers more, and its true coverage lies
+    between that of the last score that it covers and that of the next.
+    """
     rank = conformal_rank(labels, alpha)
     if rank > labels:
         return 1.0, 1.0
     tail = (1 - confidence) / 2
+    if covered > rank:
+        high = betaincinv(covered + 1, labels - covered, 1 - tail) if covered < labels else 1
+        return float(betaincinv(covered, labels + 1 - covered, tail)), float(high)
     low, high = betaincinv(rank, labels + 1 - rank, [tail, 1 - tail])
     return float(low), float(high)
 

@@ -6,6 +6,9 @@ from bisect import bisect_left, bisect_right, insort
 from collections.abc import Iterable
 from fractions import Fraction
 
+import numpy as np
+from numpy.typing import NDArray
+
 # Small enough that an insert moves little memory; large enough that the default window is one run.
 _RUN = 2048
 
@@ -80,6 +83,11 @@ class Ranking:
             below += sum(self._lengths[:first])
             through += sum(self._lengths[:last])
         return (below + tiebreak * (through - below + 1)) / (self.count + 1)
+
+    def tail_shares(self, scores: NDArray[np.float64]) -> NDArray[np.float64]:
+        """For each score, the share of these that are at least as high."""
+        below = sum(np.frombuffer(run).searchsorted(scores) for run in self._runs)
+        return np.asarray(1 - below / self.count)
 
     def finite_share(self) -> float:
         return round(self.percentile(math.inf, 0) * (self.count + 1)) / self.count

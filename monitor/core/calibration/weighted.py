@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 import numpy as np
+from numpy.typing import NDArray
 
 # Whole numbers add and subtract exactly, so a sliding window gathers no rounding error.
 _UNITS = 1 << 16
@@ -62,6 +63,10 @@ class WeightedRanking:
         return (self._before(first) + tiebreak * (tied + self._next_weight)) / (
             self._total + self._next_weight
         )
+
+    def tail_shares(self, scores: NDArray[np.float64]) -> NDArray[np.float64]:
+        below = np.append(0, np.frombuffer(self._masses, np.int64).cumsum())
+        return np.asarray(1 - below[np.frombuffer(self._scores).searchsorted(scores)] / self._total)
 
     def finite_share(self) -> float:
         return self._before(bisect_left(self._scores, math.inf)) / self._total

@@ -4,6 +4,7 @@ from array import array
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from monitor.core.calibration.ranking import Ranking
 from monitor.core.calibration.weighted import WeightedRanking
@@ -51,13 +52,21 @@ class Window:
         else:
             self._rank_afresh()
 
+    def newest(self, count: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """The scores and weights of the last `count` rows, oldest first."""
+        rows = np.frombuffer(self._rows[max(self._head, len(self._rows) - count * _WIDTH) :])
+        return rows[_SCORE::_WIDTH], rows[_WEIGHT::_WIDTH]
+
+    def has_older_than(self, time: float) -> bool:
+        return self.count > 0 and self._rows[self._head + _TIME] < time
+
     def trim(self, capacity: int) -> None:
         while self.count > capacity:
             self._drop_oldest()
 
     def drop_before(self, time: float) -> bool:
         before = self.count
-        while self.count and self._rows[self._head + _TIME] < time:
+        while self.has_older_than(time):
             self._drop_oldest()
         return self.count < before
 

@@ -4,7 +4,7 @@ Each bets on a few alternatives with `R = (R + 1) * likelihood_ratio`, and cross
 its Rs passes A. While the null holds, the mean run to a crossing is at least A. Unlike a plain
 martingale, it stays as quick after a long healthy run as at the start.
 
-A label of less than the heaviest weight bets that share of the stake, which keeps each bet fair.
+A label bets a stake in proportion to its weight, which keeps each bet fair: see `stakes`.
 """
 
 from enum import StrEnum

@@ -56,6 +56,10 @@ class CoverageAlarm(Struct):
         """Returns whether it was raised or cleared."""
         bets = _bets(alpha)[missed]
         (a, b, c, d), (ga, gb, gc, gd) = self.wealth, bets.gains
+        if stake > 1:  # A miss wins no more than a full stake, and a hit can lose no more than all.
+            if not missed:
+                ga, gb, gc, gd = (max(stake * gain, -1) for gain in bets.gains)
+            stake = 1
         a, b = (a + 1) * (1 + stake * ga), (b + 1) * (1 + stake * gb)
         c, d = (c + 1) * (1 + stake * gc), (d + 1) * (1 + stake * gd)
         self.wealth = a, b, c, d

@@ -11,6 +11,7 @@ from monitor.core.ingest.inputs import Events, Inputs
 from monitor.core.ingest.parser import EventParser, InForce, label_fields
 from monitor.core.ingest.totals import IngestTotals
 from monitor.core.join.entries import Label, Row
+from monitor.core.join.unused import ANY_MODEL
 from monitor.formats.errors import Refusal
 from monitor.formats.events import CLOCK_SKEW_SECONDS, Kind
 from monitor.formats.records import Record
@@ -24,6 +25,9 @@ class Joiner(Protocol):
 
     def add_label(self, event_id: str, label: Label) -> None: ...
 
+    def label_refused(self, model: str) -> None:
+        """A label for this model, or for `ANY_MODEL`, was lost."""
+
 
 class Refused(Struct):
     """A refusal, with where its record came from and its value, for the log and the rejects topic."""
@@ -31,11 +35,17 @@ class Refused(Struct):
     refusal: Refusal
     origin: str
     value: bytes | None
+    is_label: bool = False
 
 
 def refused_label(refusal: Refusal, event_id: str, label: Label) -> Refused:
     """For a label whose record is no longer at hand."""
-    return Refused(refusal, f"a label for {event_id[:64]!r}", dumps(label_fields(event_id, label)))
+    return Refused(
+        refusal,
+        f"a label for {event_id[:64]!r}",
+        dumps(label_fields(event_id, label)),
+        is_label=True,
+    )
 
 
 class IngestState(Struct):
@@ -57,6 +67,8 @@ class Ingest:
         self._inputs = Inputs(config)
         self._parser = EventParser(config.models, in_force)
         self._joiner = joiner
+        mixed = {each.topic for each in config.all_inputs if each.kind is Kind.PREDICTION}
+        self._label_topics = set(config.topics) - mixed
         self._refused: list[Refused] = []
 
     @property
@@ -70,7 +82,9 @@ class Ingest:
         try:
             events = self._inputs.of_record(record)
         except Refusal as refusal:
-            self._refuse_record(refusal, record)
+            # A tombstone deletes a record, and was never meant as a label.
+            is_label = record.topic in self._label_topics and record.value is not None
+            self._refuse_record(refusal, record, is_label)
             return
         if not events:
             self.totals.skipped += 1
@@ -78,7 +92,7 @@ class Ingest:
             try:
                 self.take(kind, fields, time)
             except Refusal as refusal:
-                self._refuse_record(refusal, record)
+                self._refuse_record(refusal, record, kind is Kind.LABEL)
 
     def map_row(self, row: Fields, kinds: Collection[Kind]) -> Events:
         """The events that the inputs of these kinds find in a file's row. Raises `Refusal`."""
@@ -95,16 +109,22 @@ class Ingest:
         if kind is Kind.PREDICTION:
             self._joiner.add_prediction(*self._parser.prediction(fields, time))
         else:
-            self._joiner.add_label(*self._parser.label(fields, time))
+            try:
+                self._joiner.add_label(*self._parser.label(fields, time))
+            except Refusal as refusal:
+                refusal.model = refusal.model or self._parser.model_named(fields)
+                raise
 
     def refuse(self, refused: Refused) -> None:
         self.totals.count_refusal(refused.refusal, refused.origin, self.now)
         self._refused.append(refused)
+        if refused.is_label:
+            self._joiner.label_refused(refused.refusal.model or ANY_MODEL)
 
     def drain_refused(self) -> list[Refused]:
         refused, self._refused = self._refused, []
         return refused
 
-    def _refuse_record(self, refusal: Refusal, record: Record) -> None:
+    def _refuse_record(self, refusal: Refusal, record: Record, is_label: bool) -> None:
         origin = f"{record.topic}[{record.partition}]@{record.offset}"
-        self.refuse(Refused(refusal, origin, record.value))
+        self.refuse(Refused(refusal, origin, record.value, is_label))

@@ -86,6 +86,11 @@ class EventParser:
             priority=event.priority or 0,
         )
 
+    def model_named(self, fields: Fields) -> str | None:
+        """The configured model that an event names, however bad the rest of it is."""
+        name = fields.get("model")
+        return str(name) if isinstance(name, str | int) and str(name) in self._models else None
+
     def _model_name(self, given: str | int | None) -> str:
         name = self._only_model if given is None else str(given)
         if name is None:

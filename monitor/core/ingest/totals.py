@@ -1,11 +1,14 @@
 """Counts of the records that never reached the join. They are stored."""
 
+from collections import Counter
+
 from msgspec import Struct, field
 
 from monitor.formats.errors import Refusal
 from monitor.formats.events import rfc3339
 
 _REFUSALS_KEPT = 20
+_KEPT_FOR_EACH_REASON = 3
 
 
 class RecentRefusal(Struct):
@@ -29,11 +32,23 @@ class IngestTotals(Struct):
         reason = refusal.reason.value
         self.rejected[reason] = self.rejected.get(reason, 0) + 1
         self.recent.append(RecentRefusal(rfc3339(now), reason, origin, str(refusal)))
-        del self.recent[:-_REFUSALS_KEPT]
+        self._trim()
 
     def add(self, other: "IngestTotals", sign: int = 1) -> None:
         for reason, count in other.rejected.items():
             self.rejected[reason] = self.rejected.get(reason, 0) + sign * count
-        self.recent = sorted(self.recent + other.recent, key=lambda each: each.at)[-_REFUSALS_KEPT:]
+        self.recent = sorted(self.recent + other.recent, key=lambda each: each.at)
+        self._trim()
         self.lost_offsets += sign * other.lost_offsets
         self.skipped += sign * other.skipped
+
+    def _trim(self) -> None:
+        """Keep the latest examples, and a few of each reason, however noisy another one is."""
+        older = self.recent[:-_REFUSALS_KEPT]
+        counts = Counter(each.reason for each in self.recent)
+        kept = []
+        for each in older:
+            if counts[each.reason] <= _KEPT_FOR_EACH_REASON:
+                kept.append(each)
+            counts[each.reason] -= 1
+        self.recent[: len(older)] = kept

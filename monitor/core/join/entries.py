@@ -23,12 +23,14 @@ class Row(Struct, array_like=True, gc=False):
     tiebreak: float
     size: float
     is_young: bool = False
-    """Under `assume_correct_after`, its judgement is not told until it is of age."""
+    """Under `assume_correct_after`: nothing has been reported for it yet."""
     judgement: Judgement | None = None
     weight: float = 1.0
     delay: float = 0.0
     priorities: tuple[int, ...] = ()
     """Of the labels seen. The judgement is that of the highest, or with none, that of silence."""
+    judged_at: float | None = None
+    """The time under which its first judgement was reported."""
 
 
 class Label(Struct, array_like=True, gc=False):
@@ -45,6 +47,8 @@ class Label(Struct, array_like=True, gc=False):
     weight: float
     priority: int
     used: bool = False
+    is_overdue: bool = False
+    """It has waited so long for its prediction that it counts as unmatched."""
 
     def matches(self, row: Row) -> bool:
         return self.model in (None, row.model) and self.version in (None, row.version)

@@ -1,5 +1,6 @@
 """Matches labels with predictions. A state machine over one id's entry, in any order of arrival."""
 
+import math
 from collections.abc import Callable, Mapping
 
 from msgspec import Struct, structs
@@ -7,6 +8,7 @@ from msgspec import Struct, structs
 from monitor.config import ModelConfig
 from monitor.core.facts import Judged, Outcome, Predicted, Revised
 from monitor.core.join.entries import Entry, Label, Row
+from monitor.core.join.unused import ANY_MODEL, UnusedLabels
 from monitor.formats import limits
 from monitor.formats.errors import Reason, Refusal
 from monitor.tasks.base import Judgement
@@ -48,6 +50,7 @@ class Join:
         self._models = models
         self._totals = totals
         self._listener = listener
+        self.unused = UnusedLabels(models)
 
     def add_prediction(self, event_id: str, entry: Entry, row: Row, fact: Predicted) -> bool:
         """Returns whether the row is new."""
@@ -74,14 +77,28 @@ class Join:
                 f"the id {event_id!r} has {len(rows)} predictions; name `model` and `model_version`"
             )
             raise Refusal(Reason.AMBIGUOUS, detail)
-        judgements = [(row, judgement) for row in rows if (judgement := self._judge(row, label))]
-        if judgements:
+        judgements, refusals = [], []
+        for row in rows:
+            try:
+                if judgement := self._judge(row, label):
+                    judgements.append((row, judgement))
+            except Refusal as refusal:
+                refusal.model = row.model
+                refusals.append(refusal)
+        if judgements or refusals:
             for row, judgement in judgements:
                 label.used |= self._record(event_id, row, label, judgement)
-            if not label.used:
-                self._totals.duplicate_labels += 1
-            elif label.is_fact and len(entry.labels) < limits.LABELS_PER_ID:
-                entry.labels.append(label)  # A shadow model's prediction may yet come.
+            self._totals.duplicate_labels += bool(judgements) and not label.used
+            is_for_others = bool(refusals) and self._may_suit_another_model(label)
+            if (is_for_others or (label.used and label.is_fact)) and len(
+                entry.labels
+            ) < limits.LABELS_PER_ID:
+                label.used = True
+                entry.labels.append(label)  # Another model's prediction may yet come.
+            if not judgements:
+                raise refusals[0]
+            for each in refusals:
+                self._listener.refused(each, event_id, label)
             return False
         if any(map(label.repeats, entry.labels)):
             self._totals.duplicate_labels += 1
@@ -93,12 +110,8 @@ class Join:
         self._totals.waiting_labels += 1
         return True
 
-    def come_of_age(self, event_id: str, entry: Entry, time: float) -> None:
-        """Tell the judgements of the young rows that are of age by `time`.
-
-        Complaints come sooner than silence does. Told at once, they would make young traffic look
-        all wrong.
-        """
+    def end_silence(self, event_id: str, entry: Entry, time: float) -> None:
+        """Report as covered the rows that have had no label for `assume_correct_after` by `time`."""
         for row in entry.rows:
             if row.is_young and (config := self._models.get(row.model)):
                 age = config.assume_correct_after or 0.0
@@ -106,8 +119,15 @@ class Join:
                     row.is_young = False
                     if row.judgement is None and age:
                         row.judgement, row.delay = Judgement(covered=True), age
-                    if row.judgement is not None:
+                    if row.judgement is not None:  # Format 1 kept early complaints in their rows.
                         self._report(event_id, row, row.judgement, row.time + age)
+
+    def mark_overdue(self, entry: Entry, until: float) -> None:
+        """Count as unmatched the labels that have been waiting since `until`, or longer."""
+        for label in entry.labels:
+            if not label.used and not label.is_overdue and label.time <= until:
+                label.is_overdue = True
+                self.unused.unmatched[label.model or ANY_MODEL] += 1
 
     def drop(self, entry: Entry, before: float, evicted: bool = False) -> None:
         """Forget what is older than `before`, and count what never found its other half."""
@@ -121,6 +141,8 @@ class Join:
         for label in labels:
             if label.time < before:
                 orphans += not label.used
+                if not label.used and not label.is_overdue:
+                    self.unused.unmatched[label.model or ANY_MODEL] += 1
             elif entry.rows or not label.used:
                 entry.labels.append(label)
         totals = self._totals
@@ -137,18 +159,27 @@ class Join:
         try:
             judgement = self._judge(row, label)
         except Refusal as refusal:
-            if not label.used:
-                self._totals.waiting_labels -= 1
+            refusal.model = row.model
+            self._end_wait(label)
+            if not self._may_suit_another_model(label):
                 entry.labels.remove(label)
-                self._listener.refused(refusal, event_id, label)
+            self._listener.refused(refusal, event_id, label)
             return
         if judgement is None:
             return
-        counted = self._record(event_id, row, label, judgement)
+        is_new = self._record(event_id, row, label, judgement)
+        self._totals.duplicate_labels += not is_new and not label.used
+        self._end_wait(label)
+
+    def _end_wait(self, label: Label) -> None:
         if not label.used:
             label.used = True
             self._totals.waiting_labels -= 1
-            self._totals.duplicate_labels += not counted
+            if label.is_overdue:
+                self.unused.unmatched[label.model or ANY_MODEL] -= 1
+
+    def _may_suit_another_model(self, label: Label) -> bool:
+        return label.is_fact and label.model is None and len(self._models) > 1
 
     def _judge(self, row: Row, label: Label) -> Judgement | None:
         """None if the label is of a kind that only another model takes."""
@@ -183,11 +214,12 @@ class Join:
         if prevails:
             row.judgement, row.weight = judgement, label.weight
         time = max(row.time, label.time)
-        if not old:
-            row.delay = max(label.ts - row.ts, 0.0)
-            if not row.is_young:
-                self._report(event_id, row, judgement, time)
-        elif not row.is_young and self._counts(row):
+        if not old or row.is_young:
+            if not old:
+                row.delay = max(label.ts - row.ts, 0.0)
+            row.is_young = False
+            self._report(event_id, row, row.judgement or judgement, time, label)
+        elif self._counts(row):
             # A lower priority that comes second changes nothing, but still shows if it was wrong.
             fact = Revised(
                 model=row.model,
@@ -201,15 +233,22 @@ class Join:
                 after=_outcome(judgement, label.weight) if prevails else None,
                 reviewed=bool(seen),
                 overruled=bool(seen) and judgement != before,
+                served_at=row.time,
+                judged_at=row.judged_at,
+                threshold=row.threshold,
             )
             self._listener.labelled(fact, event_id, row)
         return prevails
 
-    def _report(self, event_id: str, row: Row, judgement: Judgement, time: float) -> None:
+    def _report(
+        self, event_id: str, row: Row, judgement: Judgement, time: float, label: Label | None = None
+    ) -> None:
         self._totals.pending -= 1
         if not self._counts(row):
             self._totals.abstention_labels += 1
             return
+        row.judged_at = time
+        self.unused.joined[row.model] += 1
         fact = Judged(
             model=row.model,
             version=row.version,
@@ -226,7 +265,12 @@ class Join:
             weight=row.weight,
             shown=row.size > 0,
             predicted_at=row.ts,
+            served_at=row.time,
+            unrestricted=row.threshold == math.inf,
         )
+        if judgement.unlisted and label is not None:
+            task = self._models[row.model].task
+            fact.mismatch = task.describe_mismatch(task.unpack(row.features), label.label)
         self._listener.labelled(fact, event_id, row)
 
     def _counts(self, row: Row) -> bool:

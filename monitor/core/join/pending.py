@@ -16,6 +16,8 @@ _STATE_KEY = b"join"
 _ENTRY_PREFIX = b"e/"
 # Bounds one commit after a long outage. It exceeds any batch, so expiry keeps up with intake.
 _TIMERS_PER_ADVANCE = 20_000
+# A label often comes a moment before its prediction, which is no sign of a broken join.
+_OVERDUE_SECONDS = 10.0
 
 _decode_entry = msgspec.msgpack.Decoder(Entry).decode
 
@@ -26,6 +28,7 @@ class _State(Struct):
     totals: JoinTotals = field(default_factory=JoinTotals)
     expiry: Cursor = field(default_factory=Cursor)
     silences: dict[str, Cursor] = field(default_factory=dict)
+    overdue: Cursor = field(default_factory=Cursor)
 
 
 class Pending:
@@ -40,6 +43,8 @@ class Pending:
         self._capacity = config.max_pending
         self._join = Join(config.models, self.totals, listener)
         self._expiry = Timers(store, b"x/", self._state.expiry)
+        self._overdue = Timers(store, b"u/", self._state.overdue)
+        self.unused = self._join.unused
         self._touched: dict[str, Entry] = {}
         self._silences: dict[str, tuple[Timers, float]] = {}
         for name, model in config.models.items():
@@ -57,11 +62,15 @@ class Pending:
 
     def add_label(self, event_id: str, label: Label) -> None:
         if self._join.add_label(event_id, self._entry_at(event_id, label.time), label):
+            self._overdue.push(label.time, event_id)
             self._wait(label.time, event_id)
+
+    def label_refused(self, model: str) -> None:
+        self.unused.refused[model] += 1
 
     def advance(self, time: float) -> bool:
         """Expire what has waited out the horizon by `time`. Returns whether more is due."""
-        if self.end_silences(time):
+        if self.end_silences(time) or self.mark_overdue(time):
             return True
         cutoff = time - self._horizon
         for _ in range(_TIMERS_PER_ADVANCE):
@@ -80,14 +89,22 @@ class Pending:
                     break
                 # The timer's own sum may round down to `time`, and would then never fire again.
                 due = max(time, math.nextafter(timer[0] + age, math.inf))
-                self._join.come_of_age(timer[1], self._entry(timer[1]), due)
+                self._join.end_silence(timer[1], self._entry(timer[1]), due)
             else:
                 more = True
         return more
 
+    def mark_overdue(self, time: float) -> bool:
+        """Count the labels that still lack a prediction by `time`. Returns whether more is due."""
+        for _ in range(_TIMERS_PER_ADVANCE):
+            if (timer := self._overdue.pop_before(time - _OVERDUE_SECONDS)) is None:
+                return False
+            self._join.mark_overdue(self._entry(timer[1]), timer[0])
+        return True
+
     def drain_changes(self) -> Changes:
         """What must be written before this is used again."""
-        changes = self._expiry.drain_changes()
+        changes = self._expiry.drain_changes() | self._overdue.drain_changes()
         for timers, _ in self._silences.values():
             changes |= timers.drain_changes()
         for event_id, entry in self._touched.items():
@@ -120,7 +137,7 @@ class Pending:
 
     def _expire(self, event_id: str, entry: Entry, time: float) -> None:
         if self._silences:
-            self._join.come_of_age(event_id, entry, time)
+            self._join.end_silence(event_id, entry, time)
         self._join.drop(entry, time - self._horizon)
 
     def _entry(self, event_id: str) -> Entry:

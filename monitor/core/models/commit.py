@@ -8,10 +8,11 @@ from monitor.core.models import pins
 from monitor.core.models.journal import Journal
 from monitor.core.models.model import Model
 from monitor.core.models.publisher import Publisher
+from monitor.core.models.startup import apply_config
 from monitor.core.packing import Changes, Readable
 
 Calibrate = Callable[[Model, bool], None]
-"""Gives a model its calibration file; the flag says to fill its windows too."""
+"""Gives a model its calibration file; the flag says that its controllers are new."""
 
 
 class Models:
@@ -42,6 +43,7 @@ class StoredModels(Models):
         revisions: dict[str, int],
         writer: str,
         calibrate: Calibrate,
+        now: float,
     ) -> None:
         """`revisions` is updated in place, and the caller stores it with the changes."""
         self._journals = {name: Journal(name, config, store, epoch) for name in names}
@@ -50,8 +52,10 @@ class StoredModels(Models):
         self._facts: dict[str, list[Fact]] = {name: [] for name in self.by_name}
         self._changes: Changes = {}
         for journal in self._journals.values():
-            if journal.is_retuned:
-                calibrate(journal.model, journal.is_new)
+            model, settings = journal.model, journal.model.state.settings
+            is_retuned = apply_config(model, now)
+            calibrate(model, is_retuned)
+            if is_retuned or model.config.calibration_file or model.state.settings != settings:
                 self._changes |= journal.snapshot()
 
     def apply(self, fact: Fact) -> None:

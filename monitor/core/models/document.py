@@ -3,8 +3,7 @@
 from monitor.core.models.model import Model
 from monitor.core.models.pins import pin_for
 from monitor.core.models.serving import best_coverage
-from monitor.core.models.versions import OVERFLOW
-from monitor.formats.events import POOLED, rfc3339
+from monitor.formats.events import OVERFLOW, POOLED, rfc3339
 from monitor.formats.thresholds import Document, Entry, make_token
 from monitor.formats.wire import spell
 

@@ -5,7 +5,7 @@ import msgspec
 from monitor.config import Config
 from monitor.core.facts import Fact
 from monitor.core.models.model import Model
-from monitor.core.models.startup import apply_config
+from monitor.core.models.startup import migrate, refuse_other_scoring
 from monitor.core.models.state import ModelState
 from monitor.core.packing import Changes, Readable, pack, unpack
 
@@ -26,18 +26,20 @@ class Journal:
         self._page_prefix = b"j/" + name.encode() + b"/"
         settings = config.models[name]
         snapshot = store.get(self._snapshot_key)
-        self.is_new = snapshot is None
         state = unpack(snapshot, ModelState) if snapshot else ModelState.blank(settings, epoch)
-        self.model = Model(name, settings, state, config.label_horizon)
-        self.is_retuned = apply_config(self.model)
+        refuse_other_scoring(name, settings, state)
+        migrate(state)
+        # The facts came under the settings of that time, and must be applied under the same.
+        then = settings.model_copy(update=state.tuning | state.settings)
+        replaying = Model(name, then, state, config.label_horizon)
         self._snapshot_bytes = len(snapshot or b"")
         self._pages = self._bytes = 0
         while page := store.get(self._page_key(self._pages)):
             for fact in _decode_facts(page):
-                self.model.apply(fact)
+                replaying.apply(fact)
             self._pages += 1
             self._bytes += len(page)
-        self.model.news.clear()
+        self.model = Model(name, settings, state, config.label_horizon)
 
     def record(self, facts: list[Fact]) -> Changes:
         """What to write for facts that the model has taken."""

@@ -4,26 +4,29 @@ import math
 from collections import Counter, deque
 
 from monitor.config import ModelConfig
+from monitor.core.calibration.controllers.frozen import Frozen
 from monitor.core.drift.incidents import Incident
 from monitor.core.drift.order import SortedLabels
-from monitor.core.facts import Counted, Fact, Judged, Pinned, Predicted, Revised, Tick
+from monitor.core.drift.shortfall import LIMIT
+from monitor.core.facts import Counted, Fact, Judged, Predicted, Revised, Tick, Unused
 from monitor.core.models import pins
+from monitor.core.models.held import with_revisions_folded
 from monitor.core.models.serving import Thresholds
 from monitor.core.models.state import ModelState, Version
-from monitor.core.models.stream import Stream
+from monitor.core.models.stream import Stream, Terms
 from monitor.core.models.versions import Versions
 from monitor.formats.events import POOLED
 
 _NEWS_KEPT = 100
+_LABELS = (Judged, Revised)
 
 
 class Model:
     """One configured model: hands each fact to the streams that it concerns."""
 
     def __init__(
-        self, name: str, config: ModelConfig, state: ModelState, idle_seconds: float
+        self, name: str, config: ModelConfig, state: ModelState, label_horizon: float
     ) -> None:
-        """A version retires after `idle_seconds` without traffic."""
         self.name = name
         self.config = config
         self.state = state
@@ -32,72 +35,146 @@ class Model:
         self.serving = self.thresholds.serving
         self.news: deque[Incident | SortedLabels] = deque(maxlen=_NEWS_KEPT)
         """What has happened lately, for a runner to log."""
-        self._idle_seconds = idle_seconds
+        self._label_horizon = label_horizon
+        self._measures_wait = config.label_wait == "auto" and config.assume_correct_after is None
+        self._least_wait = max(config.written_wait, config.assume_correct_after or 0.0)
+
+    @property
+    def wait(self) -> float:
+        """How old a prediction must be before its label is learnt."""
+        return self.state.delays.wait if self._measures_wait else self._least_wait
 
     def apply(self, fact: Fact) -> bool:
         """Returns whether anything changed, which for a tick is seldom."""
         if isinstance(fact, Predicted):
             self._predicted(fact)
+        elif isinstance(fact, _LABELS):
+            self._labelled(fact)
         elif isinstance(fact, Tick):
             return (
-                self.release_held(fact.time)
+                self.release_held(fact.time, self.wait)
                 | self._age_windows(fact.time)
-                | self.versions.retire_idle(fact.time, self._idle_seconds)
+                | self.versions.retire_idle(fact.time, self._label_horizon)
             )
         elif isinstance(fact, Counted):
-            self.state.predictions += fact.predictions
-            for stream in self.versions.route(fact)[1]:
+            for stream in self._served(fact, fact.predictions)[1]:
                 stream.tally.count_predictions(fact)
-        elif isinstance(fact, Pinned):
-            self.state.pins = pins.changed(self.state.pins, fact)
-        elif self.config.label_batch is None and not self.state.held.facts:
-            self._labelled(fact)
+        elif isinstance(fact, Unused):
+            self.state.losses.add(fact, self.config.alpha)
         else:
-            self.release_held(fact.time)
-            self.state.held.add(fact)
+            self.state.pins = pins.changed(self.state.pins, fact)
         return True
 
-    def release_held(self, time: float) -> bool:
-        """Apply the held labels that are due by `time`. Returns whether there were any."""
-        released = self.state.held.release(time, self.config) if self.state.held.facts else []
+    def release_held(self, time: float, wait: float, is_last: bool = False) -> bool:
+        """Learn the held labels that are due by `time`. Returns whether there were any."""
+        held = self.state.held
+        released = held.release(time, wait, self.config, is_last) if held.queue else []
         if not released:
             return False
+        for *_, fact, is_counted in released:
+            if not is_counted:
+                self._count(fact)
+        routed = [
+            (fact, *self.versions.that_counted(fact)) for fact in with_revisions_folded(released)
+        ]
         # A first batch was served by no controller, so its labels cannot say how many were in flight.
-        streams = [stream for fact in released for stream in self.versions.route(fact)[1]]
-        sizes = Counter(stream.id for stream in streams)
-        for stream in streams:
+        everywhere = [stream for *_, streams in routed for stream in streams]
+        sizes = Counter(stream.id for stream in everywhere)
+        for stream in everywhere:
             stream.controller.expect(sizes[stream.id])
-        for fact in released:
-            self._labelled(fact)
+        for fact, version, streams in routed:
+            if version is not None:
+                # Not the tick's own time, which after an outage would make old labels look new.
+                self._learn(
+                    fact, max(fact.time, min(time, (fact.served_at or 0) + wait)), version, streams
+                )
         return True
 
+    def _served(self, fact: Predicted | Counted, count: int) -> tuple[Version, list[Stream]]:
+        version, _ = found = self.versions.route(fact)
+        self.state.predictions += count
+        if version.last_served is None or fact.time > version.last_served:
+            version.last_served = fact.time
+        return found
+
     def _predicted(self, fact: Predicted) -> None:
-        version, streams = self.versions.route(fact)
-        self.state.predictions += 1
+        version, streams = self._served(fact, 1)
         for stream in streams:
             if stream.predicted(fact, self.config):
                 self._record_alarms(version, stream, fact.time)
 
     def _labelled(self, fact: Judged | Revised) -> None:
-        config = self.config
-        version, streams = self.versions.route(fact)
-        if isinstance(fact, Revised):
-            for stream in streams:
-                stream.revised(fact, config, steers=config.groups or stream is version.pooled)
+        state, config = self.state, self.config
+        if isinstance(fact, Judged):
+            state.losses.newly_joined += 1
+            if self._measures_wait:
+                state.delays.add(fact, self._label_horizon, config.longest_batch)
+        held, wait = state.held, self.wait
+        is_held = wait or held.queue or config.label_batch
+        # A journal of format 1 has no `served_at`, and holds labels for `label_batch` alone.
+        if not is_held or (
+            fact.served_at is None and config.label_batch is None and not held.queue
+        ):
+            version, streams = self._count(fact)
+            if version is not None:
+                self._learn(fact, fact.time, version, streams)
             return
-        if self.state.order.update(
+        if config.label_batch is not None or held.is_full:
+            self.release_held(fact.time, wait)
+        is_counted = held.may_count(fact, config)
+        if is_counted:
+            self._count(fact)
+        held.add(fact, is_counted)
+
+    def _count(self, fact: Judged | Revised) -> tuple[Version | None, list[Stream]]:
+        """Add it to the totals. Returns the streams that took it."""
+        if isinstance(fact, Judged):
+            found = self.versions.route(fact)
+            for stream in found[1]:
+                stream.count(fact)
+            return found
+        version, streams = self.versions.that_counted(fact)
+        for tally in [stream.tally for stream in streams] or [self.state.retired]:
+            if tally.can_take(fact):
+                tally.count_revision(fact)
+        return version, streams
+
+    def _learn(
+        self, fact: Judged | Revised, time: float, version: Version, streams: list[Stream]
+    ) -> None:
+        config, state, pooled = self.config, self.state, version.pooled
+        alpha = self._alpha_served_under(fact, streams) if state.former_alphas else config.alpha
+        if isinstance(fact, Judged) and state.order.update(
             not fact.covered, (fact.predicted_at, fact.learnt), config.alpha
         ):
             self.news.append(SortedLabels())
+        allowance = (streams[-1] if config.groups else pooled).controller.allowance()
         for stream in streams:
-            is_pooled = stream is version.pooled
+            steers = stream is pooled or config.groups
+            # Groups share one chance of a false `under_target`, and the pooled stream has another.
+            limit = LIMIT if stream is pooled else LIMIT + math.log(len(version.groups))
+            terms = Terms(alpha, steers, allowance, limit)
+            if isinstance(fact, Revised):
+                stream.revise(fact, terms, config)
+                continue
             if config.max_age is not None:
-                self._age(stream, fact.time)
-            if stream.judged(fact, config, steers=is_pooled or config.groups):
-                self._record_alarms(version, stream, fact.time)
+                self._age(stream, time)
+            if stream.learn(fact, time, terms, config):
+                self._record_alarms(version, stream, time)
             if stream.is_due_a_mark(config):
-                serving = self.serving(fact.version, POOLED if is_pooled else fact.group)
-                stream.history.add(stream.mark(fact.time, serving.threshold))
+                serving = self.serving(fact.version, POOLED if stream is pooled else fact.group)
+                stream.history.add(stream.mark(time, serving.threshold))
+
+    def _alpha_served_under(self, fact: Judged | Revised, streams: list[Stream]) -> float:
+        """By its token if that is ours, and otherwise by when it was served."""
+        for stream in streams:
+            if fact.controller == stream.id:
+                earlier = (alpha for last, alpha in stream.former if fact.learnt <= last)
+                break
+        else:
+            served_at = fact.served_at or 0.0
+            earlier = (alpha for until, alpha in self.state.former_alphas if served_at < until)
+        return next(earlier, self.config.alpha)
 
     def _record_alarms(self, version: Version, stream: Stream, time: float) -> None:
         group = next(name for name, each in version.streams() if each is stream)
@@ -112,7 +189,13 @@ class Model:
         return any(dropped)
 
     def _age(self, stream: Stream, time: float) -> bool:
-        cutoff = time - (self.config.max_age or math.inf)
+        config, controller, first_seen = self.config, stream.controller, self.state.first_seen
+        cutoff = time - (config.max_age or math.inf)
         # Rows of a calibration file have no time; they are as old as the first event.
-        first_seen = self.state.first_seen
-        return first_seen is not None and cutoff > first_seen and stream.window.drop_before(cutoff)
+        if first_seen is None or cutoff <= first_seen or not stream.window.has_older_than(cutoff):
+            return False
+        if isinstance(controller, Frozen) and not config.is_censored:
+            controller.calibrate_early(stream.window, config)
+            if controller.threshold is None:  # It keeps old labels until it has enough.
+                return False
+        return stream.window.drop_before(cutoff)

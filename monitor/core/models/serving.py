@@ -7,8 +7,7 @@ from monitor.config import ModelConfig
 from monitor.core.models.pins import pin_for
 from monitor.core.models.state import ModelState
 from monitor.core.models.stream import Stream
-from monitor.core.models.versions import OVERFLOW
-from monitor.formats.events import POOLED
+from monitor.formats.events import OVERFLOW, POOLED
 from monitor.formats.thresholds import Status
 
 _WARMING_UP = Status.WARMING_UP  # Looking up an enum's member is slow.
@@ -66,7 +65,7 @@ class Thresholds:
         if not config.min_threshold <= threshold <= config.max_threshold:
             threshold = self._within_bounds(threshold)
             status = status if status is Status.UNREACHABLE else Status.BOUNDED
-        return Serving(threshold, level, status, stream.id, stream.tally.labels)
+        return Serving(threshold, level, status, stream.id, stream.learnt)
 
     def _within_bounds(self, threshold: float) -> float:
         return min(max(threshold, self._config.min_threshold), self._config.max_threshold)

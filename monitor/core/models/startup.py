@@ -1,59 +1,120 @@
-"""What happens to a model when a monitor starts: a changed config, and a calibration file."""
+"""What happens to a model when a monitor starts: an old format, a new config, a calibration file."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 
+from monitor.config import ModelConfig
 from monitor.core.calibration.controllers import new_controller
+from monitor.core.calibration.controllers.frozen import Frozen
 from monitor.core.calibration.split import Example
+from monitor.core.calibration.window import Window
 from monitor.core.models.model import Model
+from monitor.core.models.state import FORMAT, ModelState
 from monitor.core.models.stream import NO_KEY
 from monitor.formats.errors import ConfigError
-from monitor.formats.events import POOLED
+from monitor.formats.events import OVERFLOW, POOLED
 from monitor.formats.wire import Fields
 
+_FORMER_KEPT = 8
 
-def apply_config(model: Model) -> bool:
+
+def migrate(state: ModelState) -> None:
+    """Bring a snapshot of an earlier format up to this one."""
+    if state.format == FORMAT:
+        return
+    state.format, held = FORMAT, state.held
+    batch, held.facts = held.facts, []
+    for fact in batch:
+        held.add(fact, is_counted=False)
+    for version in state.versions.values():
+        for group, stream in version.streams():
+            tally = stream.tally
+            stream.learnt = tally.labels
+            stream.learnt_weight, stream.learnt_weight_squares, stream.learnt_missed_weight = (
+                tally.final_weights
+            )
+            stream.first_label_at = -math.inf if tally.labels else None
+            # Format 1 gave a new group the pool's frozen threshold, as if it were the group's own.
+            is_frozen = (
+                isinstance(stream.controller, Frozen)
+                and state.tuning.get("initial_threshold") is None
+            )
+            if is_frozen and group != POOLED and stream.controller == version.pooled.controller:
+                stream.controller = Frozen(stream.controller.alpha)
+
+
+def refuse_other_scoring(name: str, config: ModelConfig, state: ModelState) -> None:
+    now = config.scoring()
+    for option, stored in state.scoring.items():
+        if now.get(option) != stored:
+            raise ConfigError(
+                f"models.{name}: `{option}` is {now.get(option)!r}, but the stored scores "
+                f"were made with {stored!r}. Change it back, give the model a new name, or use "
+                "a new `state_dir` to rebuild from the topics"
+            )
+
+
+def apply_config(model: Model, now: float) -> bool:
     """Fit stored state to today's config. Returns whether the controllers had to start afresh."""
     config, state = model.config, model.state
-    _refuse_other_scoring(model)
     tuning: Fields = {"alpha": config.alpha, "adapt": config.adapt}
     if config.adapt == "frozen":
         tuning["initial_threshold"] = config.initial_threshold
-    is_retuned, state.tuning = tuning != state.tuning, tuning
-    for _, _, stream in state.streams():
+    before, state.tuning = state.tuning, tuning
+    state.settings = config.model_dump(exclude={"task", "calibration_file"})
+    if before and before != tuning:
+        state.former_alphas = [*state.former_alphas, (now, before["alpha"])][-_FORMER_KEPT:]
+    for _, group, stream in state.streams():
         stream.window.trim(config.window)
-        if is_retuned:
-            stream.controller = new_controller(config, state.start_threshold(config))
-    return is_retuned
+        if before != tuning:
+            stream.former = [*stream.former, (stream.learnt, stream.controller.alpha)][
+                -_FORMER_KEPT:
+            ]
+            stream.learnt += 1  # So that no token of the new controller equals one of the old.
+            if config.alpha < stream.controller.alpha:
+                stream.evidence.start_afresh()
+            stream.controller = state.new_controller(config, group)
+    return before != tuning
 
 
 def start_from_file(
-    model: Model, thresholds: Mapping[tuple[str, str], float], rows: Iterable[Example]
+    model: Model,
+    thresholds: Mapping[tuple[str, str], float],
+    rows: Sequence[Example],
+    is_retuned: bool,
 ) -> None:
-    """Take a calibration file's thresholds, and its rows, which fill windows but count in no total."""
+    """Fill the windows of the versions that have no labels yet. The rows count in no total.
+
+    Those versions start at the file's thresholds, and after a retuning so do all the others.
+    """
     config, state, written = model.config, model.state, model.config.initial_threshold
-    state.file_threshold = thresholds.get(("", POOLED))
-    for row in rows:
+    unlabelled = {name for name, each in state.versions.items() if not each.pooled.tally.labels}
+    room = config.max_versions - len(state.versions.keys() - {OVERFLOW})
+    new = sorted({row.version for row in rows} - state.versions.keys())[: max(room, 0)]
+    filled = {row.version for row in rows} & unlabelled.union(new)
+    if is_retuned or "" in filled:
+        state.file_threshold = thresholds.get(("", POOLED))
+    for version, _, stream in state.streams():
+        if version in filled:
+            stream.window = Window()
+    # By the ids' hashes, so that a window keeps a random sample of a longer file, in any row order.
+    for row in sorted((row for row in rows if row.version in filled), key=lambda row: row.draw):
         score: float | None = row.score
         weight = row.weight
         if config.is_censored:
-            score, weight = config.task.candidate(row.features, row.draw, written or 0.0), 1.0
+            score, weight = (
+                config.task.candidate(row.features, row.draw * 2**26 % 1, written or 0.0),
+                1.0,
+            )
         for stream in model.versions.find(row.version, row.group, 0)[1]:
             if score is not None:
                 stream.window.add(score, weight, -math.inf, NO_KEY, config.window)
     for version, group, stream in state.streams():
-        start = thresholds.get((version, group), thresholds.get((version, POOLED)))
-        if start is None or written not in (None, math.inf):
-            start = state.start_threshold(config)
-        stream.controller = new_controller(config, start)
-
-
-def _refuse_other_scoring(model: Model) -> None:
-    now = model.config.scoring()
-    for option, stored in model.state.scoring.items():
-        if now.get(option) != stored:
-            raise ConfigError(
-                f"models.{model.name}: `{option}` is {now.get(option)!r}, but the stored scores "
-                f"were made with {stored!r}. Change it back, give the model a new name, or use "
-                "a new `state_dir` to rebuild from the topics"
-            )
+        if is_retuned or version in filled:
+            start = thresholds.get((version, group))
+            if start is None and not (config.groups and config.adapt == "frozen"):
+                start = thresholds.get((version, POOLED))
+            if start is None or written not in (None, math.inf):
+                stream.controller = state.new_controller(config, group)
+            else:
+                stream.controller = new_controller(config, start)

@@ -7,14 +7,19 @@ from typing import Self
 from msgspec import Struct, field
 
 from monitor.config import ModelConfig
+from monitor.core.calibration.controllers import AnyController, new_controller
 from monitor.core.drift.incidents import Incidents
 from monitor.core.drift.order import OrderWatch
 from monitor.core.facts import Pin
+from monitor.core.models.delays import DelayWatch
+from monitor.core.models.evidence import LabelLosses
 from monitor.core.models.held import HeldLabels
 from monitor.core.models.stream import Stream
 from monitor.core.models.tally import Tally
 from monitor.formats.events import POOLED
 from monitor.formats.wire import Fields
+
+FORMAT = 2
 
 
 class Version(Struct):
@@ -25,6 +30,8 @@ class Version(Struct):
     groups: dict[str, Stream] = field(default_factory=dict)
     """Empty while "" is the only group, since its stream would equal the pooled one."""
     last_seen: float | None = None
+    last_served: float | None = None
+    """The time of its newest prediction."""
 
     def streams(self) -> Iterator[tuple[str, Stream]]:
         yield POOLED, self.pooled
@@ -50,16 +57,34 @@ class ModelState(Struct):
     order: OrderWatch = field(default_factory=OrderWatch)
     pins: list[Pin] = field(default_factory=list)
     incidents: Incidents = field(default_factory=Incidents)
+    format: int = 1
+    settings: Fields = field(default_factory=dict)
+    """The other settings under which the journal was written."""
+    former_alphas: list[tuple[float, float]] = field(default_factory=list)
+    """Oldest first: when each was replaced, and its value."""
+    delays: DelayWatch = field(default_factory=DelayWatch)
+    losses: LabelLosses = field(default_factory=LabelLosses)
 
     @classmethod
     def blank(cls, config: ModelConfig, epoch: str) -> Self:
-        return cls(epoch, config.scoring(), Tally.zero(config.task.size_buckets))
+        return cls(epoch, config.scoring(), Tally.zero(config.task.size_buckets), format=FORMAT)
 
     def streams(self) -> Iterator[tuple[str, str, Stream]]:
         """Each stream, after its version and group."""
         for version in self.versions.values():
             for group, stream in version.streams():
                 yield version.name, group, stream
+
+    def new_controller(self, config: ModelConfig, group: str) -> AnyController:
+        start = self.start_threshold(config)
+        if (
+            config.adapt == "frozen"
+            and config.groups
+            and group != POOLED
+            and config.initial_threshold is None
+        ):
+            start = math.inf  # The pool's threshold is no promise to a group, so it calibrates too.
+        return new_controller(config, start)
 
     def start_threshold(self, config: ModelConfig) -> float:
         """What a stream serves before it is calibrated."""

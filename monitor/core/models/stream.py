@@ -4,12 +4,15 @@ from msgspec import Struct, field
 
 from monitor.config import ModelConfig
 from monitor.core.calibration.controllers import AnyController
-from monitor.core.calibration.controllers.base import Feedback, Offer
+from monitor.core.calibration.controllers.base import Feedback, Revision
 from monitor.core.calibration.window import Window
 from monitor.core.drift import AlarmKind
 from monitor.core.drift.coverage import CoverageAlarm
 from monitor.core.drift.shift import ShiftAlarm
+from monitor.core.drift.shortfall import Shortfall
+from monitor.core.drift.stakes import Stakes
 from monitor.core.facts import Judged, Predicted, Revised
+from monitor.core.models.evidence import Evidence
 from monitor.core.models.history import MARKS_PER_WINDOW, History, Mark
 from monitor.core.models.tally import Tally
 
@@ -19,8 +22,21 @@ _SIGNALS_KEPT = 2000
 _FORGET_HEAVIEST = 0.9999
 
 
+class Terms(Struct, gc=False):
+    """What one label is held to in one stream."""
+
+    alpha: float
+    """The one that its prediction was served under."""
+    steers: bool
+    """False for a group that is served the pooled threshold."""
+    allowance: float
+    """What the controller that served it may miss beyond alpha."""
+    limit: float
+    """The evidence that shows a shortfall."""
+
+
 class Stream(Struct):
-    """All that is stored for one stream."""
+    """All that is stored for one stream. A label is first counted, and then, maybe later, learnt."""
 
     id: str
     """Names the controller in tokens."""
@@ -31,10 +47,21 @@ class Stream(Struct):
     history: History = field(default_factory=History)
     mean_weight: float = 1.0
     heaviest: float = 0.0
-    """The largest recent weight, by which the alarms scale their bets."""
+    """The largest recent weight."""
     coverage: CoverageAlarm = field(default_factory=CoverageAlarm)
     score_drift: ShiftAlarm = field(default_factory=ShiftAlarm)
     input_drift: ShiftAlarm = field(default_factory=ShiftAlarm)
+    learnt: int = 0
+    """Rises with each label learnt, and with each new controller. Tokens carry it."""
+    learnt_weight: float = 0.0
+    learnt_weight_squares: float = 0.0
+    learnt_missed_weight: float = 0.0
+    former: list[tuple[int, float]] = field(default_factory=list)
+    """Its earlier controllers, oldest first: the last `learnt` of each, and its alpha."""
+    first_label_at: float | None = None
+    stakes: Stakes | None = None
+    shortfall: Shortfall = field(default_factory=Shortfall)
+    evidence: Evidence = field(default_factory=Evidence)
 
     def predicted(self, fact: Predicted, config: ModelConfig) -> bool:
         """Returns whether an alarm was raised or cleared."""
@@ -47,43 +74,71 @@ class Stream(Struct):
         self.signals.add(fact.signal, 1.0, fact.time, NO_KEY, _SIGNALS_KEPT)
         return self.input_drift.update(percentile, 1.0, _SIGNALS_KEPT, config.false_alarm_labels)
 
-    def judged(self, fact: Judged, config: ModelConfig, steers: bool) -> bool:
-        """Returns whether an alarm was raised or cleared."""
-        learnt, weight, window = self.tally.labels, fact.weight, self.window
-        if weight != self.mean_weight:
-            self.mean_weight += (weight - self.mean_weight) / min(learnt + 1, config.window)
-        if weight != self.heaviest:
-            self.heaviest = max(weight, self.heaviest * _FORGET_HEAVIEST)
-        if steers:
-            charged = fact.controller == self.id and fact.learnt <= learnt
-            in_flight = learnt - fact.learnt if charged else None
-            feedback = Feedback(
-                not fact.covered, fact.covered_from, weight / self.mean_weight, in_flight
-            )
-            self.controller.learn(feedback, window, config)
+    def count(self, fact: Judged) -> None:
         self.tally.count_label(fact)
-        stake, limit = weight / self.heaviest, config.false_alarm_labels
-        changed = self.coverage.update(not fact.covered, stake, config.alpha, limit)
+        if self.first_label_at is None or fact.time < self.first_label_at:
+            self.first_label_at = fact.time
+
+    def has_counted(self, time: float | None) -> bool:
+        """Whether a label of this time may be in its totals."""
+        return self.first_label_at is not None and (time is None or self.first_label_at <= time)
+
+    def learn(self, fact: Judged, time: float, terms: Terms, config: ModelConfig) -> bool:
+        """Returns whether an alarm was raised or cleared."""
+        weight, missed, window, alpha = fact.weight, not fact.covered, self.window, terms.alpha
+        stake = 1.0 if weight == self.heaviest and self.stakes is None else self._stake(weight)
+        if weight != self.mean_weight:
+            self.mean_weight += (weight - self.mean_weight) / min(self.learnt + 1, config.window)
+        if terms.steers:
+            in_flight = self.learnt - fact.learnt if self._offered(fact) else None
+            feedback = Feedback(missed, fact.covered_from, weight / self.mean_weight, in_flight)
+            self.controller.learn(feedback, window, config)
+        self.learnt += 1
+        self.learnt_weight += weight
+        self.learnt_weight_squares += weight * weight
+        self.learnt_missed_weight += weight * missed
+
+        capped, limit = stake if stake < 1 else 1.0, config.false_alarm_labels
+        changed = self.coverage.update(missed, stake, alpha, limit)
+        shortfall_stake = (capped if missed else stake) * _tempering(fact, config)
+        self.shortfall.update(missed, shortfall_stake, alpha, terms.allowance, terms.limit)
+        is_calibrated = window.count >= config.min_labels
+        self.evidence.update(
+            fact, time, capped * (alpha <= config.alpha), config.alpha, is_calibrated
+        )
+        self.evidence.predictions = self.tally.predictions
         if fact.score is not None:
             percentile = window.ranking.percentile(fact.score, fact.tiebreak)
-            changed |= self.score_drift.update(percentile, stake, config.window, limit)
-            window.add(fact.score, weight, fact.time, fact.tiebreak, config.window)
+            changed |= self.score_drift.update(percentile, capped, config.window, limit)
+            window.add(fact.score, weight, time, fact.tiebreak, config.window)
         return changed
 
-    def revised(self, fact: Revised, config: ModelConfig, steers: bool) -> None:
-        """Replace a label. The alarms keep the first one, as their bets cannot be taken back."""
-        self.tally.count_revision(fact)
+    def revise(self, fact: Revised, terms: Terms, config: ModelConfig) -> None:
+        """Replace a label that was learnt. The alarms keep the first, as bets cannot be taken back."""
         before, after = fact.before, fact.after
         if after is None or after == before:
             return
-        if steers:
-            in_flight = 0 if fact.controller == self.id else None
-            old, new = (
-                Feedback(not o.covered, o.covered_from, o.weight / self.mean_weight, in_flight)
-                for o in (before, after)
+        more_weight = after.weight - before.weight
+        more_missed = after.weight * (not after.covered) - before.weight * (not before.covered)
+        self.learnt_weight += more_weight
+        self.learnt_weight_squares += after.weight**2 - before.weight**2
+        self.learnt_missed_weight += more_missed
+        excess = more_missed - terms.alpha * more_weight
+        if excess:
+            heaviest = max(self.heaviest, before.weight, after.weight)
+            self.shortfall.revise(excess / heaviest * _tempering(fact, config), terms.limit)
+        if after.unlisted != before.unlisted:
+            self.evidence.revise_unlisted(after.unlisted, config.alpha)
+        if terms.steers:
+            revision = Revision(
+                excess=excess / self.mean_weight * self._offered(fact),
+                threshold=fact.threshold,
+                key=fact.tiebreak,
+                score=after.score,
+                weight=after.weight,
             )
-            self.controller.revise(old, new, self.window, config)
-        if after.score is not None:
+            self.controller.revise(revision, self.window, config)
+        elif after.score is not None:
             self.window.replace(fact.tiebreak, after.score, after.weight)
 
     def alarms(self) -> dict[AlarmKind, CoverageAlarm | ShiftAlarm]:
@@ -93,19 +148,36 @@ class Stream(Struct):
             AlarmKind.INPUT_DRIFT: self.input_drift,
         }
 
-    def offer(self, config: ModelConfig) -> Offer | None:
-        return self.controller.offer(self.window, config)
-
     def is_due_a_mark(self, config: ModelConfig) -> bool:
-        return not self.tally.labels % -(-config.window // MARKS_PER_WINDOW)
+        return not self.learnt % -(-config.window // MARKS_PER_WINDOW)
 
     def mark(self, time: float, threshold: float) -> Mark:
-        tally = self.tally
         return Mark(
-            time,
-            tally.labels,
-            *tally.final_weights,
-            sum(tally.size_counts),
-            tally.size_sum,
-            threshold,
+            time=time,
+            labels=self.learnt,
+            weight=self.learnt_weight,
+            weight_squares=self.learnt_weight_squares,
+            missed_weight=self.learnt_missed_weight,
+            sized=sum(self.tally.size_counts),
+            size_sum=self.tally.size_sum,
+            threshold=threshold,
         )
+
+    def _offered(self, fact: Judged | Revised) -> bool:
+        """Whether the threshold that was served came from its present controller."""
+        return (
+            fact.controller == self.id
+            and fact.learnt <= self.learnt
+            and not (self.former and fact.learnt <= self.former[-1][0])
+        )
+
+    def _stake(self, weight: float) -> float:
+        if self.stakes is None and self.learnt:
+            self.stakes = Stakes.after(self.learnt, self.mean_weight, self.heaviest)
+        self.heaviest = max(weight, self.heaviest * _FORGET_HEAVIEST)
+        return self.stakes.stake(weight, self.heaviest) if self.stakes else 1.0
+
+
+def _tempering(fact: Judged | Revised, config: ModelConfig) -> float:
+    """A threshold that follows late labels up to doubles the variance of misses, so they count half."""
+    return 0.5 if fact.controller and config.adapt != "frozen" else 1.0

@@ -87,6 +87,10 @@ class Tally(Struct):
         if fact.unlisted:
             self.unlisted += 1
 
+    def can_take(self, fact: Revised) -> bool:
+        """Whether it holds a label with the outcome that this revises."""
+        return self.final_misses < self.labels if fact.before.covered else self.final_misses > 0
+
     def count_revision(self, fact: Revised) -> None:
         self.reviewed += fact.reviewed
         self.overruled += fact.overruled

@@ -1,10 +1,8 @@
 """Finds the streams that an event belongs to. Adds versions and groups, and retires old versions."""
 
-from copy import copy
 from hashlib import sha256
 
 from monitor.config import ModelConfig
-from monitor.core.calibration.controllers import new_controller
 from monitor.core.drift.coverage import CoverageAlarm
 from monitor.core.drift.shift import ShiftAlarm
 from monitor.core.facts import Counted, Judged, Predicted, Revised
@@ -12,9 +10,7 @@ from monitor.core.models.state import ModelState, Version
 from monitor.core.models.stream import Stream
 from monitor.core.models.tally import Tally
 from monitor.core.packing import pack, unpack
-
-OVERFLOW = "__overflow__"
-"""The name shared by the groups or versions that came after their cap was reached."""
+from monitor.formats.events import OVERFLOW, POOLED
 
 _IDLE_ENOUGH_TO_REPLACE_SECONDS = 3600
 
@@ -27,7 +23,7 @@ class Versions:
         self._config = config
         self._state = state
 
-    def route(self, fact: Predicted | Counted | Judged | Revised) -> tuple[Version, list[Stream]]:
+    def route(self, fact: Predicted | Counted | Judged) -> tuple[Version, list[Stream]]:
         """Like `find`, and notes that the version has had traffic."""
         state = self._state
         if state.first_seen is None:
@@ -46,6 +42,21 @@ class Versions:
             version.pooled,
             version.groups.get(group) or self._add_group(version, group),
         ]
+
+    def that_counted(self, fact: Judged | Revised) -> tuple[Version | None, list[Stream]]:
+        """Like `find`, for a label that was counted earlier. None if its version has retired.
+
+        Its version or group may have been past a cap then, and have a stream of its own by now.
+        """
+        time = fact.time if isinstance(fact, Judged) else fact.judged_at
+        for version in map(self._state.versions.get, (fact.version, OVERFLOW)):
+            if version is not None and version.pooled.has_counted(time):
+                groups = filter(None, map(version.groups.get, (fact.group, OVERFLOW)))
+                return version, [
+                    version.pooled,
+                    *[each for each in groups if each.has_counted(time)][:1],
+                ]
+        return None, []
 
     def retire_idle(self, time: float, idle_seconds: float) -> bool:
         """Retire those that have been idle while another had traffic. Returns whether any were."""
@@ -69,7 +80,7 @@ class Versions:
                 name = OVERFLOW
         if name not in versions:
             identity = f"{self._state.epoch}/{self._name}/{name}/{time}"
-            versions[name] = Version(name, self._new_stream(identity))
+            versions[name] = Version(name, self._new_stream(identity, POOLED))
         return versions[name]
 
     def _add_group(self, version: Version, name: str) -> Stream:
@@ -83,14 +94,12 @@ class Versions:
         if len(groups) >= config.max_groups:
             name = OVERFLOW
         if name not in groups:
-            groups[name] = self._new_stream(f"{pooled.id}/{name}")
-            if config.adapt == "frozen" and pooled.offer(config):
-                groups[name].controller = copy(pooled.controller)
+            groups[name] = self._new_stream(f"{pooled.id}/{name}", name)
         return groups[name]
 
-    def _new_stream(self, identity: str) -> Stream:
+    def _new_stream(self, identity: str, group: str) -> Stream:
         config = self._config
-        controller = new_controller(config, self._state.start_threshold(config))
+        controller = self._state.new_controller(config, group)
         return Stream(_short_hash(identity), controller, Tally.zero(config.task.size_buckets))
 
     def _last_seen(self) -> dict[str, float]:

@@ -8,7 +8,7 @@ from monitor.formats.wire import Fields
 from monitor.reporting.pages import render
 from monitor.reporting.pages.charts import Chart, chart, sampling_band
 from monitor.reporting.view import ModelView, StreamView, View
-from monitor.reporting.wording import verdict
+from monitor.reporting.wording import HEADLINES
 
 _MARKS_PER_POINT = MARKS_PER_WINDOW // 4
 _GROUP_ROWS = 600
@@ -57,7 +57,12 @@ def status_page(view: View, status: Fields, nonce: str) -> str:
     return render(
         "status.html",
         status=status,
-        verdict=verdict(status),
+        verdict=(
+            {"broken": "bad", "doubtful": "warn", "unknown": "idle", "kept": "good"}[
+                status["verdict"]
+            ],
+            HEADLINES[status["verdict"]],
+        ),
         cards=cards,
         nonce=nonce,
         silent=[model.name for model in view.models if not model.streams],

@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 from zlib import crc32
 
 import msgspec
-from msgspec import Raw, Struct
+from msgspec import Raw, Struct, field
 
 from monitor.core.facts import Fact, Predicted
 from monitor.core.ingest.totals import IngestTotals
@@ -18,7 +18,7 @@ from monitor.formats.errors import Failure
 
 T = TypeVar("T")
 
-FORMAT = 1
+FORMAT = 2
 """The format version of messages, and of each partition's stored state."""
 
 _MESSAGE_BYTES = 256 << 10
@@ -43,6 +43,8 @@ class Unjoined(Struct, tag=12, array_like=True):
     """Counts of refused, skipped and lost records. The first stage has no state to keep them in."""
 
     totals: IngestTotals
+    refused_labels: dict[str, int] = field(default_factory=dict)
+    """By model."""
 
 
 class Progress(Struct, tag=13, array_like=True):

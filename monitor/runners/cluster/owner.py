@@ -41,6 +41,7 @@ class Owner:
         nonce: str,
         published: Mapping[str, Table],
         calibrate: Calibrate,
+        now: float,
     ) -> None:
         self._store = store
         self._stored = store.get(_STATE_KEY)
@@ -54,6 +55,7 @@ class Owner:
             revisions=state.revisions,
             writer=writer_of(config),
             calibrate=calibrate,
+            now=now,
         )
         self.models = self._models.by_name
         self._progress = [0.0] * config.cluster.partitions

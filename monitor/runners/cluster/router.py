@@ -1,6 +1,6 @@
 """The first stage: reads input records, and sorts their events by the shard that owns the id."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 
 from monitor.client.table import Table
@@ -31,6 +31,7 @@ class Router:
         self.ingest = Ingest(config, self._state, self._in_force, self, now)
         self._published = published
         self._fresh = fresh
+        self._refused_labels: Counter[str] = Counter()
         self._shards = config.cluster.partitions
         self._items: defaultdict[int, list[ForShard]] = defaultdict(list)
 
@@ -40,10 +41,13 @@ class Router:
     def add_label(self, event_id: str, label: Label) -> None:
         self._items[partition_of(event_id, self._shards)].append(NewLabel(event_id, label))
 
+    def label_refused(self, model: str) -> None:
+        self._refused_labels[model] += 1
+
     def drain(self) -> Mapping[int, list[ForShard]]:
         if self._state.totals != IngestTotals():
-            self._items[0].append(Unjoined(self._state.totals))
-            self._state.totals = IngestTotals()
+            self._items[0].append(Unjoined(self._state.totals, dict(self._refused_labels)))
+            self._state.totals, self._refused_labels = IngestTotals(), Counter()
         items, self._items = self._items, defaultdict(list)
         return items
 

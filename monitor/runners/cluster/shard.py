@@ -8,6 +8,7 @@ from monitor.core.ingest.ingest import Refused, refused_label
 from monitor.core.ingest.totals import IngestTotals
 from monitor.core.join.matching import Listener
 from monitor.core.join.pending import Pending
+from monitor.core.join.unused import ANY_MODEL
 from monitor.core.packing import Writable, pack, unpack
 from monitor.formats.errors import Reason, Refusal
 from monitor.formats.wire import dumps
@@ -49,9 +50,11 @@ class Shard:
                 try:
                     self.pending.add_label(item.id, item.label)
                 except Refusal as refusal:
+                    refusal.model = refusal.model or item.label.model
                     self._refused.append(refused_label(refusal, item.id, item.label))
             elif isinstance(item, Unjoined):
                 self.totals.add(item.totals)
+                self.pending.unused.refused.update(item.refused_labels)
             else:
                 self._due = max(item.time, self._due or 0)
 
@@ -66,6 +69,8 @@ class Shard:
         refused, self._refused = self._refused, []
         for each in refused:
             self.totals.count_refusal(each.refusal, each.origin, now)
+            if each.is_label:
+                self.pending.label_refused(each.refusal.model or ANY_MODEL)
         changes, totals = self.pending.drain_changes(), pack(self.totals)
         if totals != self._stored_totals:
             changes[_TOTALS_KEY] = self._stored_totals = totals

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from monitor.client.table import Table
 from monitor.config import Config
-from monitor.core.facts import Judged, Predicted, Revised
+from monitor.core.facts import Judged, Predicted, Revised, Unused
 from monitor.core.ingest.ingest import Refused
 from monitor.core.ingest.totals import IngestTotals
 from monitor.core.join.matching import JoinTotals
@@ -74,11 +74,11 @@ class Worker:
             for number, store in shard_stores.items()
         }
         self._owners = {
-            number: Owner(config, self._models_in(number), store, nonce, published, calibrate)
+            number: Owner(config, self._models_in(number), store, nonce, published, calibrate, now)
             for number, store in owner_stores.items()
         }
         self._predictions: defaultdict[str, list[Predicted]] = defaultdict(list)
-        self._labels: defaultdict[str, list[Judged | Revised]] = defaultdict(list)
+        self._labels: defaultdict[str, list[Judged | Revised | Unused]] = defaultdict(list)
         self._unknown_models: set[str] = set()
 
     @property
@@ -107,6 +107,8 @@ class Worker:
             if (time := shard.advance()) is not None:
                 progress.append(Progress(number, time))
             output.refused += shard.store(now)
+            for fact in shard.pending.unused.drain():
+                self._labels[fact.model].append(fact)
         for partition, facts in self._for_owners(progress):
             output.by_model += [(partition, message) for message in messages.wrap(facts)]
         for owner in self._owners.values():
@@ -154,8 +156,8 @@ class Worker:
 
 
 def _check_format(store: Writable) -> None:
-    """Refuse a store from a newer release, and mark a new store with the current format."""
-    if stored := store.get(_FORMAT_KEY):
-        messages.refuse_newer(int(stored))
-    else:
+    """Refuse a store from a newer release, and mark any other with the current format."""
+    stored = int(store.get(_FORMAT_KEY) or 0)
+    messages.refuse_newer(stored)
+    if stored < messages.FORMAT:
         store.write({_FORMAT_KEY: b"%d" % messages.FORMAT})

@@ -69,7 +69,14 @@ class Calibration:
         labels = round(sum(weights) ** 2 / sum(weight**2 for weight in weights))
         if stream.fit.threshold == math.inf:
             return 1.0, 1.0
-        return coverage_interval(labels, self.config.alpha, CONFIDENCE)
+        covered = sum(
+            example.weight
+            for example in stream.examples
+            if self.task.covers(example.features, stream.fit.threshold, example.truth)
+        )
+        return coverage_interval(
+            labels, self.config.alpha, CONFIDENCE, round(labels * covered / sum(weights))
+        )
 
     def threshold_for(self, example: Example) -> float:
         served = {s.group: s.fit.threshold for s in self.streams if s.version == example.version}

@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 _LOGGED_PER_REASON = 10
 
 
-def apply_calibration_file(model: Model, fill_windows: bool) -> None:
+def apply_calibration_file(model: Model, is_retuned: bool) -> None:
     config, path = model.config, model.config.calibration_file
     if path is None:
         return
@@ -33,17 +33,20 @@ def apply_calibration_file(model: Model, fill_windows: bool) -> None:
 
     try:
         examples = list(examples_in(read_rows(path), {model.name: config}, report, skipped))
+        if not examples:
+            raise Failure(f"{path} has no labelled row for this model")
     except Failure as failure:
-        raise ConfigError(f"{place}: {failure}") from None
-    if not examples:
-        raise ConfigError(f"{place}: {path} has no labelled row for this model")
+        if is_retuned:
+            raise ConfigError(f"{place}: {failure}") from None
+        log.warning("%s: %s; going on from the stored state", place, failure)
+        return
     thresholds = {
         (version, group): split_conformal(config, members).threshold
         for (version, group), members in by_stream(examples).items()
         if group == POOLED
         or len(members) >= max(config.min_labels, config.labels_for_finite_threshold)
     }
-    start_from_file(model, thresholds, examples if fill_windows else [])
+    start_from_file(model, thresholds, examples, is_retuned)
     log.info(
         "calibrated %s on %d rows of %s; skipped %d",
         model.name,
@@ -60,5 +63,5 @@ def fresh_models(config: Config) -> dict[str, Model]:
         for name, settings in config.models.items()
     }
     for model in models.values():
-        apply_calibration_file(model, fill_windows=True)
+        apply_calibration_file(model, is_retuned=True)
     return models

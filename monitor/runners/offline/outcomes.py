@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from monitor.config import ModelConfig
 from monitor.core.facts import Judged, Revised
 from monitor.core.join.entries import Row
-from monitor.core.models.versions import OVERFLOW
+from monitor.formats.events import OVERFLOW
 
 _FIRST_STRETCH = 125
 _MOST_STRETCHES = 80

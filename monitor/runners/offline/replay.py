@@ -122,13 +122,24 @@ class Replay:
                 continue
             yield from ((kind, row._replace(fields=fields)) for kind, fields in events)
 
+    @property
+    def end_time(self) -> float:
+        """The time of the last row, or 0 for a log with no times."""
+        return self._advanced_to
+
     def _finish(self) -> View:
         for engine, _ in self._stores:
-            # A log with no times never reaches `assume_correct_after`, so end every such wait now.
-            while not self._advanced_to and engine.pending.end_silences(math.inf):
+            # In a log with no times nothing ever grows old, so end every wait now.
+            while not self.end_time and engine.pending.end_silences(math.inf):
                 self._write()
+            while engine.pending.mark_overdue(math.inf):
+                self._write()
+            engine.report_unused()
             for model in engine.models.by_name.values():
-                model.release_held(math.inf)
+                wait = model.wait
+                if model.config.label_batch is not None:
+                    wait = model.config.assume_correct_after or 0.0
+                model.release_held(self.end_time, wait if self.end_time else 0.0, is_last=True)
         return view_of_engine(self.engine)
 
     def _timed(
@@ -162,7 +173,9 @@ class Replay:
             for other, feed in self._others:
                 feed(other, kind, row.fields, time)
         except Refusal as refusal:
-            engine.ingest.refuse(Refused(refusal, row.origin, None))
+            is_label = kind is Kind.LABEL or refusal.reason is Reason.INVALID_LABEL
+            engine.ingest.refuse(Refused(refusal, row.origin, None, is_label))
+            engine.report_unused()
             return False
         finally:
             for refused in engine.ingest.drain_refused():

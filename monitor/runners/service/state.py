@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from msgspec import Struct, field
@@ -21,6 +21,7 @@ from monitor.reporting.summary import drain_news
 from monitor.reporting.view import View, view_of_engine
 
 _STATE_KEY = b"service"
+_STUCK_COMMIT_SECONDS = 5.0
 
 
 class _State(Struct):
@@ -65,9 +66,11 @@ class ServiceState:
             revisions=self._stored.revisions,
             writer=self.writer,
             calibrate=calibrate,
+            now=now,
         )
         self._engine = Engine(config, self._models, store, now)
         self._write(self._models.drain_changes())
+        self._view = view_of_engine(self._engine)
 
     @property
     def models(self) -> Collection[str]:
@@ -93,6 +96,7 @@ class ServiceState:
                 ingest.take_record(record)
             ingest.totals.lost_offsets += batch.lost
             more_due = batch.watermark is not None and engine.advance(batch.watermark)
+            engine.report_unused()
             if batch.offsets is not None:
                 self._stored.offsets = batch.offsets
             # Until the topic is read, an earlier monitor may have left clients something better than
@@ -126,8 +130,10 @@ class ServiceState:
             self._write(self._models.drain_changes())
 
     def view(self) -> View:
-        with self._transaction():
-            return view_of_engine(self._engine)
+        """While a commit is stuck, the last one that was taken, so that the page can say so."""
+        with suppress(TimeoutError), self._transaction(_STUCK_COMMIT_SECONDS):
+            self._view = view_of_engine(self._engine)
+        return self._view
 
     def close(self) -> None:
         """Fold the journals into snapshots, so that the next start has nothing to replay."""
@@ -137,13 +143,17 @@ class ServiceState:
                 self._write(changes)
 
     @contextmanager
-    def _transaction(self) -> Iterator[None]:
-        with self._lock:
+    def _transaction(self, patience: float = -1) -> Iterator[None]:
+        if not self._lock.acquire(timeout=patience):
+            raise TimeoutError
+        try:
             if self._broken:
                 raise Failure("a commit failed, so memory is ahead of the state folder")
             self._broken = True
             yield
             self._broken = False
+        finally:
+            self._lock.release()
 
     def _write(self, changes: Changes) -> None:
         stored = pack(self._stored)

@@ -28,6 +28,19 @@ class Feedback(Struct, gc=False):
     """The labels learnt since its threshold was offered. None if another controller offered it."""
 
 
+class Revision(Struct, gc=False):
+    """A corrected label, as a controller sees it."""
+
+    excess: float
+    """What it adds to the served misses beyond alpha. 0 if another controller offered its threshold."""
+    threshold: float | None
+    """The one that was served, if that is known."""
+    key: float
+    """Finds its row in the window."""
+    score: float | None
+    weight: float
+
+
 class Controller(Struct):
     """Offers one stream's threshold. Unless a subclass says otherwise, labels do not move it."""
 
@@ -40,8 +53,14 @@ class Controller(Struct):
     def learn(self, feedback: Feedback, window: Window, config: ModelConfig) -> None:
         """Take a label, before the window does."""
 
-    def revise(self, old: Feedback, new: Feedback, window: Window, config: ModelConfig) -> None:
-        """Take a label that corrects an earlier one."""
+    def revise(self, revision: Revision, window: Window, config: ModelConfig) -> None:
+        """Take a label that corrects an earlier one, and replace its score in the window."""
+        if revision.score is not None:
+            window.replace(revision.key, revision.score, revision.weight)
+
+    def allowance(self) -> float:
+        """How far above alpha it lets the share of misses run just now, to spend its credit."""
+        return 0.0
 
     def expect(self, labels: int) -> None:
         """Shrink the step before a batch of this many labels is applied."""
@@ -59,20 +78,10 @@ class AdaptiveController(Controller):
     def learn(self, feedback: Feedback, window: Window, config: ModelConfig) -> None:
         if feedback.in_flight is not None:
             self.in_flight += _IN_FLIGHT_SMOOTHING * (feedback.in_flight - self.in_flight)
-        self._steer(feedback, None, window, config)
+        self._steer(feedback, window, config)
 
-    def revise(self, old: Feedback, new: Feedback, window: Window, config: ModelConfig) -> None:
-        self._steer(new, old, window, config)
-
-    def _steer(
-        self, feedback: Feedback, undone: Feedback | None, window: Window, config: ModelConfig
-    ) -> None:
+    def _steer(self, feedback: Feedback, window: Window, config: ModelConfig) -> None:
         raise NotImplementedError
-
-    def _excess(self, feedback: Feedback, undone: Feedback | None) -> float:
-        """Served misses beyond alpha."""
-        excess = feedback.weight * (feedback.missed - self.alpha)
-        return excess if undone is None else excess - undone.weight * (undone.missed - self.alpha)
 
     def _step(self, gamma: float) -> float:
         """Gamma, or less where so many labels are in flight that gamma would oscillate."""

@@ -12,16 +12,23 @@ no dead time, and a slow loop repays the served misses by moving the fast loop's
 import math
 import sys
 
+import numpy as np
+
 from monitor.config import ModelConfig
 from monitor.core.calibration.controllers.base import (
     UNREACHABLE,
     AdaptiveController,
     Feedback,
     Offer,
+    Revision,
     offer_at,
     why_infinite,
 )
 from monitor.core.calibration.window import Window
+
+# The fast loop forgets a label within a few times 1 / step labels.
+_STEPS_REMEMBERED = 4
+_MOST_ROWS_RERUN = 1000
 
 
 class DelayedACI(AdaptiveController, tag="aci"):
@@ -38,28 +45,65 @@ class DelayedACI(AdaptiveController, tag="aci"):
             return math.inf, 0.0, why_infinite(window, config)
         return offer_at(self.level, window, config)
 
-    def _steer(
-        self, feedback: Feedback, undone: Feedback | None, window: Window, config: ModelConfig
-    ) -> None:
-        offer, alpha = self.offer(window, config), self.alpha
+    def allowance(self) -> float:
+        return -self.debt / self.horizon if self.debt < 0 else 0.0
+
+    def revise(self, revision: Revision, window: Window, config: ModelConfig) -> None:
+        """Move the level to where the right label would have left it.
+
+        Stepping back would be wrong: the first step may have been cut short at a bound, and later
+        labels have already made up for it.
+        """
+        before = self._rerun_fast_loop(window, config)
+        if revision.excess:
+            self._charge(revision.excess, self.offer(window, config), config)
+        super().revise(revision, window, config)
+        change = self._rerun_fast_loop(window, config) - before
+        self.level = min(max(self.level + change, min(self.level, 0)), self._highest_level)
+
+    def _steer(self, feedback: Feedback, window: Window, config: ModelConfig) -> None:
+        offer, alpha, weight = self.offer(window, config), self.alpha, feedback.weight
         gamma = config.gamma or alpha / 20
-        threshold = math.inf if offer is None else offer[0]
-        is_unreachable = offer is not None and offer[2] is UNREACHABLE
         if feedback.in_flight is not None:
-            self.horizon = max(5 / gamma, 10 * self.in_flight)
-            # Credit is bounded, or a long good spell would pay for a long bad one.
-            owed = max(self.debt + self._excess(feedback, undone), -0.1 * alpha * self.horizon)
-            if is_unreachable or threshold > config.max_threshold:
-                owed = max(min(owed, self.debt), min(self.debt, 0))  # No debt that it cannot repay.
-            self.debt = owed
-        if offer is None or feedback.score is None or is_unreachable:
+            # After a flood of late labels the delay falls at once. A horizon that fell with it
+            # would turn a fair debt into a saturating one.
+            self.horizon = max(5 / gamma, 10 * self.in_flight, self.horizon - 1)
+            self._charge(weight * (feedback.missed - alpha), offer, config)
+        if offer is None or feedback.score is None or offer[2] is UNREACHABLE:
             return
-        if not config.task.infinity_covers:
-            threshold = min(threshold, sys.float_info.max)
+        threshold = offer[0] if config.task.infinity_covers else min(offer[0], sys.float_info.max)
         target, step = max(alpha - self.debt / self.horizon, 0), self._step(gamma)
-        change = feedback.weight * (target - (feedback.score > threshold))
-        if undone is not None and undone.score is not None:
-            change -= undone.weight * (target - (undone.score > threshold))
-        self.level = min(
-            max(self.level + step * change, -step * feedback.weight), 3 * alpha, (1 + alpha) / 2
-        )
+        level = self.level + step * (weight * (target - (feedback.score > threshold)))
+        self.level = min(max(level, -step * weight), 3 * alpha, (1 + alpha) / 2)
+
+    def _charge(self, excess: float, offer: Offer | None, config: ModelConfig) -> None:
+        """The slow loop."""
+        # Credit is bounded, or a long good spell would pay for a long bad one.
+        owed = max(self.debt + excess, -0.1 * self.alpha * self.horizon)
+        threshold, _, status = offer or (math.inf, 0.0, None)
+        if status is UNREACHABLE or threshold > config.max_threshold:
+            owed = max(min(owed, self.debt), min(self.debt, 0))  # No debt that it cannot repay.
+        self.debt = owed
+
+    @property
+    def _highest_level(self) -> float:
+        return min(3 * self.alpha, (1 + self.alpha) / 2)
+
+    def _rerun_fast_loop(self, window: Window, config: ModelConfig) -> float:
+        """The level that the window's newest rows lead to, judged by their rank in it today."""
+        target, top = max(self.alpha - self.debt / self.horizon, 0), self._highest_level
+        if window.count < config.min_labels:
+            return 0.0  # The fast loop has not started.
+        step = self._step(config.gamma or self.alpha / 20)
+        scores, weights = window.newest(min(math.ceil(_STEPS_REMEMBERED / step), _MOST_ROWS_RERUN))
+        steps, tails = weights * (step / weights.mean()), window.ranking.tail_shares(scores)
+        # Every row raises the level a little. Only those that rank high enough can also lower it.
+        risen, high = target * steps.cumsum(), np.flatnonzero(tails <= top)
+        level, risen_so_far = target, 0.0
+        for rise, tail, fall in zip(
+            risen[high].tolist(), tails[high].tolist(), steps[high].tolist(), strict=True
+        ):
+            level, risen_so_far = min(level + rise - risen_so_far, top), rise
+            if tail <= level:
+                level = max(level - fall, -fall)
+        return min(level + float(risen[-1]) - risen_so_far, top)

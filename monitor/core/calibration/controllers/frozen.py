@@ -28,3 +28,12 @@ class Frozen(Controller, tag="frozen"):
         if window.count < config.window or config.is_censored:
             return None
         return offer_at(self.alpha, window, config)
+
+    def calibrate_early(self, window: Window, config: ModelConfig) -> None:
+        """For a window that `max_age` will never let fill: use it as it is, if it is enough."""
+        if (
+            self.threshold is None
+            and (offer := offer_at(self.alpha, window, config))
+            and offer[2] is OK
+        ):
+            self.threshold = offer[0]

@@ -8,7 +8,13 @@ are within 1 / step of alpha * N. None holds once the level reaches an end of it
 import math
 
 from monitor.config import ModelConfig
-from monitor.core.calibration.controllers.base import OK, AdaptiveController, Feedback, Offer
+from monitor.core.calibration.controllers.base import (
+    OK,
+    AdaptiveController,
+    Feedback,
+    Offer,
+    Revision,
+)
 from monitor.core.calibration.window import Window
 from monitor.formats.thresholds import Status
 
@@ -35,11 +41,25 @@ class ServedFeedbackACI(AdaptiveController, tag="ladder"):
         is_saturated = level <= least or threshold == math.inf
         return threshold, level, Status.SATURATED if is_saturated else OK
 
-    def _steer(
-        self, feedback: Feedback, undone: Feedback | None, window: Window, config: ModelConfig
-    ) -> None:
-        if feedback.in_flight is not None and (offer := self.offer(window, config)):
-            change = -self._step(config.gamma or self.alpha / 20) * self._excess(feedback, undone)
+    def revise(self, revision: Revision, window: Window, config: ModelConfig) -> None:
+        before = self.offer(window, config)
+        if before is None or not revision.excess:
+            return
+        self._charge(revision.excess, window, config)
+        if revision.excess < 0 and revision.threshold is not None and self.level is not None:
+            # Later labels have made up for a false miss already. Taking it back in full as well
+            # would overshoot, so go no further than the level that was served, give or take chance.
+            served = 1 - window.ranking.percentile(revision.threshold, 1)
+            chance = math.sqrt(2 * self.alpha * self._step(config.gamma or self.alpha / 20))
+            self.level = min(self.level, max(before[1], served + chance))
+
+    def _steer(self, feedback: Feedback, window: Window, config: ModelConfig) -> None:
+        if feedback.in_flight is not None:
+            self._charge(feedback.weight * (feedback.missed - self.alpha), window, config)
+
+    def _charge(self, excess: float, window: Window, config: ModelConfig) -> None:
+        if offer := self.offer(window, config):
+            change = -self._step(config.gamma or self.alpha / 20) * excess
             at_bound = (
                 offer[0] > config.max_threshold if change < 0 else offer[0] < config.min_threshold
             )

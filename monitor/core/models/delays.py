@@ -1,0 +1,106 @@
+"""`label_wait: auto`: finds out whether misses are labelled later than hits, and by how much.
+
+Delay and coverage both change with time, so comparing all misses with all hits would find a link
+where there is none. Each miss is instead compared with a hit that was served just before it. If delay
+does not depend on the outcome, either is as likely to be the later one: a sign test.
+"""
+
+import math
+from array import array
+from typing import Self
+
+import numpy as np
+from msgspec import Struct, field
+from numpy.typing import NDArray
+
+from monitor.core.facts import Judged
+
+_SAMPLED = 4096
+_LABELS_PER_TEST = 256
+_MISSES_KEPT = 400
+_QUANTILE = 0.95
+_START_Z, _STOP_Z = 5.0, 2.0
+_JITTER_SECONDS = 0.05
+# Late misses may come only at some hours, so a wait is shortened only after this many of its lengths.
+_WAITS_BEFORE_SHORTENING = 4
+_SERVED_AT, _DELAY, _MISSED, _DRAW, _WIDTH = range(5)
+
+
+class _Sample:
+    """Labels as rows of numbers, thinned so that old predictions are there as well as new ones."""
+
+    __slots__ = ("rows",)
+
+    def __init__(self) -> None:
+        self.rows = array("d")
+
+    def thin(self, now: float, longest: float) -> NDArray[np.float64]:
+        """Returns what is kept, in the order served. A row's delay has no say in either."""
+        rows: NDArray[np.float64] = np.frombuffer(self.rows).reshape(-1, _WIDTH)
+        ages = now - rows[:, _SERVED_AT]
+        kept = np.flatnonzero(ages <= longest)
+        if len(kept) > _SAMPLED:
+            keys = ages[kept] * rows[kept, _DRAW]
+            kept = np.sort(kept[keys.argpartition(_SAMPLED)[:_SAMPLED]])
+        order = (rows[kept, _SERVED_AT] + 1j * rows[kept, _DRAW]).argsort(kind="stable")
+        rows = rows.take(kept[order], axis=0)
+        self.rows = array("d", rows.tobytes())
+        return np.asarray(rows)
+
+    def snapshot(self) -> bytes:
+        return self.rows.tobytes()
+
+    @classmethod
+    def restore(cls, snapshot: bytes) -> Self:
+        sample = cls()
+        sample.rows.frombytes(snapshot)
+        return sample
+
+
+class DelayWatch(Struct):
+    """Measures the wait for one model."""
+
+    wait: float = 0.0
+    needed_at: float = 0.0
+    """When misses were last nearly as late as `wait`."""
+    untested: int = 0
+    miss_delays: list[float] = field(default_factory=list)
+    sample: _Sample = field(default_factory=_Sample)
+
+    def add(self, fact: Judged, longest: float, tolerance: float) -> None:
+        """No label is later than `longest`. Differences under `tolerance` are of no account."""
+        if fact.served_at is None or fact.unrestricted:  # An output that could not miss is no test.
+            return
+        delay = fact.time - fact.served_at
+        self.sample.rows.extend((fact.served_at, delay, not fact.covered, fact.tiebreak))
+        if not fact.covered:
+            self.miss_delays.append(delay)
+        self.untested += 1
+        if self.untested == _LABELS_PER_TEST:
+            self.untested = 0
+            del self.miss_delays[:-_MISSES_KEPT]
+            z = _misses_are_later(
+                self.sample.thin(fact.time, longest), max(tolerance, _JITTER_SECONDS)
+            )
+            if z >= (_STOP_Z if self.wait else _START_Z):
+                self._measure(fact.time)
+            else:
+                self.wait = 0.0
+
+    def _measure(self, now: float) -> None:
+        needed = sorted(self.miss_delays)[math.ceil(_QUANTILE * len(self.miss_delays)) - 1]
+        if needed >= 0.8 * self.wait:
+            self.wait, self.needed_at = max(self.wait, needed), now
+        elif now - self.needed_at > _WAITS_BEFORE_SHORTENING * self.wait:
+            self.wait, self.needed_at = needed, now
+
+
+def _misses_are_later(rows: NDArray[np.float64], tolerance: float) -> float:
+    """The sign test's z, over the pairs of a hit and the miss that was served next."""
+    hits = np.flatnonzero(rows[1:, _MISSED] > rows[:-1, _MISSED])
+    gaps, later_by = (
+        rows[hits + 1, column] - rows[hits, column] for column in (_SERVED_AT, _DELAY)
+    )
+    # Labels that come together, as after an outage, differ in delay by just the gap between them.
+    telling = later_by[np.abs(later_by) > np.maximum(2 * gaps, tolerance)]
+    return float(np.sign(telling).sum()) / math.sqrt(len(telling) or 1)

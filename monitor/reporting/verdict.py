@@ -1,0 +1,241 @@
+"""Decides whether the promise is kept. The page, the report, `status` and the metrics all ask here."""
+
+import math
+from collections.abc import Iterable, Iterator
+from enum import StrEnum
+from typing import NamedTuple
+
+from monitor.core.drift import AlarmKind
+from monitor.core.models.evidence import ENOUGH_MISSES, MEMORY_MISSES, STALE_SECONDS
+from monitor.formats.events import POOLED
+from monitor.formats.thresholds import Status
+from monitor.reporting.view import ModelView, StreamView, View
+from monitor.reporting.wording import duration, group_name, ratio
+
+_UNRESTRICTED_SHARE = 0.25
+_LEAST_LABELS_LOST = 10
+_LEAST_SILENCE_SECONDS = 15 * 60
+_ENOUGH_WITHIN_SECONDS = 14 * 86400
+_ALARM_HINT = 1e4
+_GROUPS_NAMED = 3
+
+
+class Verdict(StrEnum):
+    """Worst first."""
+
+    BROKEN = "broken"
+    DOUBTFUL = "doubtful"
+    UNKNOWN = "unknown"
+    KEPT = "kept"
+
+
+REASONS = {
+    "coverage_alarm": Verdict.BROKEN,
+    "under_target": Verdict.BROKEN,
+    "weak_group": Verdict.BROKEN,
+    "unlisted_labels": Verdict.DOUBTFUL,
+    "refused_labels": Verdict.DOUBTFUL,
+    "unmatched_labels": Verdict.DOUBTFUL,
+    "unrestricted": Verdict.DOUBTFUL,
+    "behind": Verdict.UNKNOWN,
+    "no_recent_labels": Verdict.UNKNOWN,
+    "few_labels": Verdict.UNKNOWN,
+}
+"""Each reason's verdict, in the order in which reasons are listed."""
+
+_Reason = tuple[str, str]
+"""A code, and a sentence with its figures."""
+
+
+class Finding(NamedTuple):
+    """A verdict, and a sentence for each of its reasons."""
+
+    verdict: Verdict
+    reasons: dict[str, str]
+
+
+class Findings(NamedTuple):
+    """The verdict of a whole monitor, and of each stream by model, version and group."""
+
+    overall: Finding
+    streams: dict[tuple[str, str, str], Finding]
+
+
+def decide(view: View, now: float, behind: str | None = None) -> Findings:
+    """`behind` says why the view may be old, if it may. `now` is 0 for a log with no times."""
+    old = [("behind", behind)] if behind else []
+    streams: dict[tuple[str, str, str], Finding] = {}
+    headline = []
+    for model in view.models:
+        shared = [*_losses(model), *old]
+        found = _model(model, now, shared)
+        streams |= {(model.name, *key): finding for key, finding in found.items()}
+        if not model.config.shadow:
+            pools = [s for s in model.streams if s.group == POOLED and s.is_in_use]
+            headline += [
+                (f"{model.name} {s.version}".strip(), found[s.version, POOLED]) for s in pools
+            ]
+            # A model with no predictions promises nothing, unless its labels show that it has some.
+            if not pools and len(shared) > len(old):
+                headline.append((model.name, _finding(shared)))
+    if not headline:
+        return Findings(_finding([*old, ("few_labels", _nothing_in_use(view))]), streams)
+    return Findings(_worst(headline), streams)
+
+
+def severity(verdict: str) -> int:
+    """0 is the worst."""
+    return list(Verdict).index(Verdict(verdict))
+
+
+def _model(model: ModelView, now: float, shared: list[_Reason]) -> dict[tuple[str, str], Finding]:
+    if not model.streams:
+        return {("", POOLED): _finding([*shared, ("few_labels", "No prediction has been read.")])}
+    found = {
+        (s.version, s.group): _finding([*_stream(model, s, now), *shared]) for s in model.streams
+    }
+    weak: dict[str, list[StreamView]] = {}
+    for stream in model.streams:
+        if stream.group != POOLED and found[stream.version, stream.group].verdict is Verdict.BROKEN:
+            weak.setdefault(stream.version, []).append(stream)
+    for version, groups in weak.items():
+        pooled = found[version, POOLED]
+        finding = _finding([*pooled.reasons.items(), _weak_groups(model, groups)])
+        found[version, POOLED] = (
+            finding if model.config.groups else finding._replace(verdict=pooled.verdict)
+        )
+    return found
+
+
+def _stream(model: ModelView, stream: StreamView, now: float) -> Iterator[_Reason]:
+    broken = list(_broken(model, stream))
+    yield from broken
+    yield from _doubtful(model, stream)
+    if silence := _silence(model, stream, now):
+        yield "no_recent_labels", silence
+    elif not broken and (few := _few_labels(model, stream, now)):
+        yield "few_labels", few
+
+
+def _broken(model: ModelView, stream: StreamView) -> Iterator[_Reason]:
+    if any(alarm.raised and alarm.kind is AlarmKind.COVERAGE for alarm in stream.alarms):
+        yield (
+            "coverage_alarm",
+            f"Misses ran far above alpha, and no lasting recovery has been seen. {_recent(model, stream)}",
+        )
+    if stream.shortfall.raised_by is not None:
+        yield (
+            "under_target",
+            f"Coverage has stayed under its target by more than chance explains. {_recent(model, stream)}",
+        )
+
+
+def _doubtful(model: ModelView, stream: StreamView) -> Iterator[_Reason]:
+    evidence, serving, alpha = stream.evidence, stream.serving, model.config.alpha
+    share = evidence.unlisted_share
+    if (
+        share > alpha / 2
+        and share * min(evidence.labels, MEMORY_MISSES / alpha) >= _LEAST_LABELS_LOST - 0.5
+    ):
+        example = f", such as {evidence.mismatch}" if evidence.mismatch else ""
+        yield (
+            "unlisted_labels",
+            f"{share:.0%} of recent labels match no class of their prediction{example}.",
+        )
+    if serving.threshold == math.inf and serving.status is not Status.WARMING_UP:
+        yield (
+            "unrestricted",
+            f"The threshold is Infinity ({serving.status.value}), which restricts nothing.",
+        )
+    elif evidence.unrestricted_share >= _UNRESTRICTED_SHARE:
+        yield (
+            "unrestricted",
+            f"{evidence.unrestricted_share:.0%} of recent labels judge an output served at Infinity.",
+        )
+
+
+def _losses(model: ModelView) -> Iterator[_Reason]:
+    refused, unmatched, joined = model.losses
+    for code, lost, fate in (
+        ("refused_labels", refused, "were refused"),
+        ("unmatched_labels", unmatched, "found no prediction with their id"),
+    ):
+        if (
+            lost >= _LEAST_LABELS_LOST
+            and (share := lost / (refused + unmatched + joined)) > model.config.alpha / 2
+        ):
+            yield code, f"About {share:.0%} of recent labels {fate}, and coverage leaves them out."
+
+
+def _silence(model: ModelView, stream: StreamView, now: float) -> str | None:
+    evidence, tally = stream.evidence, stream.tally
+    if evidence.latest is None:
+        return None
+    silence, since = now - evidence.latest, tally.predictions - evidence.predictions
+    expected = since * tally.labels / max(evidence.predictions, 1)
+    is_unusual = not now or silence > max(_LEAST_SILENCE_SECONDS, 2 * evidence.longest_gap)
+    if silence > STALE_SECONDS or (is_unusual and expected * model.config.alpha >= ENOUGH_MISSES):
+        lasting = f" for {duration(silence)}" if now else ""
+        return f"No label has been learnt{lasting}, over {since:,} predictions."
+    return None
+
+
+def _few_labels(model: ModelView, stream: StreamView, now: float) -> str | None:
+    evidence = stream.evidence
+    takes = f"It takes {ENOUGH_MISSES / model.config.alpha:,.0f} labels to show a break"
+    if evidence.enough_since is None:
+        held = f" {model.held_labels:,} of the model's labels are being held." * bool(
+            model.held_labels
+        )
+        return f"{takes}, and {evidence.run:,.0f} of a finite threshold have come.{held}"
+    if now - evidence.enough_since > _ENOUGH_WITHIN_SECONDS:
+        return f"{takes}, and the last so many go back {duration(now - evidence.enough_since)}."
+    if stream.shortfall.is_near or stream.coverage_wealth > _ALARM_HINT:
+        return (
+            f"Labels lean under the target, and are still too few to tell. {_recent(model, stream)}"
+        )
+    return None
+
+
+def _recent(model: ModelView, stream: StreamView) -> str:
+    target = f"the target is {ratio(1 - model.config.alpha)}"
+    if stream.recent is None:
+        return f"{target.capitalize()}."
+    return f"The last {stream.recent[1]:,.0f} labels give {ratio(stream.recent[0])}, and {target}."
+
+
+def _weak_groups(model: ModelView, groups: list[StreamView]) -> _Reason:
+    groups = sorted(groups, key=lambda stream: stream.recent or (1.0, 0.0))
+    named = [
+        f"{group_name(s.group)} at {ratio(s.recent and s.recent[0])}"
+        for s in groups[:_GROUPS_NAMED]
+    ]
+    more = f", and {len(groups) - len(named):,} more" * (len(groups) > len(named))
+    unpromised = "" if model.config.groups else " Only the average is promised; see `groups`."
+    target = ratio(1 - model.config.alpha)
+    return "weak_group", f"Under the target of {target}: {', '.join(named)}{more}.{unpromised}"
+
+
+def _nothing_in_use(view: View) -> str:
+    if not view.models:
+        return "This worker owns no model just now."
+    if all(model.config.shadow for model in view.models):
+        return "Every model here is a shadow, so none is promised."
+    return "No prediction has been read."
+
+
+def _finding(reasons: Iterable[_Reason]) -> Finding:
+    given = dict(reasons)
+    ordered = {code: given[code] for code in REASONS if code in given} if given else {}
+    return Finding(next(map(REASONS.__getitem__, ordered), Verdict.KEPT), ordered)
+
+
+def _worst(named: list[tuple[str, Finding]]) -> Finding:
+    """Every reason of any of them, each in the words of the worst that has it."""
+    named = sorted(named, key=lambda each: severity(each[1].verdict))
+    reasons = [
+        (code, sentence if code == "behind" else f"{name}: {sentence}")
+        for name, finding in reversed(named)
+        for code, sentence in finding.reasons.items()
+    ]
+    return _finding(reasons)._replace(verdict=named[0][1].verdict)
