@@ -6,7 +6,7 @@ from collections import deque
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from monitor.client.table import Table
@@ -58,6 +58,9 @@ def test_a_real_drifting_stream_keeps_its_coverage(name, tmp_path):
 
 HOSTILE = {
     "just over": lambda threshold, number: math.nextafter(threshold, math.inf),
+    "just over, or easy": lambda threshold, number: (
+        math.nextafter(threshold, math.inf) if threshold < math.inf else 0.0
+    ),
     "unlisted": lambda threshold, number: math.inf,
     "rising": lambda threshold, number: float(number),
     "easy": lambda threshold, number: -float(number),
@@ -74,28 +77,29 @@ HOSTILE = {
     gamma=st.sampled_from([0.005, 0.05, 0.5]),
     in_flight=st.sampled_from([0, 3, 50, 400]),
 )
+# These come near the bound, and only the slow loop holds them: the fast one sees few of the misses.
+@example(phases=[("just over, or easy", 3000)], alpha=0.1, gamma=0.05, in_flight=3)
+@example(phases=[("just over, or easy", 9000)], alpha=0.1, gamma=0.005, in_flight=50)
+@example(phases=[("just over, or easy", 9000)], alpha=0.5, gamma=0.5, in_flight=400)
 def test_the_long_run_bound_holds_after_every_label_of_any_sequence(
     phases, alpha, gamma, in_flight
 ):
+    """The bound of docs/guarantees.md, with H and F at the most that these settings allow.
+
+    No label is more than `in_flight` late, so neither D nor F can pass that.
+    """
+    horizon = max(5 / gamma, 10 * in_flight)
     model, waiting = model_of(alpha=alpha, gamma=gamma, window=100, min_labels=1), deque()
-    charged = misses = horizon = spell = worst_spell = 0
+    charged = misses = 0
     for number, phase in enumerate(name for name, length in phases for _ in range(length)):
         serving = model.serving("", "")
-        waiting.append((judged(HOSTILE[phase](serving.threshold, number), serving), serving))
+        waiting.append(judged(HOSTILE[phase](serving.threshold, number), serving))
         if len(waiting) <= in_flight:
             continue
-        fact, served = waiting.popleft()
+        fact = waiting.popleft()
         model.apply(fact)
-        controller = model.state.versions[""].pooled.controller
-        if fact.controller:
-            charged, misses = charged + 1, misses + (not fact.covered)
-            horizon = max(horizon, controller.horizon)
-            spell += served.threshold < math.inf
-            if controller.debt < alpha * controller.horizon:
-                spell = 0
-            worst_spell = max(worst_spell, spell - 1)
-            assert misses <= alpha * (charged + horizon) + 1 + worst_spell
-            assert worst_spell <= in_flight
+        charged, misses = charged + bool(fact.controller), misses + (not fact.covered)
+        assert misses <= alpha * (charged + horizon) + 1 + in_flight
 
 
 def test_serving_stuck_for_a_day_shows_its_coverage_and_moves_no_threshold_astray():
