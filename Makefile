@@ -2,10 +2,13 @@ PYTHON ?= python3
 PORT ?= 19092
 BIN := .venv/bin
 
-.PHONY: demo test test-deploy bench lint setup broker lock
+.PHONY: demo check test test-deploy bench lint setup broker lock
 
 demo: .venv/installed-demo
 	$(BIN)/conformal-monitor demo $(ARGS)
+
+check: lint
+	$(BIN)/pytest -q -n 2 --dist worksteal -m 'not slow and not deploy' $(ARGS)
 
 test: lint
 	tests/support/programs.sh java mvn openssl prometheus prometheus-alertmanager chromium chromedriver

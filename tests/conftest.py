@@ -25,3 +25,10 @@ def rig(kafka, tmp_path):
     kafka.start()  # A test that stopped it may have failed before starting it again.
     with Rig(kafka, tmp_path) as made:
         yield made
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"kafka", "browser"} & set(item.fixturenames):
+            item.add_marker("slow")
