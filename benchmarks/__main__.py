@@ -1,10 +1,10 @@
-"""Prints the table of `docs/performance.md`."""
+"""Prints the figures that the docs quote."""
 
 import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import cluster, core, propagation, service
+from benchmarks import cluster, core, propagation, service, verdicts
 from benchmarks.stand import Bench
 from tests.support.kafka import Kafka
 
@@ -25,6 +25,10 @@ BENCHMARKS = {
         cluster.stages,
         cluster.sizing,
         cluster.takeover,
+        verdicts.healthy,
+        verdicts.shortfalls,
+        verdicts.late_misses,
+        verdicts.flood,
     )
 }
 

@@ -69,7 +69,8 @@ class HeldLabels(Struct):
             due.append(heappop(queue))
         if due:
             self.first = time
-            self.uncounted -= sum(not is_counted for *_, is_counted in due)
+        if self.uncounted:
+            self.uncounted -= sum(not each[-1] for each in due)
         # The sort is stable, so a revision follows its label.
         return due if pause is None else sorted(due, key=itemgetter(1))
 

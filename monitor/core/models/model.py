@@ -18,6 +18,7 @@ from monitor.core.models.versions import Versions
 from monitor.formats.events import POOLED
 
 _NEWS_KEPT = 100
+_SMALL_RELEASE = 10
 _LABELS = (Judged, Revised)
 
 
@@ -71,17 +72,18 @@ class Model:
         released = held.release(time, wait, self.config, is_last) if held.queue else []
         if not released:
             return False
-        for *_, fact, is_counted in released:
+        for _, _, _, fact, is_counted in released:
             if not is_counted:
                 self._count(fact)
         routed = [
             (fact, *self.versions.that_counted(fact)) for fact in with_revisions_folded(released)
         ]
-        # A first batch was served by no controller, so its labels cannot say how many were in flight.
-        everywhere = [stream for *_, streams in routed for stream in streams]
-        sizes = Counter(stream.id for stream in everywhere)
-        for stream in everywhere:
-            stream.controller.expect(sizes[stream.id])
+        if len(routed) > _SMALL_RELEASE:
+            # A first batch was served by no controller, so its labels cannot say how many were in flight.
+            everywhere = [stream for _, _, streams in routed for stream in streams]
+            sizes = Counter(stream.id for stream in everywhere)
+            for stream in everywhere:
+                stream.controller.expect(sizes[stream.id])
         for fact, version, streams in routed:
             if version is not None:
                 # Not the tick's own time, which after an outage would make old labels look new.

@@ -51,6 +51,8 @@ class Versions:
         time = fact.time if isinstance(fact, Judged) else fact.judged_at
         for version in map(self._state.versions.get, (fact.version, OVERFLOW)):
             if version is not None and version.pooled.has_counted(time):
+                if not version.groups:
+                    return version, [version.pooled]
                 groups = filter(None, map(version.groups.get, (fact.group, OVERFLOW)))
                 return version, [
                     version.pooled,
@@ -60,6 +62,8 @@ class Versions:
 
     def retire_idle(self, time: float, idle_seconds: float) -> bool:
         """Retire those that have been idle while another had traffic. Returns whether any were."""
+        if len(self._state.versions) < 2:
+            return False
         seen = self._last_seen()
         cutoff = max(seen.values(), default=0) - idle_seconds
         idle = [name for name, last_seen in seen.items() if last_seen < cutoff]

@@ -8,6 +8,10 @@ import pytest
 from scipy.stats import beta
 
 from monitor.core.calibration.ranking import Ranking, conformal_rank
+from monitor.core.calibration.split import Example
+from monitor.runners.offline.calibrate import Calibration
+from monitor.tasks.classification import Classes
+from tests.support.core import config_of
 from tests.support.data import write_rows
 from tests.support.processes import cli, cli_json
 
@@ -80,3 +84,16 @@ def test_calibrate_by_group_and_for_the_error_among_shown(tmp_path):
         (e["group"], round(e["threshold"]), e["status"])
         for e in document["models"]["quiz"]["thresholds"]
     ] == [("*", 90, "ok"), ("big", 90, "ok"), ("small", 90, "fallback")]
+
+
+def test_the_interval_allows_for_tied_scores():
+    config, rng, runs = config_of({"score": "given"}), np.random.default_rng(0), 200
+    held = 0
+    for _ in range(runs):
+        # Only 0.96 and 1 can be covered: 60% of scores are 0, 36% are 1, and 4% are 2.
+        scores = rng.choice(3, 300, p=[0.6, 0.36, 0.04]).tolist()
+        examples = [Example("quiz", "", "", Classes(None, [s]), "0", s, 1, 0.5) for s in scores]
+        result = Calibration(config.models["quiz"], examples)
+        low, high = result.interval(result.streams[0])
+        held += low <= {1: 0.96, 2: 1}[result.streams[0].fit.threshold] <= high
+    assert held / runs >= 0.95 - 4.5 * math.sqrt(0.95 * 0.05 / runs)
