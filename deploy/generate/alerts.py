@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from deploy.generate.promql import count, lines, nested, over, ratio, scoped
+from deploy.generate.reasons import codes_of, without_alert
+from monitor.reporting.verdict import Verdict
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ _BY_VERSION = "instance, model, model_version"
 
 _INSTANCE = "{{ $labels.instance }}"
 _MODEL = "{{ $labels.model }}"
+_REASON = "{{ $labels.reason }}"
 _VERSION = _MODEL + "{{ with $labels.model_version }} {{ . }}{{ end }}"
 _STREAM = _VERSION + '{{ if ne $labels.group "*" }} (group "{{ $labels.group }}"){{ end }}'
 
@@ -90,6 +93,8 @@ _BROKEN_PROMISE = nested(
 )
 _DOWN = "max by (instance) (up) == 0"
 _STUCK = "max by (instance) (conformal_loop_age_seconds) > 60"
+BLIND = nested(nested(_DOWN, f"or {_STUCK}"), f"unless on (instance) {_only_shadow('instance')}")
+"""The monitors of live models that are down or stuck."""
 
 _COVERAGE = (
     Alert(
@@ -121,6 +126,38 @@ _COVERAGE = (
         "warning",
         f"The predictions of {_STREAM} have shifted",
         _raised("input_drift"),
+    ),
+)
+
+# These wait longer than the alerts to which they leave a cause, so that those fire first.
+_VERDICTS = (
+    Alert(
+        "ConformalVerdictBroken",
+        "warning",
+        f"{_VERSION} is not keeping its promise: {_REASON}",
+        without_alert(codes_of(Verdict.BROKEN, but="coverage_alarm")),
+        lasting="30m",
+    ),
+    Alert(
+        "ConformalVerdictDoubtful",
+        "warning",
+        f"The coverage of {_VERSION} is not to be relied on: {_REASON}",
+        without_alert(codes_of(Verdict.DOUBTFUL)),
+        lasting="30m",
+    ),
+    Alert(
+        "ConformalVerdictUnknown",
+        "warning",
+        f"It is not known whether {_VERSION} keeps its promise: {_REASON}",
+        without_alert(codes_of(Verdict.UNKNOWN, but="few_labels")),
+        lasting="30m",
+    ),
+    Alert(
+        "ConformalTooFewLabels",
+        "warning",
+        f"For a day, {_VERSION} has had too few labels to show whether it keeps its promise",
+        without_alert(["few_labels"]),
+        lasting="24h",  # Every new version starts with this reason.
     ),
 )
 
@@ -339,6 +376,7 @@ _PIPELINE = (
 
 GROUPS = {
     "conformal-coverage": _COVERAGE,
+    "conformal-verdicts": _VERDICTS,
     "conformal-outputs": _OUTPUTS,
     "conformal-monitor": _MONITOR,
     "conformal-pipeline": _PIPELINE,

@@ -1,11 +1,13 @@
 """The dashboard: whether the promise is kept, and then why."""
 
+from deploy.generate import verdicts
 from deploy.generate.alerts import join_rate
 from deploy.generate.grafana import DATA_SOURCE_UID
 from deploy.generate.panels import DATA_SOURCE, Json, Row, chart, figure, lay_out, table, verdict
 from deploy.generate.promql import scoped
 
 _CHOSEN = 'model="$model", model_version=~"$version"'
+_CHOSEN_STREAMS = f'{_CHOSEN}, group="$group"'
 _VERSION = "{{model_version}}"
 
 
@@ -37,22 +39,39 @@ def _share_of_predictions(name: str) -> str:
 _POOLED = 'group="*"'
 _TARGET = _gauge("target_coverage_ratio")
 _MARGIN = f"1.96 * sqrt({_TARGET} * (1 - {_TARGET}) / {_gauge('coverage_labels')})"
-_COVERAGE_ALARMS = f'conformal_alarm{{{_CHOSEN}, kind="coverage"}}'
-_PROMISED = (
-    'conformal_coverage_labels{group="*"} > 0'
-    ' or conformal_coverage_labels and on (model) conformal_model_info{groups="true"}'
-)
 _BY_KIND = "model_version, kind"
 
 _PROMISE = Row(
     "Is the promise being kept?",
-    5,
+    7,
     [
         verdict(
             "Promise",
-            "The pooled coverage alarms, and those of groups with a promise. Unknown without labels.",
-            f"max({_COVERAGE_ALARMS} and on (model, model_version, group) ({_PROMISED}))",
-            {0: ("Kept", "green"), 1: ("Broken", "red")},
+            "The worst verdict among the versions in use of every model, shadows aside. It is no"
+            " better than Unknown while a monitor or a model is not reporting.",
+            verdicts.headline(),
+            verdicts.WORDS,
+        ),
+        table(
+            "Reasons",
+            "Of every model, and of the chosen group, worst first. The runbook has an entry for"
+            " each, and the monitor's status page gives its figures.",
+            verdicts.reasons(_CHOSEN_STREAMS),
+            "verdict",
+            words=[word for word, _ in verdicts.WORDS.values()],
+        ),
+    ],
+)
+
+_CHOSEN_MODEL = Row(
+    "The chosen model",
+    4,
+    [
+        verdict(
+            "Verdict",
+            "Of the chosen group, and the worst among the chosen versions that are in use.",
+            verdicts.worst(_CHOSEN_STREAMS),
+            verdicts.WORDS | verdicts.NOT_PROMISED,
         ),
         figure(
             "Coverage",
@@ -67,14 +86,14 @@ _PROMISE = Row(
             "Drift",
             "Either drift alarm, in any group. Adaptation may be holding coverage all the same.",
             f'max(conformal_alarm{{{_CHOSEN}, kind=~"score_drift|input_drift"}})',
-            {0: ("None", "green"), 1: ("Drifting", "orange")},
+            {0: ("None", "blue"), 1: ("Drifting", "orange")},
         ),
         verdict(
             "Monitors",
             "Whether every monitor is up, turning and reaching Kafka. If not, the rest may be old.",
             "min(up * on (instance) (conformal_loop_age_seconds <= bool 60)"
             " * on (instance) conformal_broker_reachable or on (instance) up)",
-            {0: ("Not reading", "red"), 1: ("Reading", "green")},
+            {0: ("Not reading", "red"), 1: ("Reading", "blue")},
         ),
     ],
 )
@@ -151,7 +170,7 @@ _OUTPUTS = Row(
 )
 
 _DRIFT = Row(
-    "Drift and labels",
+    "Drift",
     8,
     [
         chart(
@@ -165,6 +184,13 @@ _DRIFT = Row(
             "From -1 to 1, and 0 is none. For score_drift, positive is worse.",
             {f"{{{{kind}}}} {_VERSION}": _gauge("drift_shift", by=_BY_KIND)},
         ),
+    ],
+)
+
+_LABELS = Row(
+    "Labels",
+    8,
+    [
         chart(
             "Label delay",
             "From a prediction to its label. No reaction can be faster than this.",
@@ -173,6 +199,17 @@ _DRIFT = Row(
                 f"95th percentile {_VERSION}": _quantile(0.95, "label_delay_seconds"),
             },
             "s",
+        ),
+        chart(
+            "Label wait",
+            "How old a prediction must be before its label steers, alarms or changes the verdict.",
+            {"wait": 'max(conformal_label_wait_seconds{model="$model"})'},
+            "s",
+        ),
+        chart(
+            "Held labels",
+            "Labels that have come, and are held by label_wait, label_batch or assume_correct_after.",
+            {"held": 'max(conformal_held_labels{model="$model"})'},
         ),
         chart(
             "Traffic",
@@ -252,7 +289,9 @@ def dashboard() -> Json:
         "refresh": "30s",
         "time": {"from": "now-6h", "to": "now"},
         "templating": {"list": variables},
-        "panels": lay_out([_PROMISE, _COVERAGE, _OUTPUTS, _DRIFT, _PIPELINE]),
+        "panels": lay_out(
+            [_PROMISE, _CHOSEN_MODEL, _COVERAGE, _OUTPUTS, _DRIFT, _LABELS, _PIPELINE]
+        ),
     }
 
 

@@ -54,8 +54,24 @@ def verdict(title: str, about: str, query: str, words: Mapping[int, tuple[str, s
     return _stat(title, about, {title: query}, defaults, "background")
 
 
-def table(title: str, about: str, query: str, value: str = "", unit: str = "short") -> Json:
-    """A row for each series, lowest first. Without a heading for it, the value is hidden."""
+def table(
+    title: str,
+    about: str,
+    query: str,
+    value: str = "",
+    unit: str = "short",
+    words: Sequence[str] = (),
+) -> Json:
+    """A row for each series, lowest first. Without a heading for it, the value is hidden.
+
+    With `words`, a value is shown as the word at that position.
+    """
+    # As defaults these would reach the labels too, and the version 3 would read 300%.
+    properties: list[Json] = [{"id": "unit", "value": unit}]
+    if words:
+        options = {str(number): {"text": word} for number, word in enumerate(words)}
+        properties.append({"id": "mappings", "value": [{"type": "value", "options": options}]})
+    of_value = {"matcher": {"id": "byName", "options": value}, "properties": properties}
     columns = {
         "excludeByName": {"Time": True, "Value": not value},
         "renameByName": {"Value": value},
@@ -64,7 +80,7 @@ def table(title: str, about: str, query: str, value: str = "", unit: str = "shor
     panel["targets"][0]["format"] = "table"
     return {
         **panel,
-        "fieldConfig": {"defaults": {"unit": unit}, "overrides": []},
+        "fieldConfig": {"defaults": {}, "overrides": [of_value] if value else []},
         "options": {"sortBy": [{"displayName": value, "desc": False}] if value else []},
         "transformations": [{"id": "organize", "options": columns}],
     }

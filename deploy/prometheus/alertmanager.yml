@@ -61,3 +61,21 @@ inhibit_rules:
   - source_matchers: [alertname="ConformalUnlistedClasses"]
     target_matchers: ['alertname=~"Conformal(ThresholdSaturated|TargetUnreachable|SetsGrowing)"']
     equal: [model, model_version]
+
+  - source_matchers: [alertname="ConformalUnlistedClasses"]
+    target_matchers: &after_unlisted
+      - alertname=~"ConformalVerdict(Broken|Doubtful)"
+      - reason=~"under_target|weak_group|unrestricted"
+    equal: [model, model_version]
+
+  - source_matchers: [alertname="ConformalVerdictDoubtful", reason="unlisted_labels"]
+    target_matchers: *after_unlisted
+    equal: [model, model_version]
+
+  - source_matchers: [alertname="ConformalVerdictBroken", reason="under_target"]
+    target_matchers: [alertname="ConformalVerdictBroken", reason="weak_group"]
+    equal: [model, model_version]
+
+  - source_matchers: [alertname="ConformalVerdictUnknown", reason="behind"]
+    target_matchers: ['alertname=~"Conformal.*"', 'reason=~"no_recent_labels|few_labels"']
+    equal: [model, model_version]

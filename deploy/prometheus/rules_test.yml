@@ -593,3 +593,269 @@ tests:
       - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalPublishFailing", alertstate="firing"})
         eval_time: 25m
         exp_samples: []
+
+  - name: a lasting broken warns, unless it is brief, not promised, or of a replaced version
+    interval: 1m
+    input_series:
+      - series: conformal_verdict{job="conformal-monitor", instance="a", model="frozen", group="*", verdict="broken"}
+        values: 1x49 stale
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="frozen", group="*", reason="under_target"}
+        values: 1x49 stale
+      - series: conformal_verdict{job="conformal-monitor", instance="a", model="grouped", group="*", verdict="broken"}
+        values: 1x49 stale
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="grouped", group="*", reason="weak_group"}
+        values: 1x49 stale
+      - series: conformal_verdict{job="conformal-monitor", instance="a", model="pooled", group="*", verdict="kept"}
+        values: 1x49 stale
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="pooled", group="*", reason="weak_group"}
+        values: 1x49 stale
+      - series: conformal_verdict{job="conformal-monitor", instance="a", model="brief", group="*", verdict="broken"}
+        values: 1x19 stale
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="brief", group="*", reason="under_target"}
+        values: 1x19 stale
+      - series: conformal_verdict{job="conformal-monitor", instance="a", model="quiz", model_version="v1", group="*", verdict="broken"}
+        values: 1x49 stale
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="quiz", model_version="v1", group="*", reason="under_target"}
+        values: 1x49 stale
+      - series: conformal_verdict{job="conformal-monitor", instance="a", model="quiz", model_version="v2", group="*", verdict="broken"}
+        values: 1x49 stale
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="quiz", model_version="v2", group="*", reason="under_target"}
+        values: 1x49 stale
+      - series: conformal_version_in_use{job="conformal-monitor", instance="a", model="quiz", model_version="v1"}
+        values: 0x60
+      - series: conformal_version_in_use{job="conformal-monitor", instance="a", model="quiz", model_version="v2"}
+        values: 1x60
+    promql_expr_test:
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalVerdictBroken", alertstate="firing"})
+        eval_time: 29m
+        exp_samples: []
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalVerdictBroken", alertstate="firing"})
+        eval_time: 31m
+        exp_samples:
+          - {labels: '{severity="warning", model="frozen", reason="under_target"}', value: 1}
+          - {labels: '{severity="warning", model="grouped", reason="weak_group"}', value: 1}
+          - {labels: '{severity="warning", model="quiz", model_version="v2", reason="under_target"}', value: 1}
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalVerdictBroken", alertstate="firing"})
+        eval_time: 56m
+        exp_samples: []
+
+  - name: broken is left to a page or a bound's warning, for as long as that fires
+    interval: 1m
+    input_series:
+      - series: conformal_verdict{job="conformal-monitor", instance="a", model="paged", group="*", verdict="broken"}
+        values: 1x49 stale
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="paged", group="*", reason="coverage_alarm"}
+        values: 1x49 stale
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="paged", group="*", reason="under_target"}
+        values: 1x49 stale
+      - series: conformal_alarm{job="conformal-monitor", instance="a", model="paged", group="*", kind="coverage"}
+        values: 1x49 0x10
+      - series: conformal_verdict{job="conformal-monitor", instance="a", model="grouped", group="*", verdict="broken"}
+        values: 1x49 stale
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="grouped", group="*", reason="weak_group"}
+        values: 1x49 stale
+      - series: conformal_model_info{job="conformal-monitor", instance="a", model="grouped", groups="true", shadow="false"}
+        values: 1x60
+      - series: conformal_alarm{job="conformal-monitor", instance="a", model="grouped", group="law", kind="coverage"}
+        values: 1x49 0x10
+      - series: conformal_verdict{job="conformal-monitor", instance="a", model="bounded", group="*", verdict="broken"}
+        values: 1x49 stale
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="bounded", group="*", reason="under_target"}
+        values: 1x49 stale
+      - series: conformal_threshold_status{job="conformal-monitor", instance="a", model="bounded", group="*", status="bounded"}
+        values: 1x60
+      - series: conformal_coverage_ratio{job="conformal-monitor", instance="a", model="bounded", group="*"}
+        values: 0.87x60
+      - series: conformal_target_coverage_ratio{job="conformal-monitor", instance="a", model="bounded", group="*"}
+        values: 0.9x60
+      - series: conformal_verdict{job="conformal-monitor", instance="a", model="cleared", group="*", verdict="broken"}
+        values: 1x49 stale
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="cleared", group="*", reason="under_target"}
+        values: 1x49 stale
+      - series: conformal_alarm{job="conformal-monitor", instance="a", model="cleared", group="*", kind="coverage"}
+        values: 1x9 0x50
+    promql_expr_test:
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalVerdictBroken", alertstate="firing"})
+        eval_time: 35m
+        exp_samples: []
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalVerdictBroken", alertstate="firing"})
+        eval_time: 45m
+        exp_samples:
+          - {labels: '{severity="warning", model="cleared", reason="under_target"}', value: 1}
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalVerdictBroken", alertstate="firing"})
+        eval_time: 56m
+        exp_samples: []
+
+  - name: a restart at a new address neither ends a verdict's warning nor doubles it
+    interval: 1m
+    input_series:
+      - series: conformal_verdict{job="conformal-monitor", instance="a", model="quiz", group="*", verdict="broken"}
+        values: 1x34 stale
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="quiz", group="*", reason="under_target"}
+        values: 1x34 stale
+      - series: conformal_verdict{job="conformal-monitor", instance="b", model="quiz", group="*", verdict="broken"}
+        values: _x37 1x12 stale
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="b", model="quiz", group="*", reason="under_target"}
+        values: _x37 1x12 stale
+    promql_expr_test:
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalVerdictBroken", alertstate="firing"})
+        eval_time: 36m
+        exp_samples:
+          - {labels: '{severity="warning", model="quiz", reason="under_target"}', value: 1}
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalVerdictBroken", alertstate="firing"})
+        eval_time: 38m
+        exp_samples:
+          - {labels: '{severity="warning", model="quiz", reason="under_target"}', value: 1}
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalVerdictBroken", alertstate="firing"})
+        eval_time: 56m
+        exp_samples: []
+
+  - name: each doubt warns by its name, unless another alert has the cause
+    interval: 1m
+    input_series:
+      - series: conformal_verdict{job="conformal-monitor", instance="a", model="quiz", group="*", verdict="doubtful"}
+        values: 1x49 stale
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="quiz", group="*", reason="unlisted_labels"}
+        values: 1x49 stale
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="quiz", group="*", reason="refused_labels"}
+        values: 1x49 stale
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="quiz", group="*", reason="unmatched_labels"}
+        values: 1x49 stale
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="quiz", group="*", reason="unrestricted"}
+        values: 1x49 stale
+      - series: conformal_verdict{job="conformal-monitor", instance="b", model="told", group="*", verdict="doubtful"}
+        values: 1x49 stale
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="b", model="told", group="*", reason="unlisted_labels"}
+        values: 1x49 stale
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="b", model="told", group="*", reason="refused_labels"}
+        values: 1x49 stale
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="b", model="told", group="*", reason="unmatched_labels"}
+        values: 1x49 stale
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="b", model="told", group="*", reason="unrestricted"}
+        values: 1x49 stale
+      - series: conformal_rejected_total{job="conformal-monitor", instance="b", reason="invalid_field"}
+        values: 0+5x60
+      - series: conformal_threshold_status{job="conformal-monitor", instance="b", model="told", group="*", status="saturated"}
+        values: 1x60
+      - series: conformal_labels_total{job="conformal-monitor", instance="b", model="told"}
+        values: 0+10x60
+      - series: conformal_unlisted_labels_total{job="conformal-monitor", instance="b", model="told"}
+        values: 0+5x60
+      - series: conformal_target_coverage_ratio{job="conformal-monitor", instance="b", model="told", group="*"}
+        values: 0.9x60
+      - series: conformal_verdict{job="conformal-monitor", instance="c", model="orphans", group="*", verdict="doubtful"}
+        values: 1x49 stale
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="c", model="orphans", group="*", reason="unmatched_labels"}
+        values: 1x49 stale
+      - series: conformal_labels_total{job="conformal-monitor", instance="c", model="orphans"}
+        values: 0x60
+      - series: conformal_pending_labels{job="conformal-monitor", instance="c"}
+        values: 0+20x60
+      - series: conformal_expired_total{job="conformal-monitor", instance="c", kind="label"}
+        values: 0x60
+    promql_expr_test:
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalVerdictDoubtful", alertstate="firing"})
+        eval_time: 29m
+        exp_samples: []
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalVerdictDoubtful", alertstate="firing"})
+        eval_time: 31m
+        exp_samples:
+          - {labels: '{severity="warning", model="quiz", reason="unlisted_labels"}', value: 1}
+          - {labels: '{severity="warning", model="quiz", reason="refused_labels"}', value: 1}
+          - {labels: '{severity="warning", model="quiz", reason="unmatched_labels"}', value: 1}
+          - {labels: '{severity="warning", model="quiz", reason="unrestricted"}', value: 1}
+          - {labels: '{severity="warning", model="told", reason="unmatched_labels"}', value: 1}
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalVerdictDoubtful", alertstate="firing"})
+        eval_time: 56m
+        exp_samples: []
+
+  - name: unknown warns of silence under traffic, and of a lag too small for its own alert
+    interval: 1m
+    input_series:
+      - series: conformal_verdict{job="conformal-monitor", instance="a", model="silent", group="*", verdict="unknown"}
+        values: 1x49 stale
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="silent", group="*", reason="no_recent_labels"}
+        values: 1x49 stale
+      - series: conformal_predictions_total{job="conformal-monitor", instance="a", model="silent"}
+        values: 0+5x60
+      - series: conformal_verdict{job="conformal-monitor", instance="a", model="idle", group="*", verdict="unknown"}
+        values: 1x49 stale
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="idle", group="*", reason="no_recent_labels"}
+        values: 1x49 stale
+      - series: conformal_predictions_total{job="conformal-monitor", instance="a", model="idle"}
+        values: 7x60
+      - series: conformal_verdict{job="conformal-monitor", instance="a", model="refused", group="*", verdict="doubtful"}
+        values: 1x49 stale
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="refused", group="*", reason="refused_labels"}
+        values: 1x49 stale
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="refused", group="*", reason="no_recent_labels"}
+        values: 1x49 stale
+      - series: conformal_predictions_total{job="conformal-monitor", instance="a", model="refused"}
+        values: 0+5x60
+      - series: conformal_verdict{job="conformal-monitor", instance="a", model="new", group="*", verdict="unknown"}
+        values: 1x49 stale
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="new", group="*", reason="few_labels"}
+        values: 1x49 stale
+      - series: conformal_predictions_total{job="conformal-monitor", instance="a", model="new"}
+        values: 0+5x60
+      - series: conformal_verdict{job="conformal-monitor", instance="b", model="slow", group="*", verdict="unknown"}
+        values: 1x49 stale
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="b", model="slow", group="*", reason="behind"}
+        values: 1x49 stale
+      - series: conformal_verdict{job="conformal-monitor", instance="c", model="cut_off", group="*", verdict="unknown"}
+        values: 1x49 stale
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="c", model="cut_off", group="*", reason="behind"}
+        values: 1x49 stale
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="c", model="cut_off", group="*", reason="no_recent_labels"}
+        values: 1x49 stale
+      - series: conformal_predictions_total{job="conformal-monitor", instance="c", model="cut_off"}
+        values: 0+5x60
+      - series: conformal_broker_reachable{job="conformal-monitor", instance="c"}
+        values: 0x60
+    promql_expr_test:
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalVerdictUnknown", alertstate="firing"})
+        eval_time: 29m
+        exp_samples: []
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalVerdictUnknown", alertstate="firing"})
+        eval_time: 31m
+        exp_samples:
+          - {labels: '{severity="warning", model="silent", reason="no_recent_labels"}', value: 1}
+          - {labels: '{severity="warning", model="slow", reason="behind"}', value: 1}
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalVerdictUnknown", alertstate="firing"})
+        eval_time: 56m
+        exp_samples: []
+
+  - name: too few labels warn after a day of traffic, unless labels are known to have stopped
+    interval: 5m
+    input_series:
+      - series: conformal_verdict{job="conformal-monitor", instance="a", model="thin", group="*", verdict="unknown"}
+        values: 1x310 stale
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="thin", group="*", reason="few_labels"}
+        values: 1x310 stale
+      - series: conformal_predictions_total{job="conformal-monitor", instance="a", model="thin"}
+        values: 0+5x330
+      - series: conformal_verdict{job="conformal-monitor", instance="a", model="idle", group="*", verdict="unknown"}
+        values: 1x310 stale
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="idle", group="*", reason="few_labels"}
+        values: 1x310 stale
+      - series: conformal_predictions_total{job="conformal-monitor", instance="a", model="idle"}
+        values: 0x330
+      - series: conformal_verdict{job="conformal-monitor", instance="a", model="stopped", group="*", verdict="unknown"}
+        values: 1x310 stale
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="stopped", group="*", reason="few_labels"}
+        values: 1x310 stale
+      - series: conformal_predictions_total{job="conformal-monitor", instance="a", model="stopped"}
+        values: 0+5x330
+      - series: conformal_labels_total{job="conformal-monitor", instance="a", model="stopped"}
+        values: 0+5x6 30x324
+    promql_expr_test:
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalTooFewLabels", alertstate="firing"})
+        eval_time: 23h50m
+        exp_samples: []
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalTooFewLabels", alertstate="firing"})
+        eval_time: 25h
+        exp_samples:
+          - {labels: '{severity="warning", model="thin", reason="few_labels"}', value: 1}
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalTooFewLabels", alertstate="firing"})
+        eval_time: 26h10m
+        exp_samples: []

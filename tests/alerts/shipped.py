@@ -1,6 +1,7 @@
 """The files under deploy/, read as Prometheus and Grafana would find them."""
 
 import json
+import re
 from pathlib import Path
 
 from ruamel.yaml import YAML
@@ -26,3 +27,23 @@ RULES = {rule["alert"]: rule for rule in _rules(load(PROMETHEUS / "rules.yml"))}
 GRAFANA_RULES = _rules(provisioning("alerting"))
 DASHBOARD = json.loads((GRAFANA / "dashboards" / "conformal-monitor.json").read_text())
 PANELS = [panel for panel in DASHBOARD["panels"] if panel["type"] != "row"]
+
+
+def _panel(title):
+    (panel,) = (panel for panel in PANELS if panel["title"] == title)
+    return panel
+
+
+def query_of(title):
+    return _panel(title)["targets"][0]["expr"]
+
+
+def words_of(title):
+    """What a panel shows for each value."""
+    options = _panel(title)["fieldConfig"]["defaults"]["mappings"][0]["options"]
+    return {int(value): shown["text"] for value, shown in options.items()}
+
+
+def filled(query, model="quiz", version=".*", group="*"):
+    values = {"model": model, "version": version, "group": group, "__rate_interval": "5m"}
+    return re.sub(r"\$(\w+)", lambda variable: values[variable[1]], query)

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from monitor.reporting.verdict import REASONS
 from tests.alerts.shipped import PROMETHEUS, RULES
 from tests.support.alertmanager import alertmanager
 from tests.support.processes import eventually
@@ -22,6 +23,10 @@ def alert(name, **labels):
     return {"alertname": name, **RULES[name]["labels"], **labels}
 
 
+def verdict(reason):
+    return alert(f"Verdict{REASONS[reason].capitalize()}", reason=reason)
+
+
 def silenced(manager, labels):
     (held,) = manager.held(**labels)
     return bool(held["status"]["inhibitedBy"])
@@ -38,6 +43,13 @@ def test_a_cause_silences_its_own_symptoms_and_not_those_elsewhere(manager):
         ("model", alert("CoverageDecay", **POOLED), alert("WeakGroup", **GROUP)),
         ("model", alert("ScoreDrift", **POOLED), alert("SetsGrowing")),
         ("model", alert("UnlistedClasses"), alert("ThresholdSaturated", **POOLED)),
+        ("model", alert("UnlistedClasses"), verdict("unrestricted")),
+        ("model", alert("UnlistedClasses"), verdict("under_target")),
+        ("model", verdict("unlisted_labels"), verdict("unrestricted")),
+        ("model", verdict("unlisted_labels"), verdict("weak_group")),
+        ("model", verdict("under_target"), verdict("weak_group")),
+        ("model", verdict("behind"), verdict("no_recent_labels")),
+        ("model", verdict("behind"), alert("TooFewLabels", reason="few_labels")),
     ]
     for number, (shared, cause, symptom) in enumerate(pairs):
         here, elsewhere = {shared: f"here-{number}"}, {shared: f"elsewhere-{number}"}
@@ -45,6 +57,14 @@ def test_a_cause_silences_its_own_symptoms_and_not_those_elsewhere(manager):
         eventually(lambda labels=symptom | here: silenced(manager, labels))
         assert not silenced(manager, cause | here), cause
         assert not silenced(manager, symptom | elsewhere), symptom
+
+
+def test_a_lesser_verdict_does_not_silence_broken(manager):
+    place = {"model": "quiz"}
+    lesser = ["refused_labels", "unmatched_labels", "unrestricted", "behind", "no_recent_labels"]
+    manager.post(*(verdict(reason) | place for reason in ["under_target", *lesser]))
+    eventually(lambda: silenced(manager, verdict("no_recent_labels") | place))
+    assert not silenced(manager, verdict("under_target") | place)
 
 
 def test_no_warning_silences_a_page(manager):

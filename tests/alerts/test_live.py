@@ -6,7 +6,16 @@ from itertools import count
 
 import pytest
 
-from tests.alerts.shipped import DASHBOARD, GRAFANA_RULES, PANELS, PROMETHEUS, RULES
+from tests.alerts.shipped import (
+    DASHBOARD,
+    GRAFANA_RULES,
+    PANELS,
+    PROMETHEUS,
+    RULES,
+    filled,
+    query_of,
+    words_of,
+)
 from tests.support.alertmanager import alertmanager
 from tests.support.processes import eventually, get
 from tests.support.prometheus import prometheus
@@ -19,15 +28,13 @@ QUERIES = {
 TROUBLE = "Refused, dropped and failed"
 
 
-def filled(query, model="quiz", version=".*", group="*"):
-    values = {"model": model, "version": version, "group": group, "__rate_interval": "5m"}
-    return re.sub(r"\$(\w+)", lambda variable: values[variable[1]], query)
-
-
 def panel(server, title, **chosen):
     """The values of a panel's first query."""
-    query = next(query for (its_title, _), query in QUERIES.items() if its_title == title)
-    return [float(series["value"][1]) for series in server.query(filled(query, **chosen))]
+    return [float(series["value"][1]) for series in server.query(filled(query_of(title), **chosen))]
+
+
+def words(server, title):
+    return [words_of(title)[value] for value in panel(server, title)]
 
 
 class Traffic:
@@ -57,7 +64,8 @@ def test_decay_reaches_the_pager_and_the_dashboard(rig):
         with prometheus(rig.folder, [monitor.url], **wiring) as server:
             traffic.send("quiz", "law", 600, miss_every=10)
             monitor.until(lambda: server.value("sum(conformal_labels_total)") == 600)
-            assert panel(server, "Promise") == [0]
+            monitor.until(lambda: words(server, "Promise") == ["Kept"])
+            assert words(server, "Verdict") == ["Kept"]
             assert grafana_alerts(server) == set()
 
             traffic.send("quiz", "law", 400, miss_every=2)
@@ -96,7 +104,8 @@ def test_decay_reaches_the_pager_and_the_dashboard(rig):
 
             monitor.kill()
             eventually(lambda: "ConformalMonitorDown" in grafana_alerts(server))
-            assert panel(server, "Monitors") == [0]
+            assert words(server, "Monitors") == ["Not reading"]
+            assert words(server, "Promise") == ["Unknown"]
             assert "ConformalCoverageDecay" in grafana_alerts(server)
 
 
@@ -113,7 +122,7 @@ def check_names(server, scrape):
     assert set(re.findall(r"conformal_\w+", " ".join(queries))) <= scraped
     for selector in set(re.findall(r"conformal_\w+\{.*?\}", " ".join(queries))):
         # This monitor is not in every state, and its counters have no pooled group.
-        any_state = re.sub(r'(status|task|groups)=~?".*?"', r'\1=~".+"', selector)
+        any_state = re.sub(r'(status|task|groups|verdict|reason)=~?".*?"', r'\1=~".+"', selector)
         assert server.query(any_state.replace('group="*"', 'group=~".+"')), selector
 
 
@@ -124,10 +133,16 @@ def check_dashboard(server):
             expected = title != TROUBLE or legend.startswith("refused")
             assert bool(values) == expected, (title, legend, group)
             assert not any(map(math.isnan, values)), (title, legend, group)
-    assert (panel(server, "Promise"), panel(server, "Monitors")) == ([1], [1])
+    assert words(server, "Promise") == words(server, "Verdict") == ["Broken"]
+    assert words(server, "Monitors") == ["Reading"]
+    reasons = [each["metric"] for each in server.query(filled(query_of("Reasons")))]
+    assert {(r["model"], r["shadow"]) for r in reasons if r["reason"] == "coverage_alarm"} == {
+        ("quiz", "false"),
+        ("trial", "true"),
+    }
     assert sorted(panel(server, "Worst groups")) == pytest.approx([0.5, 0.74])
     assert panel(server, "Set size") == pytest.approx([1])
-    assert panel(server, "Traffic", group="nobody") == panel(server, "Promise", version="v2") == []
+    assert panel(server, "Traffic", group="nobody") == panel(server, "Verdict", version="v2") == []
 
     choices = {}
     for variable in DASHBOARD["templating"]["list"]:

@@ -6,12 +6,18 @@ import sys
 from collections import defaultdict
 
 from deploy.generate.files import render
+from monitor.reporting.verdict import REASONS
 from tests.alerts.shipped import PROMETHEUS, ROOT, RULES, load
 
 
 def run(*command):
     done = subprocess.run(command, capture_output=True, text=True, cwd=ROOT)
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def runbook_sections(heading):
+    runbook = (ROOT / "docs" / "runbook.md").read_text()
+    return dict(re.findall(rf"^### {heading}\n((?:(?!#).*\n)*)", runbook, re.MULTILINE))
 
 
 def test_the_generated_files_are_current():
@@ -59,10 +65,27 @@ def test_only_a_broken_promise_or_a_blind_monitor_pages():
 
 
 def test_every_rule_links_to_its_own_complete_section_of_the_runbook():
-    runbook = (ROOT / "docs" / "runbook.md").read_text()
-    sections = dict(re.findall(r"^### (\w+)\n((?:(?!#).*\n)*)", runbook, re.MULTILINE))
+    sections = runbook_sections(r"(\w+)")
     assert set(sections) == set(RULES)
     for name, rule in RULES.items():
         assert rule["annotations"]["runbook_url"] == f"docs/runbook.md#{name.lower()}"
         opening = {"critical": "**Pages**", "warning": "**Warns**"}[rule["labels"]["severity"]]
         assert all(part in sections[name] for part in (opening, "**Look**", "**Do**")), name
+
+
+def test_every_reason_has_a_complete_section_of_the_runbook():
+    sections = runbook_sections(r"`(\w+)`")
+    assert set(sections) == set(REASONS)
+    for code, verdict in REASONS.items():
+        parts = (f"**{verdict.capitalize()}.**", "**Look**", "**Do**")
+        assert all(part in sections[code] for part in parts), code
+
+
+def test_every_reason_but_the_one_that_pages_is_in_one_warning():
+    watched = [
+        code
+        for rule in RULES.values()
+        if rule["labels"]["severity"] == "warning"
+        for code in re.findall(r'conformal_verdict_reason\{.*?reason="(\w+)"', rule["expr"])
+    ]
+    assert sorted(watched) == sorted(set(REASONS) - {"coverage_alarm"})

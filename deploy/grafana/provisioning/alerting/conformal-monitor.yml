@@ -244,6 +244,259 @@ groups:
           summary: The predictions of {{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }}{{ if ne $labels.group "*" }} (group "{{ $labels.group }}"){{ end }} have shifted
           runbook_url: docs/runbook.md#conformalinputdrift
   - orgId: 1
+    name: conformal-verdicts
+    folder: Conformal monitor
+    interval: 30s
+    rules:
+      - uid: ConformalVerdictBroken
+        title: ConformalVerdictBroken
+        condition: C
+        data:
+          - refId: A
+            datasourceUid: conformal-prometheus
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: A
+              expr: |-
+                max by (model, model_version, reason) (
+                  (
+                    last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="under_target"}[5m])
+                    and on (model, model_version) last_over_time(conformal_verdict{job="conformal-monitor", group="*", verdict="broken"}[5m])
+                    unless on (model, model_version, group) ALERTS{alertname=~"Conformal(CoverageDecay|ShadowCoverageDecay|ThresholdBounded|TargetUnreachable)", alertstate="firing"}
+                  )
+                  or (
+                    last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="weak_group"}[5m])
+                    and on (model, model_version) last_over_time(conformal_verdict{job="conformal-monitor", group="*", verdict="broken"}[5m])
+                    unless on (model, model_version) ALERTS{alertname=~"Conformal(CoverageDecay|ShadowCoverageDecay|ThresholdBounded|TargetUnreachable)", alertstate="firing"}
+                  )
+                )
+                unless on (model, model_version) (
+                  last_over_time(conformal_version_in_use{job="conformal-monitor"}[5m]) == 0
+                  and on (model) last_over_time(conformal_version_in_use{job="conformal-monitor"}[5m]) == 1
+                )
+              instant: true
+              range: false
+          - refId: B
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: B
+              type: math
+              expression: is_number($A) || is_nan($A) || is_inf($A)
+          - refId: C
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: C
+              type: threshold
+              expression: B
+              conditions:
+                - evaluator:
+                    type: gt
+                    params:
+                      - 0
+        noDataState: OK
+        execErrState: Error
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: '{{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }} is not keeping its promise: {{ $labels.reason }}'
+          runbook_url: docs/runbook.md#conformalverdictbroken
+      - uid: ConformalVerdictDoubtful
+        title: ConformalVerdictDoubtful
+        condition: C
+        data:
+          - refId: A
+            datasourceUid: conformal-prometheus
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: A
+              expr: |-
+                max by (model, model_version, reason) (
+                  (
+                    last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="unlisted_labels"}[5m])
+                    unless on (model, model_version) ALERTS{alertname=~"Conformal(UnlistedClasses)", alertstate="firing"}
+                  )
+                  or (
+                    last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="refused_labels"}[5m])
+                    unless on (instance) ALERTS{alertname=~"Conformal(RecordsRefused)", alertstate="firing"}
+                  )
+                  or (
+                    last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="unmatched_labels"}[5m])
+                    unless on (instance) ALERTS{alertname=~"Conformal(JoinRateFalling)", alertstate="firing"}
+                  )
+                  or (
+                    last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="unrestricted"}[5m])
+                    unless on (model, model_version, group) ALERTS{alertname=~"Conformal(ThresholdSaturated|TargetUnreachable)", alertstate="firing"}
+                  )
+                )
+                unless on (model, model_version) (
+                  last_over_time(conformal_version_in_use{job="conformal-monitor"}[5m]) == 0
+                  and on (model) last_over_time(conformal_version_in_use{job="conformal-monitor"}[5m]) == 1
+                )
+              instant: true
+              range: false
+          - refId: B
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: B
+              type: math
+              expression: is_number($A) || is_nan($A) || is_inf($A)
+          - refId: C
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: C
+              type: threshold
+              expression: B
+              conditions:
+                - evaluator:
+                    type: gt
+                    params:
+                      - 0
+        noDataState: OK
+        execErrState: Error
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: 'The coverage of {{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }} is not to be relied on: {{ $labels.reason }}'
+          runbook_url: docs/runbook.md#conformalverdictdoubtful
+      - uid: ConformalVerdictUnknown
+        title: ConformalVerdictUnknown
+        condition: C
+        data:
+          - refId: A
+            datasourceUid: conformal-prometheus
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: A
+              expr: |-
+                max by (model, model_version, reason) (
+                  (
+                    last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="behind"}[5m])
+                    unless on (instance) ALERTS{alertname=~"Conformal(MonitorStuck|ShadowMonitorDown|BrokerUnreachable|TopicMissing|Lagging)", alertstate="firing"}
+                  )
+                  or (
+                    last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="no_recent_labels"}[5m])
+                    and on (model, model_version) last_over_time(conformal_verdict{job="conformal-monitor", group="*", verdict="unknown"}[5m])
+                    and on (model, model_version) sum by (model, model_version) (increase(conformal_predictions_total{job="conformal-monitor"}[1d])) > 0
+                    unless on (instance) ALERTS{alertname=~"Conformal(MonitorStuck|ShadowMonitorDown|BrokerUnreachable|TopicMissing|Lagging)", alertstate="firing"}
+                    unless on (model) ALERTS{alertname=~"Conformal(LabelsStopped)", alertstate="firing"}
+                  )
+                )
+                unless on (model, model_version) (
+                  last_over_time(conformal_version_in_use{job="conformal-monitor"}[5m]) == 0
+                  and on (model) last_over_time(conformal_version_in_use{job="conformal-monitor"}[5m]) == 1
+                )
+              instant: true
+              range: false
+          - refId: B
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: B
+              type: math
+              expression: is_number($A) || is_nan($A) || is_inf($A)
+          - refId: C
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: C
+              type: threshold
+              expression: B
+              conditions:
+                - evaluator:
+                    type: gt
+                    params:
+                      - 0
+        noDataState: OK
+        execErrState: Error
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: 'It is not known whether {{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }} keeps its promise: {{ $labels.reason }}'
+          runbook_url: docs/runbook.md#conformalverdictunknown
+      - uid: ConformalTooFewLabels
+        title: ConformalTooFewLabels
+        condition: C
+        data:
+          - refId: A
+            datasourceUid: conformal-prometheus
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: A
+              expr: |-
+                max by (model, model_version, reason) (
+                  (
+                    last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="few_labels"}[5m])
+                    and on (model, model_version) last_over_time(conformal_verdict{job="conformal-monitor", group="*", verdict="unknown"}[5m])
+                    and on (model, model_version) sum by (model, model_version) (increase(conformal_predictions_total{job="conformal-monitor"}[1d])) > 0
+                    unless on (instance) ALERTS{alertname=~"Conformal(MonitorStuck|ShadowMonitorDown|BrokerUnreachable|TopicMissing|Lagging)", alertstate="firing"}
+                    unless on (model) ALERTS{alertname=~"Conformal(LabelsStopped)", alertstate="firing"}
+                  )
+                )
+                unless on (model, model_version) (
+                  last_over_time(conformal_version_in_use{job="conformal-monitor"}[5m]) == 0
+                  and on (model) last_over_time(conformal_version_in_use{job="conformal-monitor"}[5m]) == 1
+                )
+              instant: true
+              range: false
+          - refId: B
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: B
+              type: math
+              expression: is_number($A) || is_nan($A) || is_inf($A)
+          - refId: C
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: C
+              type: threshold
+              expression: B
+              conditions:
+                - evaluator:
+                    type: gt
+                    params:
+                      - 0
+        noDataState: OK
+        execErrState: Error
+        for: 24h
+        labels:
+          severity: warning
+        annotations:
+          summary: For a day, {{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }} has had too few labels to show whether it keeps its promise
+          runbook_url: docs/runbook.md#conformaltoofewlabels
+  - orgId: 1
     name: conformal-outputs
     folder: Conformal monitor
     interval: 30s
