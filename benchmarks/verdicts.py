@@ -104,7 +104,8 @@ def late_misses(bench: Bench) -> Iterator[Result]:
                 pages += sum(at >= start for at in loop.paged_at)
             yield Result(
                 f"{name}; `label_wait: {wait}`",
-                f"{np.mean([run.coverage for run in runs]):.3f}; worst {min(run.worst_block() for run in runs):.3f}; "
+                f"{np.mean([run.coverage for run in runs]):.3f}; "
+                f"worst {min(run.worst_block() for run in runs):.3f}; "
                 f"{max(run.infinite_share for run in runs):.1%} at Infinity; {pages} pages",
             )
 

@@ -76,11 +76,8 @@ def test_one_weak_group_among_200_is_named_and_breaks_the_model_only_if_promised
     # Its misses are spread among labels of the others, so that the average is on target.
     for _ in range(200):
         loop.run(loop.rng.random(40) * 0.9 / 0.9075, groups=loop.rng.choice(names[1:], 40).tolist())
-        finding = (
-            covering(loop, 0.6, 1, "g0")
-            if loop.served > 8150
-            else loop.run(loop.rng.random(1) * 1.5, groups=["g0"])
-        )
+        loop.run(loop.rng.random(1) * 0.9 / 0.6, groups=["g0"])
+    finding = verdict_of(loop.model, loop.now)
     assert finding.verdict == ("broken" if is_promised else "kept")
     assert "'g0' at 0." in finding.reasons["weak_group"]
     findings = findings_of(loop.model, loop.now)

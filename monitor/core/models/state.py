@@ -64,6 +64,8 @@ class ModelState(Struct):
     """Oldest first: when each was replaced, and its value."""
     delays: DelayWatch = field(default_factory=DelayWatch)
     losses: LabelLosses = field(default_factory=LabelLosses)
+    retirements: list[tuple[str, float, float]] = field(default_factory=list)
+    """The latest retired versions: each one's name, its first label's time, and when it retired."""
 
     @classmethod
     def blank(cls, config: ModelConfig, epoch: str) -> Self:

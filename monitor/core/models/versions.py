@@ -13,6 +13,7 @@ from monitor.core.packing import pack, unpack
 from monitor.formats.events import OVERFLOW, POOLED
 
 _IDLE_ENOUGH_TO_REPLACE_SECONDS = 3600
+_RETIREMENTS_KEPT = 200
 
 
 class Versions:
@@ -51,6 +52,8 @@ class Versions:
         time = fact.time if isinstance(fact, Judged) else fact.judged_at
         for version in map(self._state.versions.get, (fact.version, OVERFLOW)):
             if version is not None and version.pooled.has_counted(time):
+                if version.name != fact.version and self._was_retired(fact.version, time):
+                    break
                 if not version.groups:
                     return version, [version.pooled]
                 groups = filter(None, map(version.groups.get, (fact.group, OVERFLOW)))
@@ -70,6 +73,12 @@ class Versions:
         for name in idle:
             self._retire(name, time)
         return bool(idle)
+
+    def _was_retired(self, name: str, label_time: float | None) -> bool:
+        return label_time is not None and any(
+            name == retired and first <= label_time <= last
+            for retired, first, last in self._state.retirements
+        )
 
     def _add_version(self, name: str, time: float) -> Version:
         versions = self._state.versions
@@ -114,7 +123,11 @@ class Versions:
         state = self._state
         for incident in [each for each in state.incidents.open if each.model_version == name]:
             state.incidents.clear(incident, state.predictions, time)
-        state.retired = state.retired.plus(state.versions.pop(name).pooled.tally)
+        pooled = state.versions.pop(name).pooled
+        state.retired = state.retired.plus(pooled.tally)
+        if pooled.first_label_at is not None:
+            state.retirements.append((name, pooled.first_label_at, time))
+            del state.retirements[:-_RETIREMENTS_KEPT]
 
 
 def _short_hash(identity: str) -> str:

@@ -31,9 +31,12 @@ def test_corrections_leave_the_threshold_where_the_right_labels_would_have(
     wrong_label, labels_between
 ):
     wrong, right = (corrected({}, label, labels_between, 0) for label in (wrong_label, "A"))
-    print(f"{wrong:.4f} {right:.4f}")
     # Outputs served meanwhile were really different, so allow the level's own wander, twice over.
-    assert wrong == pytest.approx(right, abs=2 * math.sqrt(0.005 * 0.09 / 2))
+    wander = 2 * math.sqrt(0.005 * 0.09 / 2)
+    # False hits let the level rise by alpha, so up to 2 alpha of them really missed. That debt is
+    # repaid over 1,000 labels, and the level's own error is then not known either.
+    debt = 200 * 0.2 / 1000 + wander if wrong_label == "best" else 0
+    assert right - wander <= wrong <= right + wander + debt
 
 
 def test_corrections_do_not_throw_a_served_feedback_controller_to_the_other_extreme():
@@ -68,6 +71,7 @@ STEPS = st.one_of(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=250)
 @given(st.lists(STEPS, min_size=25, max_size=60))
 def test_misses_stay_between_zero_and_the_labels_whatever_the_revisions_silence_and_restarts(steps):

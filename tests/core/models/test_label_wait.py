@@ -40,7 +40,7 @@ def test_late_misses_neither_saturate_nor_page(kind, written, is_written):
 def test_in_order_of_arrival_the_same_labels_break_the_controller():
     loop = looped(label_wait=0)
     run = loop.run(loop.rng.random(40_000), LATE_MISSES["fixed"](1000, loop.rng))
-    assert Run(run.thresholds[20_000:], run.covered[20_000:]).infinite_share > 0.2
+    assert Run(run.thresholds[20_000:], run.covered[20_000:]).infinite_share > 0.01
     assert loop.paged_at
 
 

@@ -51,7 +51,10 @@ def test_plan_refuses_what_it_cannot_answer(arguments):
 
 
 def test_calibrate_reports_the_beta_interval_and_warns_of_useless_sets(tmp_path):
-    rows = [{"id": number, "probs": [0.25] * 4, "label": number % 4} for number in range(99)]
+    rows = [
+        {"id": n, "probs": [0.25 + n / 1e5, 0.25, 0.25, 0.25 - n / 1e5], "label": 3}
+        for n in range(99)
+    ]
     done = cli("calibrate", write_rows(tmp_path / "rows.jsonl", rows))
     (entry,) = json.loads(done.stdout)["models"]["default"]["thresholds"]
     assert entry["coverage_interval"] == pytest.approx(beta(90, 10).interval(0.95))
