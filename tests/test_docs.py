@@ -15,6 +15,7 @@ import pytest
 from monitor.adapters.config_file import load_config
 from monitor.formats.errors import Reason
 from monitor.formats.events import Kind
+from monitor.reporting.verdict import REASONS
 from tests.support.core import Core, config_of
 
 ROOT = Path(__file__).parents[1]
@@ -102,7 +103,11 @@ def test_the_documented_review_corrects_the_judge():
 
 @pytest.mark.parametrize(
     ("tag", "key", "seconds"),
-    [("silence", "assume_correct_after", 3600), ("batches", "label_batch", 600)],
+    [
+        ("wait", "label_wait", 5 * 3600),
+        ("silence", "assume_correct_after", 3600),
+        ("batches", "label_batch", 600),
+    ],
 )
 def test_the_documented_label_settings_load(tmp_path, tag, key, seconds):
     (tmp_path / "monitor.yaml").write_text(tagged("labels.md", tag))
@@ -112,3 +117,10 @@ def test_the_documented_label_settings_load(tmp_path, tag, key, seconds):
 def test_every_reason_is_documented():
     page = (ROOT / "docs" / "events.md").read_text()
     assert [reason for reason in Reason if f"`{reason.value}`" not in page] == []
+
+
+def test_every_reason_of_a_verdict_is_documented_under_its_verdict():
+    rows = re.findall(
+        r"^\| `(\w+)` \| `(\w+)` \|", (ROOT / "docs" / "verdicts.md").read_text(), re.MULTILINE
+    )
+    assert rows == [(verdict.value, code) for code, verdict in REASONS.items()]
