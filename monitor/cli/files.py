@@ -4,7 +4,7 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Annotated
 
@@ -96,6 +96,8 @@ def replay(
 
     if labels is not None and label_delay:
         raise ConfigError("--label-delay is for one file; two files are merged by their `ts`")
+    if report and trace and report.resolve() == trace.resolve() and not report.is_char_device():
+        raise ConfigError("--report and --trace name the same file")
     stderr = terminal.console(stderr=True)
     with ExitStack() as stack:
         progress = stack.enter_context(terminal.progress_bar(stderr))
@@ -138,6 +140,7 @@ def replay(
                 else f"with labels {label_delay:,} predictions late"
             )
             page.write(comparison.html(file.name, timing, summary).encode())
+            page.flush()  # So that a full disk is met before the trace takes its place.
     if as_json:
         _print(dumps(summary))
     else:
@@ -157,13 +160,12 @@ def _configured(
     return load_config(path), rows
 
 
-def _create(path: Path, inputs: tuple[Path | None, ...]) -> IO[bytes]:
+def _create(path: Path, inputs: tuple[Path | None, ...]) -> AbstractContextManager[IO[bytes]]:
+    from monitor.adapters.output_file import output_file
+
     if path.resolve() in {each.resolve() for each in inputs if each is not None}:
         raise ConfigError(f"{path} is an input, and would be overwritten")
-    try:
-        return path.open("wb")
-    except OSError as error:
-        raise Failure(f"cannot write {path}: {error.strerror}") from None
+    return output_file(path)
 
 
 def _print(json: bytes) -> None:
