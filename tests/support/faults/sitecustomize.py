@@ -1,0 +1,32 @@
+"""Python imports this at start, in a monitor whose environment is `with_faults()`."""
+
+import os
+import sys
+import time
+from importlib import import_module
+from pathlib import Path
+from types import SimpleNamespace
+
+from monitor.core.ingest.ingest import Ingest
+from monitor.reporting import health
+
+FOLDER = Path(sys.argv[-1]).parent  # The last argument is the config file.
+take_record = Ingest.take_record
+
+
+def take_record_late(*arguments):
+    if (FOLDER / "slow").exists():
+        time.sleep(0.2)
+    while (FOLDER / "stuck").exists():
+        time.sleep(0.05)
+    take_record(*arguments)
+
+
+def clock():
+    return time.time() + 86400 * (FOLDER / "tomorrow").exists()
+
+
+Ingest.take_record = take_record_late
+health.STUCK_AFTER_SECONDS = health.BEHIND_AFTER_SECONDS = float(os.environ["FAULTS_PATIENCE"])
+runner = import_module(f"monitor.runners.{'cluster' if 'cluster' in sys.argv else 'service'}.run")
+runner.time = SimpleNamespace(time=clock, monotonic=time.monotonic, sleep=time.sleep)
