@@ -113,7 +113,7 @@ def replay(
         if report is not None:
             page, comparison = (
                 stack.enter_context(_create(report, inputs=(file, labels, config))),
-                Report(run, settings),
+                Report(run, settings, stack),
             )
         if trace is not None:
             out = stack.enter_context(_create(trace, inputs=(file, labels, config)))
@@ -134,12 +134,7 @@ def replay(
         if summary["sorted_label_runs"]:
             stderr.print(f"warning: {SORTED_LABELS}", soft_wrap=True)
         if report is not None:
-            timing = (
-                "with labels as late as they came"
-                if labels
-                else f"with labels {label_delay:,} predictions late"
-            )
-            page.write(comparison.html(file.name, timing, summary).encode())
+            page.write(comparison.html(file.name, label_delay, view, summary).encode())
             page.flush()  # So that a full disk is met before the trace takes its place.
     if as_json:
         _print(dumps(summary))

@@ -5,7 +5,9 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from monitor.formats.errors import printable
-from monitor.reporting.wording import ALARM_NAMES, direction, number, ratio
+from monitor.formats.events import OVERFLOW, POOLED
+from monitor.reporting.pages.text import date, sentence
+from monitor.reporting.wording import ALARM_NAMES, HEADLINES, direction, duration, number, ratio
 
 _templates = Environment(
     loader=PackageLoader("monitor.reporting.pages"),
@@ -13,14 +15,20 @@ _templates = Environment(
     undefined=StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
+    auto_reload=False,
 )
 _templates.filters |= {
     "number": number,
     "ratio": ratio,
     "text": printable,
+    "sentence": sentence,
+    "date": date,
+    "duration": duration,
     "alarm": ALARM_NAMES.get,
+    "headline": HEADLINES.get,
     "direction": direction,
 }
+_templates.globals |= {"OVERFLOW": OVERFLOW, "POOLED": POOLED}
 
 
 def render(template: str, **values: Any) -> str:

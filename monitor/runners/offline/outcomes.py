@@ -1,102 +1,174 @@
-"""Coverage and size statistics for the replay report, kept in bounded memory."""
+"""What each way of setting the threshold served for each prediction, and what its label said.
+
+The report reads them in the order served, since in order of arrival late misses would look like an
+outage. They are kept in a temporary database, so that memory stays flat however long the log.
+"""
 
 import math
-from bisect import bisect_left
-from collections import defaultdict
-from dataclasses import dataclass
+import sqlite3
+from collections.abc import Iterator
+from itertools import groupby
+from operator import itemgetter
+from typing import NamedTuple
 
-from monitor.config import ModelConfig
-from monitor.core.facts import Judged, Revised
-from monitor.core.join.entries import Row
-from monitor.formats.events import OVERFLOW
+from monitor.core.facts import Judged, Predicted, Revised
+from monitor.core.models.model import Model
+from monitor.formats.events import OVERFLOW, POOLED
+from monitor.formats.thresholds import Status
 
-_FIRST_STRETCH = 125
-_MOST_STRETCHES = 80
+MAIN = "served"
+"""The way of the engine that runs the config as written."""
+
+_SCHEMA = """
+PRAGMA journal_mode = OFF;
+PRAGMA cache_size = -32000;
+CREATE TABLE prediction (
+    model TEXT, place INTEGER, key INTEGER, time REAL, version TEXT, grp TEXT,
+    id TEXT, delay REAL, labelled_at INTEGER,
+    PRIMARY KEY (model, place)) WITHOUT ROWID;
+CREATE INDEX by_key ON prediction (key);
+CREATE TABLE output (
+    model TEXT, place INTEGER, way TEXT, size REAL, is_unrestricted INTEGER, is_warm_up INTEGER,
+    covered INTEGER, weight REAL,
+    PRIMARY KEY (model, place, way)) WITHOUT ROWID;
+"""
+_JOINED = "prediction JOIN output USING (model, place)"
+_LABELS = f"{_JOINED} WHERE model = :model AND way = '{MAIN}' AND covered IS NOT NULL"
+_OF_STREAM = f"{_LABELS} AND version = :version AND :group IN (grp, '{POOLED}')"
 
 
-@dataclass(slots=True)
-class Cell:
-    """Weighted sums of coverage and output size, over some labels."""
+class Output(NamedTuple):
+    """What one way served for one prediction."""
 
-    labels: int = 0
-    weight: float = 0.0
-    weight_squares: float = 0.0
-    covered: float = 0.0
-    sized: float = 0.0
-    size_sum: float = 0.0
-    unrestricted: int = 0
+    size: float
+    is_unrestricted: bool
+    is_warm_up: bool
+    covered: bool | None
+    """None without a label."""
+    weight: float
 
-    def add(self, fact: Judged | Revised, row: Row) -> None:
-        if isinstance(fact, Revised):
-            for outcome, sign in ((fact.before, -1), (fact.after or fact.before, 1)):
-                self.covered += sign * fact.before.weight * outcome.covered
+
+class Prediction(NamedTuple):
+    """One prediction, with its output by each way."""
+
+    place: int
+    """Among the model's predictions, from 1."""
+    time: float
+    group: str
+    outputs: dict[str, Output]
+
+
+class Label(NamedTuple):
+    """One judged output of the main engine."""
+
+    id: str
+    covered: bool
+    weight: float
+
+
+class StreamName(NamedTuple):
+    """As the summary names it."""
+
+    model: str
+    version: str
+    group: str
+
+
+class Outcomes:
+    """The main engine must take each prediction before the others do."""
+
+    def __init__(self) -> None:
+        self._db = sqlite3.connect("")
+        self._db.executescript(_SCHEMA)
+        self._place = 0
+
+    def close(self) -> None:
+        self._db.close()
+
+    def add_prediction(self, way: str, model: Model, fact: Predicted) -> None:
+        """Call it once the model has applied the fact."""
+        if way == MAIN:
+            self._place = model.state.predictions
+            self._db.execute(
+                "INSERT INTO prediction VALUES (?, ?, ?, ?, ?, ?, NULL, NULL, NULL)",
+                (fact.model, self._place, _key(fact), fact.time, *_stream_of(model, fact)),
+            )
+        status = model.serving(fact.version, fact.group).status
+        is_warm_up = fact.assumed and status is Status.WARMING_UP
+        self._db.execute(
+            "INSERT OR IGNORE INTO output VALUES (?, ?, ?, ?, ?, ?, NULL, 1)",
+            (fact.model, self._place, way, fact.size, fact.unrestricted, is_warm_up),
+        )
+
+    def add_label(self, way: str, model: Model, fact: Judged | Revised, event_id: str) -> None:
+        outcome = fact if isinstance(fact, Judged) else fact.after
+        if outcome is None:
             return
-        self.labels += 1
-        self.weight += fact.weight
-        self.weight_squares += fact.weight**2
-        self.covered += fact.weight * fact.covered
-        self.unrestricted += row.threshold == math.inf
-        if row.size < math.inf:
-            self.sized += fact.weight
-            self.size_sum += fact.weight * row.size
-
-    def __add__(self, other: "Cell") -> "Cell":
-        return Cell(
-            *(getattr(self, name) + getattr(other, name) for name in self.__dataclass_fields__)
+        # An id can be used again once it has expired.
+        latest = "SELECT max(place) FROM prediction WHERE key = ?"
+        (place,) = self._db.execute(latest, (_key(fact),)).fetchone()
+        self._db.execute(
+            "UPDATE output SET covered = ?, weight = ? WHERE model = ? AND place = ? AND way = ?",
+            (outcome.covered, outcome.weight, fact.model, place, way),
         )
+        if way == MAIN and isinstance(fact, Judged):
+            self._db.execute(
+                "UPDATE prediction SET id = ?, delay = ? - time, labelled_at = ? "
+                "WHERE model = ? AND place = ?",
+                (event_id, fact.time, model.state.predictions, fact.model, place),
+            )
 
-    @property
-    def coverage(self) -> float:
-        return self.covered / self.weight
-
-    @property
-    def mean_size(self) -> float | None:
-        return self.size_sum / self.sized if self.sized else None
-
-    def is_under(self, target: float) -> bool:
-        """Whether coverage is three standard errors under target: a wide margin, as cells are many."""
-        return (
-            self.coverage
-            < target - 3 * math.sqrt(target * (1 - target) * self.weight_squares) / self.weight
+    def predictions(self, model: str) -> Iterator[Prediction]:
+        """In the order served."""
+        rows = self._db.execute(
+            "SELECT place, time, grp, way, size, is_unrestricted, is_warm_up, covered, weight "
+            f"FROM {_JOINED} WHERE model = ? ORDER BY place",
+            (model,),
         )
+        for (place, time, group), outputs in groupby(rows, itemgetter(0, 1, 2)):
+            yield Prediction(place, time, group, {row[3]: Output(*row[4:]) for row in outputs})
+
+    def place_of_earlier_label(
+        self, stream: StreamName, back: int, predictions: int, served_by: float
+    ) -> int:
+        """Where the `back` latest labels begin, of those that had come by so many predictions."""
+        found = self._db.execute(
+            f"SELECT place FROM {_OF_STREAM} AND place <= :predictions AND time <= :time "
+            "AND labelled_at <= :predictions ORDER BY place DESC LIMIT 1 OFFSET :back",
+            stream._asdict() | {"predictions": predictions, "time": served_by, "back": back - 1},
+        ).fetchone()
+        return int(found[0]) if found else 1
+
+    def labels(self, stream: StreamName, first: int, last: float = math.inf) -> Iterator[Label]:
+        """Those of the predictions between two places, in the order served."""
+        rows = self._db.execute(
+            f"SELECT id, covered, weight FROM {_OF_STREAM} "
+            "AND place BETWEEN :first AND :last ORDER BY place",
+            stream._asdict() | {"first": first, "last": last},
+        )
+        return (Label(*row) for row in rows)
+
+    def delay(self, model: str, covered: bool, share: float) -> float | None:
+        """The seconds within which this share of hits, or of misses, was labelled."""
+        # An output at Infinity could not miss, so it would pass a late complaint for a hit.
+        chosen = f"{_LABELS} AND covered = :covered AND NOT is_unrestricted"
+        values = {"model": model, "covered": covered}
+        (count,) = self._db.execute(f"SELECT count(*) FROM {chosen}", values).fetchone()
+        found = self._db.execute(
+            f"SELECT delay FROM {chosen} ORDER BY delay LIMIT 1 OFFSET :rank",
+            values | {"rank": math.ceil(share * count) - 1},
+        ).fetchone()
+        return float(found[0]) if found else None
 
 
-class Outcome:
-    """The results of one way of setting thresholds: by stretch of labels, by group and by size."""
+def _key(fact: Predicted | Judged | Revised) -> int:
+    """A prediction's fact has no id, but `tiebreak` is 53 bits of the id's hash."""
+    return hash((fact.model, fact.version, fact.tiebreak))
 
-    def __init__(self, config: ModelConfig) -> None:
-        self._config = config
-        self.stretch = _FIRST_STRETCH
-        self.stretches: list[Cell] = []
-        self.by_group: dict[str, Cell] = defaultdict(Cell)
-        self.by_size: dict[int, Cell] = defaultdict(Cell)
 
-    def add(self, fact: Judged | Revised, row: Row) -> None:
-        """Count a label. A revised label counts in the stretch in which the revision arrives."""
-        stretches = self.stretches
-        if isinstance(fact, Judged) and (not stretches or stretches[-1].labels == self.stretch):
-            if len(stretches) == _MOST_STRETCHES:
-                stretches[:] = [a + b for a, b in zip(stretches[::2], stretches[1::2], strict=True)]
-                self.stretch *= 2
-            stretches.append(Cell())
-        known = row.group in self.by_group or len(self.by_group) < self._config.max_groups
-        stretches[-1].add(fact, row)
-        self.by_group[row.group if known else OVERFLOW].add(fact, row)
-        self.by_size[bisect_left(self._config.task.size_buckets, row.size)].add(fact, row)
-
-    @property
-    def total(self) -> Cell:
-        return sum(self.stretches, Cell())
-
-    @property
-    def whole_stretches(self) -> list[tuple[int, Cell]]:
-        """The complete stretches, each with the number of its last label."""
-        return [
-            (at * self.stretch, cell)
-            for at, cell in enumerate(self.stretches, 1)
-            if cell.labels == self.stretch
-        ]
-
-    @property
-    def worst_stretch(self) -> float | None:
-        return min((cell.coverage for _, cell in self.whole_stretches), default=None)
+def _stream_of(model: Model, fact: Predicted) -> tuple[str, str]:
+    """The version and the group that counted it, which past a cap are not its own."""
+    versions = model.state.versions
+    name = fact.version if fact.version in versions else OVERFLOW
+    groups = versions[name].groups
+    return name, fact.group if not groups or fact.group in groups else OVERFLOW

@@ -4,7 +4,7 @@ import heapq
 import math
 import tempfile
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, suppress
 from itertools import chain, islice
 from pathlib import Path
@@ -14,10 +14,11 @@ from monitor.adapters.readers.rows import FileRow
 from monitor.adapters.store import Store
 from monitor.config import Config
 from monitor.core.engine import Engine
-from monitor.core.facts import Judged, Revised
+from monitor.core.facts import Fact, Judged, Predicted, Revised
 from monitor.core.ingest.ingest import Refused
 from monitor.core.join.entries import Row
 from monitor.core.models.commit import Models
+from monitor.core.models.model import Model
 from monitor.formats.errors import ConfigError, Reason, Refusal
 from monitor.formats.events import CLOCK_SKEW_SECONDS, Kind, has_answer, read_time
 from monitor.formats.wire import Fields
@@ -31,6 +32,20 @@ _ROWS_TO_FIND_A_TIME = 100
 
 
 Feed = Callable[[Engine, Kind, Fields, float], None]
+
+
+class _WatchedModels(Models):
+    """Calls its watchers with each prediction, once that is applied."""
+
+    def __init__(self, by_name: Mapping[str, Model]) -> None:
+        super().__init__(by_name)
+        self.watchers: list[Callable[[Predicted], None]] = []
+
+    def apply(self, fact: Fact) -> None:
+        super().apply(fact)
+        if self.watchers and isinstance(fact, Predicted):
+            for watch in self.watchers:
+                watch(fact)
 
 
 class Replay:
@@ -51,6 +66,11 @@ class Replay:
         """Add an engine for comparison. `feed` passes it each event that the main engine accepts."""
         self._others.append((self._open(config), feed))
         return self._others[-1][0]
+
+    def watch_predictions(self, engine: Engine, watch: Callable[[Predicted], None]) -> None:
+        """`engine` is the main one, or one that was added."""
+        assert isinstance(engine.models, _WatchedModels)
+        engine.models.watchers.append(watch)
 
     def trace_to(self, write: Callable[[Fields], object]) -> None:
         def trace(fact: Judged | Revised, event_id: str, row: Row) -> None:
@@ -193,7 +213,9 @@ class Replay:
         folder = self._stack.enter_context(tempfile.TemporaryDirectory(prefix="conformal-replay-"))
         store = Store(Path(folder), durable=False)
         self._stack.callback(store.close)
-        self._stores.append((Engine(config, Models(fresh_models(config)), store, self._now), store))
+        self._stores.append(
+            (Engine(config, _WatchedModels(fresh_models(config)), store, self._now), store)
+        )
         return self._stores[-1][0]
 
 

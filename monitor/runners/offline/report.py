@@ -1,64 +1,122 @@
-"""`replay --report`: frozen, rolling and adaptive thresholds side by side on one log."""
+"""`replay --report`: the verdicts, the three rules side by side on one log, and advice."""
 
-from contextlib import suppress
+import json
+import re
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
+from functools import partial
+from itertools import pairwise
 
-from monitor.config import Config, ModelConfig
+from monitor.config import Config
 from monitor.core.engine import Engine
-from monitor.core.facts import Judged, Revised
+from monitor.core.facts import Judged, Predicted, Revised
 from monitor.core.join.entries import Row
 from monitor.formats.errors import Refusal
-from monitor.formats.events import Kind
+from monitor.formats.events import POOLED, Kind, rfc3339
 from monitor.formats.wire import Fields
 from monitor.reporting.pages import render
-from monitor.reporting.pages.charts import chart, sampling_band
-from monitor.reporting.wording import number
-from monitor.runners.offline.outcomes import Outcome
+from monitor.reporting.pages.cards import cards_of
+from monitor.reporting.pages.charts import axis, chart, sampling_band
+from monitor.reporting.pages.order import refusals_by_reason
+from monitor.reporting.summary import describe_incident
+from monitor.reporting.view import ModelView, View
+from monitor.reporting.wording import number, open_first
+from monitor.runners.offline.comparison import RULES, Cell, Comparison
+from monitor.runners.offline.incident_depth import Depth, depth_of
+from monitor.runners.offline.label_advice import LabelTiming, Lateness, loss_advice, timing_advice
+from monitor.runners.offline.outcomes import MAIN, Outcomes
 from monitor.runners.offline.replay import Replay
+from monitor.runners.offline.rule_advice import Advice, rule_advice
 
-_AS_SERVED = "idle"  # Each name is also the CSS class that colours its line.
+_INCIDENTS_MEASURED = 100
 
 
 class Report:
     """Runs an extra engine for each `adapt` setting during a replay, and renders the comparison."""
 
-    def __init__(self, replay: Replay, config: Config) -> None:
+    def __init__(self, replay: Replay, config: Config, stack: ExitStack) -> None:
         self._config = config
-        self._outcomes: dict[str, dict[str, Outcome]] = {name: {} for name in config.models}
-        for adapt in ("frozen", "rolling", "aci"):
+        self._outcomes = stack.enter_context(closing(Outcomes()))
+        self._lateness = {
+            name: Lateness(model, config.label_horizon) for name, model in config.models.items()
+        }
+        self._record(MAIN, replay, replay.engine)
+        for adapt in RULES:
             models = {
                 name: model.model_copy(update={"adapt": adapt})
                 for name, model in config.models.items()
                 if not (adapt == "rolling" and model.is_censored)
             }
             if models:
-                self._record(
-                    adapt,
-                    replay.add_engine(
-                        config.model_copy(update={"models": models}), _feed_without_served
-                    ),
-                )
-        self._record(_AS_SERVED, replay.engine)
+                other = config.model_copy(update={"models": models})
+                self._record(adapt, replay, replay.add_engine(other, _feed_without_served))
 
-    def html(self, source: str, timing: str, summary: Fields) -> str:
-        was_served = {s["model"] for s in summary["streams"] if s["assumed"] < s["predictions"]}
-        models = []
-        for name, recorded in self._outcomes.items():
-            outcomes = {
-                way: outcome
-                for way, outcome in recorded.items()
-                if outcome.stretches and (way != _AS_SERVED or name in was_served)
-            }
-            if outcomes:
-                models.append(_section(name, self._config.models[name], outcomes))
-        return render("report.html", source=source, timing=timing, summary=summary, models=models)
+    def html(self, source: str, label_delay: int, view: View, summary: Fields) -> str:
+        cards = cards_of(view, summary)
+        worst_first = dict.fromkeys(card.model.name for card in cards)
+        models = {model.name: model for model in view.models}
+        return render(
+            "report.html",
+            source=source,
+            label_delay=label_delay,
+            summary=summary,
+            cards=cards,
+            silent=[name for name in models if name not in worst_first],
+            models=[self._section(models[name], label_delay, summary) for name in worst_first],
+            incidents=self._incidents(view),
+            refusals=refusals_by_reason(view.ingest),
+        )
 
-    def _record(self, way: str, engine: Engine) -> None:
-        def record(fact: Judged | Revised, _: str, row: Row) -> None:
-            self._outcomes[row.model][way].add(fact, row)
+    def _record(self, way: str, replay: Replay, engine: Engine) -> None:
+        models = engine.models.by_name
 
-        for name, model in engine.config.models.items():
-            self._outcomes[name][way] = Outcome(model)
-        engine.observers.append(record)
+        def predicted(fact: Predicted) -> None:
+            self._outcomes.add_prediction(way, models[fact.model], fact)
+
+        def labelled(fact: Judged | Revised, event_id: str, _: Row) -> None:
+            self._outcomes.add_label(way, models[fact.model], fact, event_id)
+            if way == MAIN and isinstance(fact, Judged):
+                self._lateness[fact.model].add(fact)
+
+        replay.watch_predictions(engine, predicted)
+        engine.observers.append(labelled)
+
+    def _section(self, model: ModelView, label_delay: int, summary: Fields) -> Fields:
+        pools = [s for s in summary["streams"] if (s["model"], s["group"]) == (model.name, POOLED)]
+        was_served = any(pool["assumed"] < pool["predictions"] for pool in pools)
+        predictions = partial(self._outcomes.predictions, model.name)
+        comparison = Comparison(model.config, predictions, was_served)
+        lateness = self._lateness[model.name]
+        is_timed = lateness.has_delays and not label_delay
+        timing = LabelTiming(is_timed, lateness, self._config.label_horizon)
+        doubts = {code: text for pool in pools for code, text in pool["explanations"].items()}
+        advice = [
+            *loss_advice(doubts),
+            *rule_advice(comparison),
+            *timing_advice(model, timing, self._outcomes),
+        ]
+        start, end = comparison.start_time, comparison.stretches[-1].time
+        return {
+            "name": model.name,
+            "comparison": comparison,
+            "titles": RULES | {MAIN: "as served" if was_served else "as configured"},
+            "dates": (rfc3339(start), rfc3339(end)) if start else None,
+            **_charts(comparison),
+            **_breakdowns(comparison),
+            "advice": advice,
+            "config": _as_yaml(model.name, advice),
+        }
+
+    def _incidents(self, view: View) -> list[tuple[Fields, Depth | None]]:
+        described = [
+            describe_incident(model.name, each) | {"measure": partial(depth_of, each, model)}
+            for model in view.models
+            for each in model.incidents
+        ]
+        return [
+            (each, each["measure"](self._outcomes) if at < _INCIDENTS_MEASURED else None)
+            for at, each in enumerate(open_first(described))
+        ]
 
 
 def _feed_without_served(engine: Engine, kind: Kind, fields: Fields, time: float) -> None:
@@ -68,38 +126,63 @@ def _feed_without_served(engine: Engine, kind: Kind, fields: Fields, time: float
             engine.ingest.take(kind, {**fields, "served": None, "covered": None}, time)
 
 
-def _section(name: str, config: ModelConfig, outcomes: dict[str, Outcome]) -> Fields:
-    target, stretch = 1 - config.alpha, max(outcome.stretch for outcome in outcomes.values())
-    groups = {
-        group: cell for outcome in outcomes.values() for group, cell in outcome.by_group.items()
-    }
-    buckets = sorted({bucket for outcome in outcomes.values() for bucket in outcome.by_size})
-    stretches = {way: outcome.whole_stretches for way, outcome in outcomes.items()}
+def _charts(comparison: Comparison) -> Fields:
+    """The axis runs from the log's first prediction to its last, and a stretch is drawn at its end."""
+    stretches = comparison.stretches
+    across = axis(
+        [1, *(stretch.place for stretch in stretches)],
+        [comparison.start_time, *(stretch.time for stretch in stretches)],
+        "prediction",
+    )
+    if across is None or len(stretches) < 2:
+        return {"charts": {}, "left_out": []}
+
+    def lines(value: Callable[[Cell], float | None]) -> dict[str, list[float | None]]:
+        return {way: [None, *map(value, _calibrated(comparison, way))] for way in comparison.ways}
+
+    band = sampling_band(comparison.target, comparison.stretch_labels)
+    left_out: list[tuple[float, float]] = []
+    for stretch, (left, right) in zip(stretches, pairwise(across.places), strict=True):
+        if not stretch.is_mostly(stretch.compared[comparison.ways[0]]):
+            adjoins = left_out and left_out[-1][1] == left
+            left_out.append((left_out.pop()[0] if adjoins else left, right))
     return {
-        "name": name,
-        "task": config.task.task,
-        "target": target,
-        "stretch": stretch,
-        "outcomes": outcomes,
         "charts": {
-            "Coverage": chart(
-                {w: [(x, c.coverage) for x, c in s] for w, s in stretches.items()},
-                sampling_band(target, stretch),
-            ),
-            "Mean size": chart({w: [(x, c.mean_size) for x, c in s] for w, s in stretches.items()}),
+            "Coverage": chart(across, lines(lambda cell: cell.coverage), band),
+            "Mean size": chart(across, lines(lambda cell: cell.mean_size)),
         },
-        "by_group": [
-            (group, [outcome.by_group.get(group) for outcome in outcomes.values()])
-            for group in sorted(groups, key=lambda group: groups[group].coverage)
-        ],
+        "left_out": left_out,
+    }
+
+
+def _calibrated(comparison: Comparison, way: str) -> list[Cell]:
+    """A cell for each stretch, empty where it was mostly warm-up."""
+    cells = ((stretch, stretch.calibrated[way]) for stretch in comparison.stretches)
+    return [cell if stretch.is_mostly(cell) else Cell() for stretch, cell in cells]
+
+
+def _breakdowns(comparison: Comparison) -> Fields:
+    way = comparison.rules[-1] if comparison.rules else MAIN
+    groups = [each for each in comparison.by_group.items() if _has_labels(each[1])]
+    buckets = comparison.config.task.size_buckets
+    return {
+        "by_group": sorted(
+            groups,
+            key=lambda each: (
+                not each[1][way].is_under(comparison.target),
+                each[1][way].coverage or 0,
+            ),
+        ),
         "by_size": [
-            (
-                _size_name(config.task.size_buckets, at),
-                [outcome.by_size.get(at) for outcome in outcomes.values()],
-            )
-            for at in buckets
+            (_size_name(buckets, at), cells)
+            for at, cells in sorted(comparison.by_size.items())
+            if _has_labels(cells)
         ],
     }
+
+
+def _has_labels(cells: dict[str, Cell]) -> bool:
+    return any(cell.labels for cell in cells.values())
 
 
 def _size_name(buckets: tuple[float, ...], at: int) -> str:
@@ -108,3 +191,12 @@ def _size_name(buckets: tuple[float, ...], at: int) -> str:
     if at == 0 or buckets[at] - buckets[at - 1] == 1:
         return number(buckets[at])
     return f"over {number(buckets[at - 1])}, to {number(buckets[at])}"
+
+
+def _as_yaml(name: str, advice: list[Advice]) -> str:
+    """The advised keys, to merge into a config. Empty if there are none."""
+    keys = [f"    {key}: {value}" for each in advice for key, value in each.settings.items()]
+    top = [f"{key}: {value}" for each in advice for key, value in each.top_settings.items()]
+    is_plain = re.fullmatch(r"(?!(?:no|yes|on|off|true|false|null)$)[a-z][a-z0-9_-]*", name)
+    heading = name if is_plain else json.dumps(name, ensure_ascii=False)
+    return "\n".join([*top, "models:", f"  {heading}:", *keys]) if keys else ""

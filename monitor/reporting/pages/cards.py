@@ -1,0 +1,106 @@
+"""Gathers what is shown of each model version, on the status page and in the report."""
+
+import sys
+from collections import Counter
+from dataclasses import dataclass
+
+from monitor.core.models.history import MARKS_PER_WINDOW, Mark, coverage_between
+from monitor.formats.events import POOLED
+from monitor.formats.wire import Fields
+from monitor.reporting.pages.charts import Axis, Chart, axis, chart, sampling_band
+from monitor.reporting.pages.order import urgency
+from monitor.reporting.view import ModelView, StreamView, View
+
+_MARKS_PER_POINT = MARKS_PER_WINDOW // 4
+_LEAST_GROUP_ROWS = 5
+
+_Span = tuple[Mark, Mark]
+_Described = tuple[Fields, StreamView]
+"""A stream as the summary gives it, and as the view does."""
+
+
+@dataclass(frozen=True)
+class Parts:
+    """The streams that divide a model version, such as its groups."""
+
+    rows: list[tuple[Fields, Chart | None]]
+    """The worst of them, each with its coverage chart."""
+    verdicts: Counter[str]
+    """Of all of them."""
+
+
+@dataclass(frozen=True)
+class Card:
+    """One model version. Each template in `card/` draws a block of it."""
+
+    stream: Fields
+    model: ModelView
+    wait: Fields | None
+    charts: dict[str, Chart | None]
+    groups: Parts
+
+    @property
+    def is_in_headline(self) -> bool:
+        return bool(self.stream["in_use"] and not self.stream["shadow"])
+
+
+def cards_of(view: View, status: Fields, group_rows: int = sys.maxsize) -> list[Card]:
+    """Worst first, and those in the headline before the rest. They share the `group_rows`."""
+    described = {(s["model"], s["model_version"], s["group"]): s for s in status["streams"]}
+    waits = {wait["model"]: wait for wait in status["label_waits"]}
+    pools = [(model, s) for model in view.models for s in model.streams if s.group == POOLED]
+    cards = []
+    for model, pool in pools:
+        groups = [
+            (described[model.name, s.version, s.group], s)
+            for s in model.streams
+            if s.version == pool.version and s.group != POOLED
+        ]
+        cards.append(
+            Card(
+                stream=described[model.name, pool.version, POOLED],
+                model=model,
+                wait=waits.get(model.name),
+                charts=_charts(model, pool),
+                groups=_parts(model, groups, max(group_rows // len(pools), _LEAST_GROUP_ROWS)),
+            )
+        )
+    return sorted(cards, key=lambda card: (not card.is_in_headline, urgency(card.stream)))
+
+
+def _parts(model: ModelView, streams: list[_Described], most: int) -> Parts:
+    streams = sorted(streams, key=lambda pair: urgency(pair[0]))
+    return Parts(
+        [(fields, _coverage_chart(model, _spans(stream))) for fields, stream in streams[:most]],
+        Counter(fields["verdict"] for fields, _ in streams),
+    )
+
+
+def _spans(stream: StreamView) -> list[_Span]:
+    marks = stream.history.marks()
+    reach = min(_MARKS_PER_POINT, max(len(marks) // 3, 1))
+    return list(zip(marks, marks[reach:], strict=False))
+
+
+def _axis(spans: list[_Span]) -> Axis | None:
+    return axis([end.labels for _, end in spans], [end.time for _, end in spans], "label")
+
+
+def _coverage_chart(model: ModelView, spans: list[_Span]) -> Chart | None:
+    points = [coverage_between(start, end) for start, end in spans]
+    labels = [point[1] for point in points if point]
+    band = sampling_band(1 - model.config.alpha, labels[-1]) if labels else None
+    return chart(_axis(spans), {"line": [point[0] if point else None for point in points]}, band)
+
+
+def _charts(model: ModelView, stream: StreamView) -> dict[str, Chart | None]:
+    spans = _spans(stream)
+    sizes = [
+        (b.size_sum - a.size_sum) / (b.sized - a.sized) if b.sized > a.sized else None
+        for a, b in spans
+    ]
+    return {
+        "Coverage": _coverage_chart(model, spans),
+        "Mean size": chart(_axis(spans), {"line": sizes}),
+        "Threshold": chart(_axis(spans), {"line": [end.threshold for _, end in spans]}),
+    }
