@@ -40,6 +40,7 @@ class Report:
         self._lateness = {
             name: Lateness(model, config.label_horizon) for name, model in config.models.items()
         }
+        self._engines: dict[str, Engine] = {}
         self._record(MAIN, replay, replay.engine)
         for adapt in RULES:
             models = {
@@ -68,6 +69,7 @@ class Report:
         )
 
     def _record(self, way: str, replay: Replay, engine: Engine) -> None:
+        self._engines[way] = engine
         models = engine.models.by_name
 
         def predicted(fact: Predicted) -> None:
@@ -90,9 +92,13 @@ class Report:
         is_timed = lateness.has_delays and not label_delay
         timing = LabelTiming(is_timed, lateness, self._config.label_horizon)
         doubts = {code: text for pool in pools for code, text in pool["explanations"].items()}
+        incidents = {
+            rule: self._engines[rule].models.by_name[model.name].state.incidents
+            for rule in comparison.rules
+        }
         advice = [
             *loss_advice(doubts),
-            *rule_advice(comparison),
+            *rule_advice(comparison, incidents),
             *timing_advice(model, timing, self._outcomes),
         ]
         start, end = comparison.start_time, comparison.stretches[-1].time

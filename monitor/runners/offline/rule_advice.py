@@ -4,9 +4,11 @@ Adaptive is preferred, as it alone corrects its own misses. Another rule must do
 the log to be chosen.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
+from monitor.core.drift import AlarmKind
+from monitor.core.drift.incidents import Incidents
 from monitor.reporting.wording import group_name, number, ratio
 from monitor.runners.offline.comparison import RULES, Comparison
 from monitor.runners.offline.outcomes import MAIN
@@ -28,8 +30,8 @@ class Advice:
     """Keys that go beside `models`."""
 
 
-def rule_advice(comparison: Comparison) -> Iterator[Advice]:
-    """The first is always about the rule."""
+def rule_advice(comparison: Comparison, incidents: Mapping[str, Incidents]) -> Iterator[Advice]:
+    """The first is always about the rule. `incidents` are those under each rule."""
     if not comparison.rules:
         yield _nothing_compared(comparison)
     elif (rule := _choose(comparison)) is None:
@@ -37,6 +39,7 @@ def rule_advice(comparison: Comparison) -> Iterator[Advice]:
     else:
         reason = [_result(comparison, rule), *_others(comparison, rule), _outlook(comparison, rule)]
         yield Advice(f"Deploy the {RULES[rule]} rule.", " ".join(reason), {"adapt": rule})
+        yield from _alarms(incidents[rule], rule)
         yield from _weak_groups(comparison, rule)
         yield from _warm_up(comparison, rule)
 
@@ -148,6 +151,22 @@ def _nothing_compared(comparison: Comparison) -> Advice:
         "one, or skip warm-up with a `calibration_file` of other rows. Two files need `ts`, "
         "or every prediction is served before the first label.",
     )
+
+
+def _alarms(incidents: Incidents, rule: str) -> Iterator[Advice]:
+    """Without this, a rule could be advised under a headline that it had itself made red."""
+    still_open, cleared = (
+        sum(each.kind is AlarmKind.COVERAGE for each in some)
+        for some in (incidents.open, incidents.cleared)
+    )
+    if count := still_open + cleared:
+        times = "once" if count == 1 else f"{count:,} times"
+        lasting = ", and was still raised at the end" * bool(still_open)
+        yield Advice(
+            "Expect the coverage alarm.",
+            f"Even under the {RULES[rule]} rule it was raised {times}{lasting}. An average on "
+            "target does not rule out runs of misses, so find out what changed in the traffic then.",
+        )
 
 
 def _weak_groups(comparison: Comparison, rule: str) -> Iterator[Advice]:
