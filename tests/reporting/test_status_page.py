@@ -8,6 +8,7 @@ import pytest
 from monitor.adapters.http.app import status_of
 from monitor.core.drift import AlarmKind
 from monitor.core.drift.incidents import Incident
+from monitor.core.facts import Pin
 from monitor.reporting.health import Health
 from monitor.reporting.pages.status import status_page
 from monitor.reporting.view import view_of_engine
@@ -87,6 +88,7 @@ def test_labels_that_match_nothing_put_the_headline_in_doubt():
     assert "found no prediction with their id" in shown
 
 
+@pytest.mark.slow
 def test_a_small_lasting_shortfall_is_broken():
     core = Core({"adapt": "frozen"})
     for number in range(5000):
@@ -186,3 +188,24 @@ def test_the_axes_have_dates():
     labelled(core, 600, start=NOW - 599 * 600, step=600)
     first, *_, last = ticks_in(page_of(core))
     assert (first[:10], last) == ("2027-01-11", "2027-01-15 08:00 UTC")
+
+
+def test_labels_in_batches_leave_no_gaps_in_the_line_of_sizes():
+    core = Core({"window": 200})
+    for batch in (range(300), range(300, 600)):
+        for number in batch:
+            core.predict(number, **SERVED)
+        for number in batch:
+            core.label(number, label="A")
+    (path,) = re.findall(r'data-key="Mean size".*? d="(.*?)"', page_of(core), re.S)
+    assert path.count("M") == 1
+    assert "L100.0 " in path
+
+
+def test_a_pin_is_shown_with_its_reason_as_text():
+    core = Core()
+    labelled(core)
+    pin = {"model_version": "", "group": "*", "pinned_at": NOW, "expires_at": NOW + DAY}
+    core.models["quiz"].state.pins.append(Pin(threshold=0.7, reason="<b>bad</b> labels", **pin))
+    (row,) = table_in(page_of(core), "Pinned thresholds")
+    assert (row["Reason"], row["Until"]) == ("<b>bad</b> labels", "2027-01-16 08:00:00 UTC")

@@ -1,7 +1,9 @@
 """Gathers what is shown of each model version, on the status page and in the report."""
 
+import math
 import sys
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from monitor.core.models.history import MARKS_PER_WINDOW, Mark, coverage_between
@@ -93,14 +95,21 @@ def _coverage_chart(model: ModelView, spans: list[_Span]) -> Chart | None:
     return chart(_axis(spans), {"line": [point[0] if point else None for point in points]}, band)
 
 
+def _sizes(spans: list[_Span]) -> Iterator[float | None]:
+    """Within a batch of labels no prediction is read, so the size before it stands."""
+    size = None
+    for start, end in spans:
+        if end.sized > start.sized:
+            size = (end.size_sum - start.size_sum) / (end.sized - start.sized)
+        elif end.threshold == math.inf:  # An unbounded output has no size.
+            size = None
+        yield size
+
+
 def _charts(model: ModelView, stream: StreamView) -> dict[str, Chart | None]:
     spans = _spans(stream)
-    sizes = [
-        (b.size_sum - a.size_sum) / (b.sized - a.sized) if b.sized > a.sized else None
-        for a, b in spans
-    ]
     return {
         "Coverage": _coverage_chart(model, spans),
-        "Mean size": chart(_axis(spans), {"line": sizes}),
+        "Mean size": chart(_axis(spans), {"line": list(_sizes(spans))}),
         "Threshold": chart(_axis(spans), {"line": [end.threshold for _, end in spans]}),
     }

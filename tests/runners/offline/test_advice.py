@@ -103,3 +103,17 @@ def test_lost_labels_come_before_any_other_advice(tmp_path):
     advice = Replayed(tmp_path, predictions, labels).advice
     assert advice.startswith("What to do Mend the labels first.")
     assert "write the id alike" in advice
+
+
+def test_a_batch_that_is_sorted_by_outcome_gets_shuffled(tmp_path):
+    scores = uniform(2000)
+    rows = rows_of(scores, served={"threshold": 0.9})
+    # One job writes every label within two seconds: the hits, and then the misses.
+    delays = (2000 - np.arange(2000)) * MINUTE + (scores > 0.9) + np.arange(2000) / 2000
+    before = Replayed(tmp_path, *two_files(rows, delays))
+    assert "Shuffle each batch of labels." in before.advice
+    after = Replayed(tmp_path, *two_files(rows, delays), model=before.advised)
+    assert (before.summary["sorted_label_runs"] > 0, after.summary["sorted_label_runs"]) == (
+        True,
+        0,
+    )
