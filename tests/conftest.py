@@ -30,5 +30,5 @@ def rig(kafka, tmp_path):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if {"kafka", "browser"} & set(item.fixturenames):
+        if {"kafka", "rig", "browser"} & set(item.fixturenames):
             item.add_marker("slow")

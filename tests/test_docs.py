@@ -35,6 +35,7 @@ def is_run(language, tag):
     return (language, tag) in (("sh", "run"), ("python", ""))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if any(is_run(*b[:2]) for b in blocks(p))], ids=lambda p: p.stem
 )

@@ -161,6 +161,7 @@ def test_an_array_is_read_across_chunks(read):
     assert found == {(at + 1, at): row for at, row in enumerate(rows)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["calibrate", "replay"])
 def test_commands_read_a_gzipped_spreadsheet_from_standard_input(tmp_path, command):
     rows = [{"id": n, "probs": {"A": n / 40, "B": 0.25}, "label": "A"} for n in range(30)]

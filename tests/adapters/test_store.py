@@ -108,6 +108,7 @@ def test_a_copy_of_a_folder_at_rest_is_a_backup(folder, tmp_path):
     assert keys_in(shutil.copytree(tmp_path / "live", tmp_path / "after-a-stop")) == KEYS
 
 
+@pytest.mark.slow
 def test_the_command_refuses_a_newer_folder_and_leaves_it_untouched(folder, tmp_path):
     (folder / "FORMAT").write_text(f"{FORMAT + 1}\n")
     before = contents(folder)

@@ -7,6 +7,8 @@ import pytest
 
 from tests.alerts.shipped import filled, query_of, words_of
 
+pytestmark = pytest.mark.slow
+
 MINUTES = 20
 ALWAYS, AT_FIRST = f"1x{MINUTES}", "1x4 stale"
 

@@ -32,6 +32,7 @@ def silenced(manager, labels):
     return bool(held["status"]["inhibitedBy"])
 
 
+@pytest.mark.slow
 def test_a_cause_silences_its_own_symptoms_and_not_those_elsewhere(manager):
     pairs = [
         ("instance", alert("MonitorStuck"), alert("Lagging")),
@@ -59,6 +60,7 @@ def test_a_cause_silences_its_own_symptoms_and_not_those_elsewhere(manager):
         assert not silenced(manager, symptom | elsewhere), symptom
 
 
+@pytest.mark.slow
 def test_a_lesser_verdict_does_not_silence_broken(manager):
     place = {"model": "quiz"}
     lesser = ["refused_labels", "unmatched_labels", "unrestricted", "behind", "no_recent_labels"]
@@ -67,6 +69,7 @@ def test_a_lesser_verdict_does_not_silence_broken(manager):
     assert not silenced(manager, verdict("under_target") | place)
 
 
+@pytest.mark.slow
 def test_no_warning_silences_a_page(manager):
     place = {"instance": "a", "model": "quiz"}
     alerts = [alert(name.removeprefix("Conformal"), **place) for name in RULES]

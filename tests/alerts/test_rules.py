@@ -5,6 +5,8 @@ import subprocess
 import sys
 from collections import defaultdict
 
+import pytest
+
 from deploy.generate.files import render
 from monitor.reporting.verdict import REASONS
 from tests.alerts.shipped import PROMETHEUS, ROOT, RULES, load
@@ -34,11 +36,13 @@ def test_the_runbook_base_reaches_both_kinds_of_rule(tmp_path):
         assert (tmp_path / name).read_text().count(f"{base}docs/runbook.md#") == len(RULES)
 
 
+@pytest.mark.slow
 def test_prometheus_and_alertmanager_accept_their_files():
     run("promtool", "check", "config", "--lint-fatal", PROMETHEUS / "prometheus.yml")
     run("amtool", "check-config", PROMETHEUS / "alertmanager.yml")
 
 
+@pytest.mark.slow
 def test_the_promtool_cases_pass():
     run("promtool", "test", "rules", PROMETHEUS / "rules_test.yml")
 

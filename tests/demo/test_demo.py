@@ -1,5 +1,7 @@
 import re
 
+import pytest
+
 from tests.support.processes import cli
 
 
@@ -8,6 +10,7 @@ def final_coverage(output):
     return {name: float(coverage) for name, coverage in rows}
 
 
+@pytest.mark.slow
 def test_the_adaptive_threshold_outlasts_the_frozen_one_on_the_embedded_broker():
     output = cli("demo", "--seconds", 15).stdout
     assert "the model degrades" in output

@@ -87,6 +87,7 @@ def strict(raw):
     return json.loads(raw, parse_constant=pytest.fail)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("feedback", ["full", "served"])
 @pytest.mark.parametrize("case", CASES)
 def test_events(case, feedback):
@@ -171,6 +172,7 @@ FILES = spliced(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=800)
 @given(
     FILES

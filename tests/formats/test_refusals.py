@@ -25,6 +25,7 @@ def capped(part, folder):
     return json.loads(done.stdout)
 
 
+@pytest.mark.slow
 def test_an_event_is_taken_at_each_limit_and_refused_past_it(tmp_path):
     outcomes = capped("events", tmp_path)
     assert outcomes.pop("brackets alone").startswith("too_large: the record nests")
@@ -41,6 +42,7 @@ def test_an_event_is_taken_at_each_limit_and_refused_past_it(tmp_path):
         assert str(getattr(limits, name)) in past.replace(",", ""), name
 
 
+@pytest.mark.slow
 def test_a_long_row_is_skipped_and_a_gzip_bomb_stops_the_file(tmp_path):
     outcomes = capped("files", tmp_path)
     for name in ("long line", "long line of spaces", "long CSV line", "long array row"):
@@ -51,6 +53,7 @@ def test_a_long_row_is_skipped_and_a_gzip_bomb_stops_the_file(tmp_path):
     assert "nests over 64 levels" in outcomes["endless nesting"]
 
 
+@pytest.mark.slow
 def test_groups_and_versions_past_their_caps_share_a_series(tmp_path):
     streams = capped("series", tmp_path)
     assert {each["model_version"] for each in streams} == {"v0", "v1", "v2", "__overflow__"}
@@ -59,6 +62,7 @@ def test_groups_and_versions_past_their_caps_share_a_series(tmp_path):
     assert sum(each["predictions"] for each in groups) == 5000
 
 
+@pytest.mark.slow
 def test_http_refuses_large_bodies_and_too_many_polls_and_stays_healthy(tmp_path):
     answers = capped("http", tmp_path)
     assert answers["full body"].startswith("200")

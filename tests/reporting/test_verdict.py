@@ -98,6 +98,7 @@ def test_the_adaptive_loop_spending_its_credit_is_no_shortfall():
         assert verdict_of(loop.model, loop.now).verdict != "broken"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("late_misses", "verdict"), [(1, "kept"), (2, "broken")])
 def test_misses_that_come_only_as_nightly_revisions_count(late_misses, verdict):
     core = Core(FROZEN)
@@ -112,6 +113,7 @@ def test_misses_that_come_only_as_nightly_revisions_count(late_misses, verdict):
     assert overall(core)[0] == verdict
 
 
+@pytest.mark.slow
 def test_one_heavy_label_delays_the_alarm_by_no_more_than_it_lowers_the_effective_count():
     def labels_to_notice(seed, weight):
         loop = looped(seed, **FROZEN)
@@ -129,6 +131,7 @@ def test_one_heavy_label_delays_the_alarm_by_no_more_than_it_lowers_the_effectiv
     assert heavy <= light * labels_per_effective_label
 
 
+@pytest.mark.slow
 def test_rare_heavy_hits_keep_a_stream_on_target_although_its_light_labels_miss_more():
     model, rng = model_of(**FROZEN), np.random.default_rng(0)
     for is_heavy, draw in zip(

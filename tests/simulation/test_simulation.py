@@ -11,6 +11,7 @@ from tests.simulation.world import simulate
 SEEDS = range(25)
 
 
+@pytest.mark.slow
 def test_every_rule_holds_while_every_fault_strikes():
     injected, revised = Counter(), 0
     for seed in SEEDS:

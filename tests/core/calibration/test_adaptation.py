@@ -26,6 +26,7 @@ def traced(tmp_path, *arguments):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("in_flight", [0, 1000, 5000, 20_000])
 def test_without_drift_late_labels_do_not_make_it_oscillate(in_flight):
     rng, count = np.random.default_rng(in_flight), 200_000
@@ -47,6 +48,7 @@ def test_without_drift_late_labels_do_not_make_it_oscillate(in_flight):
     assert size == pytest.approx(rolling_size, rel=0.03)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["elec2", "demand_texas"])
 def test_a_real_drifting_stream_keeps_its_coverage(name, tmp_path):
     run = traced(tmp_path, data_path(name), "--label-delay", 48)
@@ -102,6 +104,7 @@ def test_the_long_run_bound_holds_after_every_label_of_any_sequence(
         assert misses <= alpha * (charged + horizon) + 1 + in_flight
 
 
+@pytest.mark.slow
 def test_serving_stuck_for_a_day_shows_its_coverage_and_moves_no_threshold_astray():
     core, rng = Core({"score": "given"}), np.random.default_rng(0)
     for number in range(100):
@@ -144,6 +147,7 @@ def test_a_window_too_small_for_alpha_serves_infinity_and_says_saturated():
     assert model.serving("", "").status == "saturated"
 
 
+@pytest.mark.slow
 def test_labels_in_shuffled_batches_of_5000_neither_saturate_nor_lose_coverage():
     run = closed_loop(model_of(), np.random.default_rng(0).random(205_000), batch=5000)
     assert run.covered[5000:].mean() == pytest.approx(0.9, abs=0.005)

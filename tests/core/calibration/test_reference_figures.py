@@ -12,6 +12,8 @@ from tests.support.data import data_path, data_rows, write_rows
 from tests.support.processes import cli, cli_json
 from tests.support.splits import half_splits
 
+pytestmark = pytest.mark.slow
+
 
 def config_file(tmp_path, **model):
     (tmp_path / "monitor.yaml").write_text(json.dumps({"models": {"default": model}}))

@@ -22,11 +22,13 @@ def test_mean_coverage_is_within_one_rank_above_the_promise(count, alpha):
     assert 1 - alpha - tolerance <= coverage <= 1 - alpha + 1 / (count + 1) + tolerance
 
 
+@pytest.mark.slow
 def test_calibrate_gives_the_reference_threshold_of_mmlu():
     (entry,) = cli_json("calibrate", data_path("mmlu"))["models"]["default"]["thresholds"]
     assert (entry["threshold"], entry["labels"]) == (pytest.approx(0.829707, abs=5e-7), 2886)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("score", "coverage", "size"), [("lac", 0.901, 3.14), ("aps", 0.900, 3.30)]
 )

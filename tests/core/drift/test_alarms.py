@@ -41,6 +41,7 @@ def labels_to_notice(healthy, settings, kind, scores_of, runs=51):
     return np.array(delays)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("in_flight", "batch"), [(0, 1), (200, 1), (5000, 1), (1000, 500), (0, 5000)]
 )
@@ -52,6 +53,7 @@ def test_a_million_healthy_labels_raise_no_alarm_of_any_kind(in_flight, batch):
     assert incidents(model) == []
 
 
+@pytest.mark.slow
 def test_a_million_labels_at_coverage_0_899_do_not_page():
     alarm, misses = CoverageAlarm(), np.random.default_rng(0).random(1_000_000) > 0.899
     assert not any(alarm.update(missed, 1.0, 0.1, 1e9) for missed in misses.tolist())
@@ -69,6 +71,7 @@ def test_the_mean_run_to_a_false_alarm_is_at_least_the_setting():
 FROZEN = {"adapt": "frozen", "initial_threshold": 0.9}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("coverage", "most"), [(0.7, 200), (0.8, 600)])
 def test_decay_is_noticed_soon_after_a_long_healthy_run(coverage, most):
     healthy = model_of(**FROZEN)
@@ -80,6 +83,7 @@ def test_decay_is_noticed_soon_after_a_long_healthy_run(coverage, most):
     assert np.median(delays) <= most
 
 
+@pytest.mark.slow
 def test_score_drift_fires_although_adaptation_holds_coverage():
     healthy = model_of()
     closed_loop(healthy, np.random.default_rng(0).random(50_000))
@@ -93,6 +97,7 @@ def test_score_drift_fires_although_adaptation_holds_coverage():
     assert run.coverage == pytest.approx(0.9, abs=0.005)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("coverage", [0.5, 0.7, 0.8, 0.85])
 def test_one_step_change_is_one_incident_that_clears_on_recovery(coverage):
     model, rng = model_of(**FROZEN), np.random.default_rng(0)
@@ -138,6 +143,7 @@ def test_a_small_weak_group_alarms_behind_a_healthy_average_and_stays_raised_ove
     assert core.stream("small")["alarms"] == ["coverage"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("coverage", "kinds"), [(0.9, set()), (0.7, {"coverage", "score_drift"})])
 def test_alarms_follow_weighted_coverage_not_that_of_the_sample(coverage, kinds):
     model, rng = model_of(**FROZEN), np.random.default_rng(0)

@@ -25,6 +25,7 @@ def corrected(model, wrong_label, labels_between, seed):
     return core.models["quiz"].serving("", "").threshold
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("wrong_label", ["worst", "best", "unlisted"])
 @pytest.mark.parametrize("labels_between", [0, 300, 1500])
 def test_corrections_leave_the_threshold_where_the_right_labels_would_have(

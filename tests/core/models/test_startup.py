@@ -21,6 +21,7 @@ def fold_journals(core):
         core.store.write(changes)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stop", [fold_journals, Core.commit], ids=["clean stop", "kill -9"])
 @pytest.mark.parametrize("how", ["token", "no token", "assumed"])
 def test_labels_in_flight_are_held_to_the_alpha_that_they_were_served_under(stop, how):

@@ -80,6 +80,7 @@ def test_an_idle_version_retires_but_a_quiet_model_keeps_its_last():
     assert summary["retired"] == [{"model": "quiz", "predictions": 1, "labels": 1, "misses": 0}]
 
 
+@pytest.mark.slow
 def test_a_flood_of_groups_and_of_mistyped_models_leaves_series_and_memory_capped():
     core = Core({"score": "given", "window": 50})
     for number in range(100_000):

@@ -8,6 +8,8 @@ import pytest
 from monitor.reporting.summary import drain_news
 from tests.support.core import DAY, NOW, Core
 
+pytestmark = pytest.mark.slow
+
 START = NOW - 30 * DAY
 HOUR = 3600
 

@@ -177,6 +177,7 @@ def test_what_retention_took_is_counted_or_stops_the_worker_with_the_remedy(rig)
     assert "Traceback" not in worker.log()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("settings", "named"),
     [

@@ -49,6 +49,7 @@ def test_a_bad_row_is_skipped_counted_and_reported_with_its_line(rows):
     assert summary["streams"][0]["labels"] == 19
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("delay", [0, 3])
 def test_a_threshold_is_in_force_from_the_prediction_after_its_label(rows, tmp_path, delay):
     config, trace = config_file(tmp_path, adapt="rolling", min_labels=1), tmp_path / "trace.jsonl"
@@ -62,6 +63,7 @@ def test_a_threshold_is_in_force_from_the_prediction_after_its_label(rows, tmp_p
     ].items()
 
 
+@pytest.mark.slow
 def test_a_null_or_absent_label_leaves_a_row_unlabelled(tmp_path):
     rows = write_rows(
         tmp_path / "rows.jsonl", [{**ROWS[0], "label": None}, {"id": 2, "scores": [1]}, ROWS[2]]
@@ -70,6 +72,7 @@ def test_a_null_or_absent_label_leaves_a_row_unlabelled(tmp_path):
     assert (summary["unlabelled"], summary["rejected"]) == (2, {})
 
 
+@pytest.mark.slow
 def test_two_files_are_merged_by_time_and_expire_by_it(tmp_path):
     day = 86_400
     predictions = [
@@ -95,6 +98,7 @@ def test_two_files_are_merged_by_time_and_expire_by_it(tmp_path):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("predicted", "labelled"), [(None, None), (1e9, None), (None, 1e9)])
 def test_a_file_without_times_expires_nothing(tmp_path, predicted, labelled):
     predictions = write_rows(tmp_path / "p", [{**row, "ts": predicted} for row in ROWS])
@@ -104,6 +108,7 @@ def test_a_file_without_times_expires_nothing(tmp_path, predicted, labelled):
     assert cli_json("replay", predictions, labels, "--json")["streams"][0]["labels"] == 19
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("adapt", ["frozen", "rolling", "aci"])
 def test_a_calibration_file_fills_the_window_and_starts_new_versions(rows, tmp_path, adapt):
     config = config_file(tmp_path, calibration_file="rows.jsonl", min_labels=10, adapt=adapt)
@@ -114,6 +119,7 @@ def test_a_calibration_file_fills_the_window_and_starts_new_versions(rows, tmp_p
     ]  # fmt: skip
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["calibrate", "replay"])
 def test_exit_statuses(command, rows, tmp_path):
     (tmp_path / "bad").write_text("nonsense\n")
@@ -130,6 +136,7 @@ def test_exit_statuses(command, rows, tmp_path):
     cli(command, status=2)
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_a_progress_bar_and_a_table_with_names_as_text(tmp_path):
     rows = write_rows(tmp_path / "rows.jsonl", [{**row, "group": "[red]\x1b[2J"} for row in ROWS])
     ours, theirs = pty.openpty()

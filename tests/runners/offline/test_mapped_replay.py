@@ -7,6 +7,8 @@ import pytest
 from tests.support.data import write_rows
 from tests.support.processes import cli, cli_json
 
+pytestmark = pytest.mark.slow
+
 START = 1_700_000_000
 PREDICTIONS = {
     "topic": "events",

@@ -8,6 +8,8 @@ import pytest
 from tests.support.data import write_rows
 from tests.support.processes import cli
 
+pytestmark = pytest.mark.slow
+
 ROWS = [{"id": number, "scores": {"A": number}, "label": "A"} for number in range(20)]
 
 

@@ -22,6 +22,7 @@ def chance_within(count, tolerance):
     return law.cdf(0.9 + tolerance) - law.cdf(0.9 - tolerance)
 
 
+@pytest.mark.slow
 def test_plan_gives_the_least_count_from_which_the_beta_law_holds():
     labels = cli_json("plan", "--tolerance", 0.05, "--confidence", 0.9, "--json")["labels"]
     assert (
@@ -36,6 +37,7 @@ def test_plan_gives_the_least_count_from_which_the_beta_law_holds():
     assert within == pytest.approx(chance_within(labels, 0.05), abs=4.5 * math.sqrt(0.09 / runs))
 
 
+@pytest.mark.slow
 def test_plan_holds_for_all_groups_at_once_and_counts_for_the_smallest():
     planned = cli_json("plan", "--groups", 10, "--smallest-share", 0.02, "--json")
     assert chance_within(planned["labels_per_group"], 0.02) ** 10 >= 0.95
@@ -43,6 +45,7 @@ def test_plan_holds_for_all_groups_at_once_and_counts_for_the_smallest():
     assert "labels in each group" in cli("plan", "--groups", 10).stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "arguments", [("--alpha", 10), ("--tolerance", 1e-7), ("--confidence", "nan")]
 )
@@ -50,6 +53,7 @@ def test_plan_refuses_what_it_cannot_answer(arguments):
     assert arguments[0] in cli("plan", *arguments, status=2).stderr
 
 
+@pytest.mark.slow
 def test_calibrate_reports_the_beta_interval_and_warns_of_useless_sets(tmp_path):
     rows = [
         {"id": n, "probs": [0.25 + n / 1e5, 0.25, 0.25, 0.25 - n / 1e5], "label": 3}
@@ -61,6 +65,7 @@ def test_calibrate_reports_the_beta_interval_and_warns_of_useless_sets(tmp_path)
     assert "nearly useless" in done.stderr
 
 
+@pytest.mark.slow
 def test_compare_prefers_the_score_that_knows_the_noise(tmp_path):
     rng = np.random.default_rng(0)
     scales = rng.choice([0.1, 10], 2000).tolist()
@@ -73,6 +78,7 @@ def test_compare_prefers_the_score_that_knows_the_noise(tmp_path):
     assert "useless" not in told
 
 
+@pytest.mark.slow
 def test_calibrate_by_group_and_for_the_error_among_shown(tmp_path):
     rows = [
         {"id": n, "group": "big" if n >= 8 else "small", "confidence": n, "correct": n >= 100}

@@ -116,6 +116,7 @@ def test_writes_need_the_token_and_are_off_without_one(rig):
     assert guarded.status()["pins"] == closed.status()["pins"] == []
 
 
+@pytest.mark.slow
 def test_at_a_bound_the_status_says_so_and_debt_stops_growing():
     core = Core({"score": "given", "window": 100, "min_threshold": 1, "max_threshold": 5})
     for number in range(5000):
