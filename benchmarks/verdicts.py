@@ -8,6 +8,7 @@ import numpy as np
 
 from benchmarks.measure import Result
 from benchmarks.stand import Bench
+from monitor.formats.events import POOLED
 from tests.support.core import Run, closed_loop, model_of
 from tests.support.timed import HOUR, LATE_MISSES, TimedLoop, findings_of, office_hours, verdict_of
 
@@ -54,18 +55,21 @@ def healthy(bench: Bench) -> Iterator[Result]:
 
 
 def shortfalls(bench: Bench) -> Iterator[Result]:
-    for name, coverage, groups, step in (
-        ("A frozen threshold at 0.875", 0.875, 0, 50),
-        ("One group of 200 at 0.60", 0.6, 200, 5),
+    """The weak group is read by its own verdict, as here its labels alone would sink the average."""
+    for name, coverage, groups, step, target in (
+        ("A frozen threshold at 0.875", 0.875, 0, 50, 12_000),
+        ("One group of 200 at 0.60", 0.6, 200, 5, 200),
     ):
-        found = []
+        found, group = [], "0" if groups else ""
         for seed in range(bench.scaled(100)):
             rng = np.random.default_rng(seed)
             loop = TimedLoop(model_of(**_FROZEN, groups=bool(groups)), rng)
             loop.run(rng.random(5000), groups=_groups(rng, groups, 5000))
-            states = ((coverage, {"broken", "unknown"}), (coverage, {"broken"}), (0.9, {"kept"}))
-            counts = [_labels_until(loop, *state, step, "0" if groups else "") for state in states]
-            found.append((counts[0], counts[0] + counts[1], counts[2]))
+            if groups:  # Enough for the group to be `kept` at first.
+                loop.run(rng.random(1000), groups=[group] * 1000)
+            not_kept = _labels_until(loop, coverage, {"broken", "unknown"}, step, group)
+            broken = not_kept + _labels_until(loop, coverage, {"broken"}, step, group)
+            found.append((not_kept, broken, _labels_until(loop, 0.9, {"kept"}, 50, group)))
         for what, counts in zip(
             ("no longer `kept`", "`broken`", "`kept` once mended"), np.array(found).T, strict=True
         ):
@@ -73,6 +77,8 @@ def shortfalls(bench: Bench) -> Iterator[Result]:
                 f"{name}: labels until {what}",
                 f"{np.median(counts):,.0f}; at worst {max(counts):,}",
             )
+        in_time = sum(broken <= target for _, broken, _ in found)
+        yield Result(f"… of {len(found)} runs, those `broken` within {target:,}", f"{in_time}")
 
 
 def late_misses(bench: Bench) -> Iterator[Result]:
@@ -132,7 +138,7 @@ def _groups(rng: np.random.Generator, groups: int, count: int) -> list[str] | No
 
 def _labels_until(loop: Any, coverage: float, verdicts: set[str], step: int, group: str) -> int:
     count = 0
-    while verdict_of(loop.model, loop.now).verdict not in verdicts:
+    while verdict_of(loop.model, loop.now, group or POOLED).verdict not in verdicts:
         loop.run(loop.rng.random(step) * 0.9 / coverage, groups=[group] * step)
         count += step
     return count
