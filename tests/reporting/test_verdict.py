@@ -59,14 +59,30 @@ def test_a_small_lasting_shortfall_is_broken_without_a_page_and_kept_again_once_
     assert covering(loop, 0.92, 6000).verdict == "kept"
 
 
-def test_the_mean_run_to_a_false_shortfall_is_at_least_exp_of_its_limit():
-    limit, count, crossings, shortfall = math.log(50), 200_000, 0, Shortfall()
-    for missed in (np.random.default_rng(0).random(count) < 0.1).tolist():
-        shortfall.update(missed, 1.0, 0.1, 0.0, limit)
-        if shortfall.raised_by:
-            crossings, shortfall = crossings + 1, Shortfall()
-    # Each sum is a martingale that starts anew at most once a miss, and there are two sums.
-    assert 0 < crossings <= 2 * 0.1 * count / 50
+@pytest.mark.parametrize("alpha", [0.01, 0.1, 0.5])
+@pytest.mark.parametrize("stake", [1.0, 0.5])
+@pytest.mark.parametrize("credit", [0.0, 0.1])
+def test_on_target_a_label_is_not_expected_to_add_to_the_odds_of_a_shortfall(alpha, stake, credit):
+    """With the limit below, this is what bounds the mean run to a false `under_target`."""
+    chance, start, expected = alpha * (1 + credit), 5.0, np.zeros(2)
+    for missed, share in ((True, chance), (False, 1 - chance)):
+        shortfall = Shortfall(quick=start, slow=start)
+        shortfall.update(missed, stake, alpha, alpha * credit, math.inf)
+        expected += share * np.exp(np.array([shortfall.quick, shortfall.slow]) - start)
+    assert expected.max() <= 1 + 1e-12
+    if stake == 1 and not credit:
+        assert expected == pytest.approx(1, abs=1e-12)
+
+
+@pytest.mark.parametrize(("group", "sharing"), [("*", 1), ("0", 50)])
+def test_a_shortfall_takes_odds_of_a_million_to_one_and_groups_share_them(group, sharing):
+    loop = looped(**FROZEN)
+    loop.run(np.zeros(50), groups=[str(number) for number in range(50)])
+    misses = math.ceil(math.log(1e6 * sharing) / math.log(1.25 / (0.9 + 0.1 * 1.25)))
+    for count, is_shown in ((misses - 1, False), (1, True)):
+        loop.run(np.ones(count), groups=["0"] * count)
+        loop.advance(loop.now)
+        assert ("under_target" in verdict_of(loop.model, loop.now, group).reasons) == is_shown
 
 
 @pytest.mark.parametrize("is_promised", [True, False])

@@ -132,7 +132,9 @@ def test_serving_stuck_for_a_day_shows_its_coverage_and_moves_no_threshold_astra
 def test_another_monitors_token_is_not_charged():
     core = Core({"score": "given"})
     for number in range(3000):
-        core.score(number, 0.9, served={"threshold": 0.5, "token": f"0123456789.0.{int(NOW)}"})
+        # Its count keeps up with ours. One that lagged would lengthen the horizon, and hide a debt.
+        token = f"0123456789.{number}.{int(NOW)}"
+        core.score(number, 0.9, served={"threshold": 0.5, "token": token})
     assert core.totals("coverage", "threshold", "status") == (0, 0.9, "ok")
 
 

@@ -72,3 +72,12 @@ def test_faultless_rows_prove_nothing_until_there_are_enough():
 
     assert fit(enough - 1) == (math.inf, "warming_up")
     assert fit(enough) == (-math.inf, "ok")
+
+
+@pytest.mark.parametrize(("heavy", "status"), [(1, "ok"), (20, "warming_up")])
+def test_unequal_weights_count_as_their_effective_number(heavy, status):
+    """It takes 29 faultless rows. With one of weight 20, these 40 are worth 59² / 439, under 8."""
+    right = [True, True]
+    testing = rows(39, TESTING, right) + rows(1, TESTING, right, weight=heavy)
+    _, fit = learn_then_test(Generation(delta=0.05), 0.1, rows(40, ORDERING, right) + testing)
+    assert fit.status == status
