@@ -24,6 +24,7 @@ for command in (
     remote.status,
     remote.pin,
     remote.unpin,
+    remote.forget,
     files.calibrate,
     files.replay,
     plan.plan,

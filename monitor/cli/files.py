@@ -5,6 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack
+from itertools import combinations
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Annotated
 
@@ -56,7 +57,7 @@ def calibrate(
         ):
             examples[example.model].append(example)
     if not examples:
-        raise Failure(f"no usable row in {file}: calibration needs predictions with their labels")
+        raise Failure(f"no usable row in {file}: {skipped.why_none()}")
     results = {name: Calibration(settings.models[name], examples[name]) for name in examples}
     if not as_json:
         print_calibration(results, skipped, stderr)
@@ -75,7 +76,7 @@ def replay(
         Path, Argument(help="Predictions, each with its label unless LABELS is given.")
     ],
     labels: Annotated[
-        Path | None, Argument(help="Labels, merged with the predictions by `ts`.")
+        list[Path] | None, Argument(help="Files of labels, merged with the predictions by `ts`.")
     ] = None,
     config: OptionalConfig = None,
     alpha: Alpha = None,
@@ -87,6 +88,9 @@ def replay(
     report: Annotated[
         Path | None, Option(help="Write an HTML page that compares frozen, rolling and adaptive.")
     ] = None,
+    reviews: Annotated[
+        Path | None, Option(help="Write a JSON line for each prediction that `review` picks.")
+    ] = None,
 ) -> None:
     """Run the monitor over a log, to see what it would have done."""
     from monitor.adapters.readers.rows import read_rows
@@ -94,10 +98,10 @@ def replay(
     from monitor.runners.offline.replay import Replay, without_expiry
     from monitor.runners.offline.report import Report
 
-    if labels is not None and label_delay:
+    if labels and label_delay:
         raise ConfigError("--label-delay is for one file; two files are merged by their `ts`")
-    if report and trace and report.resolve() == trace.resolve() and not report.is_char_device():
-        raise ConfigError("--report and --trace name the same file")
+    inputs = (file, *(labels or ()), config)
+    _refuse_one_file_twice({"--report": report, "--trace": trace, "--reviews": reviews})
     stderr = terminal.console(stderr=True)
     with ExitStack() as stack:
         progress = stack.enter_context(terminal.progress_bar(stderr))
@@ -112,16 +116,21 @@ def replay(
         run = Replay(settings, time.time(), terminal.RefusalPrinter(stderr), stack)
         if report is not None:
             page, comparison = (
-                stack.enter_context(_create(report, inputs=(file, labels, config))),
+                stack.enter_context(_create(report, inputs)),
                 Report(run, settings, stack),
             )
         if trace is not None:
-            out = stack.enter_context(_create(trace, inputs=(file, labels, config)))
+            out = stack.enter_context(_create(trace, inputs))
             run.trace_to(lambda line: out.write(dumps(line) + b"\n"))
+        if reviews is not None:
+            if not settings.review_topics:
+                raise ConfigError("--reviews needs a model with `review`, such as {per_day: 200}")
+            picks = stack.enter_context(_create(reviews, inputs))
+            run.picks_to(lambda line: picks.write(dumps(line) + b"\n"))
         view = (
-            run.one_file(rows, label_delay)
-            if labels is None
-            else run.two_files(rows, read_rows(labels, progress))
+            run.merged(rows, *(read_rows(each, progress) for each in labels))
+            if labels
+            else run.one_file(rows, label_delay)
         )
         summary = summarise(view, run.end_time)
         if not any(stream["predictions"] for stream in summary["streams"]):
@@ -129,6 +138,8 @@ def replay(
                 summary["skipped"]
             )
             raise Failure(f"no usable row in {file}{hint}")
+        if not run.end_time and settings.review_topics:
+            raise Failure(f"`review` spends a budget per day, so the rows of {file} need a `ts`")
         if not run.end_time and any(model.written_wait for model in settings.models.values()):
             stderr.print(f"warning: {NO_TIMES}", soft_wrap=True)
         if summary["sorted_label_runs"]:
@@ -153,6 +164,13 @@ def _configured(
     if alpha is not None:
         raise ConfigError("--alpha is for use without --config; set `alpha` in the config")
     return load_config(path), rows
+
+
+def _refuse_one_file_twice(outputs: dict[str, Path | None]) -> None:
+    files = [(flag, path) for flag, path in outputs.items() if path and not path.is_char_device()]
+    for (flag, path), (other_flag, other) in combinations(files, 2):
+        if path.resolve() == other.resolve():
+            raise ConfigError(f"{flag} and {other_flag} name the same file")
 
 
 def _create(path: Path, inputs: tuple[Path | None, ...]) -> AbstractContextManager[IO[bytes]]:

@@ -1,4 +1,4 @@
-"""The `plan` command: how many labels a coverage tolerance needs."""
+"""The `plan` command: how many labels a coverage tolerance needs, and what a review budget buys."""
 
 import math
 from typing import Annotated
@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from monitor.formats.errors import ConfigError
-from monitor.formats.wire import dumps
+from monitor.formats.wire import Fields, dumps
 
 
 def plan(
@@ -19,6 +19,9 @@ def plan(
     smallest_share: Annotated[
         float | None, Option(help="The smallest group's share of the labels.", show_default="equal")
     ] = None,
+    reviews_per_day: Annotated[
+        float | None, Option(help="Also say what this `review.per_day` buys.")
+    ] = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Say how many labels are enough."""
@@ -30,18 +33,18 @@ def plan(
     share = 1 / groups if smallest_share is None else smallest_share
     if not 1e-9 < share <= 1 / groups:
         raise ConfigError(f"--smallest-share must be over 0, and at most 1/{groups}")
+    if reviews_per_day is not None and not 1 <= reviews_per_day <= 1e9:
+        raise ConfigError(f"--reviews-per-day must be at least 1, not {reviews_per_day:g}")
     # Groups have separate labels, so their chances multiply.
     each = labels_needed(alpha, tolerance, confidence ** (1 / groups))
     if each is None:
         raise ConfigError(f"that needs over {MOST_LABELS:,} labels; raise --tolerance")
     low, high = coverage_interval(each, alpha, confidence)
     total = math.ceil(each / share - 1e-6)
+    budget = reviews_per_day and _budget(reviews_per_day, alpha, groups, share, each)
     if as_json:
-        print(
-            dumps(
-                {"labels": total, "labels_per_group": each, "coverage_interval": [low, high]}
-            ).decode()
-        )
+        planned = {"labels": total, "labels_per_group": each, "coverage_interval": [low, high]}
+        print(dumps(planned | ({"reviews": budget} if budget else {})).decode())
         return
     wanted = f"within {tolerance:g} of {1 - alpha:g}, with {100 * confidence:g}% confidence"
     if groups == 1:
@@ -54,3 +57,38 @@ def plan(
     print(
         f"One threshold from {each:,} labels covers {low:.3f} to {high:.3f}. Set `window` to at least that."
     )
+    if budget:
+        _print_budget(budget, "the smallest group" if groups > 1 else "the model")
+
+
+def _budget(per_day: float, alpha: float, groups: int, share: float, labels: int) -> Fields:
+    """For the smallest group, if the others are of one size. Picks go by the root of traffic."""
+    from monitor.config import ModelConfig
+    from monitor.core.drift.coverage import labels_to_notice
+    from monitor.core.models.evidence import ENOUGH_MISSES, ENOUGH_WITHIN_SECONDS
+
+    defaults = ModelConfig.model_validate({"task": "classification", "alpha": alpha})
+    own = per_day * math.sqrt(share) / (math.sqrt(share) + math.sqrt((groups - 1) * (1 - share)))
+    fallen = min(2 * alpha, (2 + alpha) / 3)
+    return {
+        "per_day": own,
+        "days_to_threshold": max(defaults.min_labels, defaults.labels_for_finite_threshold) / own,
+        "days_to_verdict": ENOUGH_MISSES / alpha / own,
+        "can_be_kept": 2 * ENOUGH_MISSES / alpha / own <= ENOUGH_WITHIN_SECONDS / 86400,
+        "days_to_tolerance": labels / own,
+        "fall_to": 1 - fallen,
+        "days_to_alarm": labels_to_notice(fallen, alpha, defaults.false_alarm_labels) / own,
+    }
+
+
+def _print_budget(budget: Fields, whom: str) -> None:
+    print(f"\nAt {budget['per_day']:,.0f} reviews a day, and after their own delay, {whom} has:")
+    for key, what in (
+        ("days_to_threshold", "a first threshold"),
+        ("days_to_verdict", "a verdict, that much later again"),
+        ("days_to_tolerance", "the labels for that tolerance"),
+        ("days_to_alarm", f"a page for a lasting fall to {budget['fall_to']:.3g}"),
+    ):
+        print(f"  in {budget[key]:5,.1f} days  {what}")
+    if not budget["can_be_kept"]:
+        print("That is too few for the verdict to stay `kept`, which takes recent labels.")

@@ -1,5 +1,7 @@
 """The commands that talk to a running monitor."""
 
+import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -9,9 +11,12 @@ from monitor.adapters.config_file import bearer_token, load_relay_config
 from monitor.adapters.disk import read_secret
 from monitor.adapters.http.request import ask
 from monitor.config.values import duration_seconds
-from monitor.formats.errors import ConfigError
+from monitor.formats.errors import ConfigError, Reason
+from monitor.formats.events import read_time
 from monitor.formats.wire import dumps
 from monitor.reporting import terminal
+
+_LEAST_EPOCH_SECONDS = 10**9
 
 Url = Annotated[
     str | None, Option(help="The monitor's address.", show_default="http://127.0.0.1:9464")
@@ -87,6 +92,41 @@ def unpin(
     body = {"model": model, "group": group, "model_version": model_version}
     ask(address_of(url, config), "/v1/unpin", body, _token(token_file, config))
     print("unpinned")
+
+
+def forget(
+    model: Model,
+    since: Annotated[
+        str, Option(help="A time such as 2026-12-25T10:00:00Z, or how long ago, such as 6h.")
+    ],
+    reason: Annotated[str, Option(help="Why, for whoever finds it.")],
+    model_version: Version = None,
+    url: Url = None,
+    config: ItsConfig = None,
+    token_file: TokenFile = None,
+) -> None:
+    """Take the labels learnt since some time out of windows, controllers and alarms."""
+    body = {
+        "model": model,
+        "model_version": model_version,
+        "since": _moment(since),
+        "reason": reason,
+    }
+    reply = ask(address_of(url, config), "/v1/forget", body, _token(token_file, config))
+    print(f"forgot the labels learnt since {reply['since']}; `status` shows what is served now")
+
+
+def _moment(given: str) -> float:
+    if given.strip().isdigit() and int(given) < _LEAST_EPOCH_SECONDS:
+        raise ConfigError(f"--since: {given} needs a unit, such as {given}m or {given}h")
+    with suppress(ValueError):
+        return read_time(given, Reason.INVALID_JSON)
+    try:
+        return time.time() - duration_seconds(given)
+    except ValueError:
+        raise ConfigError(
+            f"--since: write a time such as 2026-12-25T10:00:00Z, or a duration such as 6h, not {given!r}"
+        ) from None
 
 
 def _token(token_file: Path | None, config: Path | None) -> str | None:

@@ -13,6 +13,8 @@ from monitor.config.values import (
     Place,
     Real,
     Section,
+    Topic,
+    Whole,
     duration_seconds,
     refuse_unknown,
 )
@@ -28,6 +30,13 @@ def _label_wait(value: Any) -> str | float:
         return duration_seconds(value)
     except ValueError:
         raise ValueError(f"write auto, 0, or a duration such as 90s or 6h, not {value!r}") from None
+
+
+class ReviewConfig(Section):
+    """A model's `review` key: how many predictions to pick for review, and where to send them."""
+
+    per_day: Real = Field(ge=1, le=1e9)
+    topic: Topic = "reviews"
 
 
 class ModelConfig(Section):
@@ -48,6 +57,8 @@ class ModelConfig(Section):
     false_alarm_labels: Real = Field(1e9, ge=100, le=1e30)
     shadow: bool = False
     label_wait: Annotated[Literal["auto"] | float, BeforeValidator(_label_wait)] = "auto"
+    trust_priority: Whole | None = None
+    review: ReviewConfig | None = None
     assume_correct_after: Duration | None = None
     label_batch: Duration | None = None
     label_batch_limit: Duration | None = None
@@ -92,7 +103,22 @@ class ModelConfig(Section):
             raise ValueError(
                 "labels of only what was served fill no window; use `adapt: aci` or `frozen`"
             )
+        if self.has_judge and self.assume_correct_after is not None:
+            raise ValueError(
+                "`assume_correct_after` would trust silence over a judge's word, so it cannot be set "
+                "with `trust_priority` or `review`; watch complaints as a second, shadow model"
+            )
         return self
+
+    def as_stored(self, stored: dict[str, Any]) -> "ModelConfig":
+        """With the values of an earlier `model_dump`. Keys that it did not have yet were unset."""
+        review = stored.get("review")
+        trust = {
+            "trust_priority": stored.get("trust_priority"),
+            "review": review and ReviewConfig(**review),
+        }
+        given = {name: getattr(self, name) for name in type(self).model_fields}
+        return self.model_construct(self.model_fields_set, **given | stored | trust)
 
     def scoring(self) -> dict[str, Any]:
         """The settings that give a score its meaning."""
@@ -116,6 +142,14 @@ class ModelConfig(Section):
     def is_censored(self) -> bool:
         """Whether labels judge only what was served, and so give no scores."""
         return self.feedback == "served" or self.task.judges_only_shown
+
+    @cached_property
+    def has_judge(self) -> bool:
+        """Whether only some labels are trusted."""
+        return self.trust_priority is not None or self.review is not None
+
+    def is_below_trust(self, priority: int) -> bool:
+        return self.trust_priority is not None and priority < self.trust_priority
 
     @property
     def labels_for_finite_threshold(self) -> int:

@@ -88,7 +88,7 @@ class Config(Section):
     def _consistent(self) -> "Config":
         kafka = self.kafka
         read = self.topics if self.inputs else [kafka.predictions_topic, kafka.labels_topic]
-        topics = [*read, kafka.thresholds_topic, kafka.rejects_topic]
+        topics = [*read, kafka.thresholds_topic, kafka.rejects_topic, *self.review_topics]
         for topic in filter(None, topics):
             if topics.count(topic) > 1:
                 raise ValueError(
@@ -115,6 +115,11 @@ class Config(Section):
     @property
     def topics(self) -> list[str]:
         return list(dict.fromkeys(each.topic for each in self.all_inputs))
+
+    @property
+    def review_topics(self) -> list[str]:
+        reviews = (getattr(model, "review", None) for model in self.models.values())
+        return list(dict.fromkeys(review.topic for review in reviews if review))
 
     def refuse_blind_start(self) -> None:
         """Refuse a model that would hide every output until calibrated, as a live monitor must not."""

@@ -45,6 +45,7 @@ def beside_config(path: Path, info: ValidationInfo) -> Path:
 
 
 Real = Annotated[float, BeforeValidator(_a_number)]
+Whole = Annotated[int, BeforeValidator(_a_number), Field(ge=-(2**31), le=2**31)]
 Count = Annotated[int, BeforeValidator(_a_number), Field(ge=1)]
 Duration = Annotated[float, BeforeValidator(duration_seconds), Field(gt=0)]
 Place = Annotated[Path, AfterValidator(beside_config)]

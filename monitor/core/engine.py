@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from monitor.config import Config
-from monitor.core.facts import Judged, Revised
+from monitor.core.facts import Labelled
 from monitor.core.ingest.ingest import Ingest, IngestState, refused_label
 from monitor.core.join.entries import Label, Row
 from monitor.core.join.matching import Listener
@@ -23,7 +23,7 @@ class Engine:
         self._state = unpack(stored, IngestState) if stored else IngestState()
         self.config = config
         self.models = models
-        self.observers: list[Callable[[Judged | Revised, str, Row], None]] = []
+        self.observers: list[Callable[[Labelled, str, Row], None]] = []
         """Each is called with every label's fact, its id and its prediction."""
         listener = Listener(predicted=models.apply, labelled=self._labelled, refused=self._refused)
         self.pending = Pending(config, store, listener)
@@ -41,8 +41,8 @@ class Engine:
         return more
 
     def report_unused(self) -> None:
-        """Tell the models of the labels that were refused or unmatched since the last call."""
-        for fact in self.pending.unused.drain():
+        """Tell the models of refused and unmatched labels, and of picks, since the last call."""
+        for fact in self.pending.drain_counts():
             self.models.apply(fact)
 
     def drain_changes(self) -> Changes:
@@ -58,7 +58,7 @@ class Engine:
         serving = self.models.by_name[model].serving(version, group)
         return serving.threshold, serving.controller, serving.learnt
 
-    def _labelled(self, fact: Judged | Revised, event_id: str, row: Row) -> None:
+    def _labelled(self, fact: Labelled, event_id: str, row: Row) -> None:
         self.models.apply(fact)
         for observe in self.observers:
             observe(fact, event_id, row)

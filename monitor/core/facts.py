@@ -41,7 +41,7 @@ class Counted(Struct, tag=5, array_like=True, gc=False):
 
 
 class Judged(Struct, tag=1, array_like=True, gc=False):
-    """A served output met its label."""
+    """A served output met its label. Where there is a judge, this is the trusted label."""
 
     model: str
     version: str
@@ -64,6 +64,12 @@ class Judged(Struct, tag=1, array_like=True, gc=False):
     unrestricted: bool = False
     mismatch: str | None = None
     """If `unlisted`: the label beside the classes, in words."""
+    signals: tuple[float, float] | None = None
+    """The prediction's signal, and that of the one served before it."""
+    sequence: int = 0
+    """With a judge: the prediction's place in the join, which orders those of equal time."""
+    judge: bool | None = None
+    """Whether the judge found it covered, if the judge has spoken."""
 
 
 class Outcome(Struct, array_like=True, gc=False):
@@ -77,7 +83,7 @@ class Outcome(Struct, array_like=True, gc=False):
 
 
 class Revised(Struct, tag=4, array_like=True, gc=False):
-    """A judged output met a label of another priority."""
+    """A judged output met a label of another priority, or a judge's."""
 
     model: str
     version: str
@@ -88,7 +94,7 @@ class Revised(Struct, tag=4, array_like=True, gc=False):
     tiebreak: float
     before: Outcome
     after: Outcome | None
-    """None if the label was of a lower priority."""
+    """None if the label was of a lower priority, or a judge's."""
     reviewed: bool
     """Two labels were compared; silence is no label."""
     overruled: bool
@@ -97,6 +103,35 @@ class Revised(Struct, tag=4, array_like=True, gc=False):
     """The `time` of the `Judged` that it revises. None in format 1."""
     threshold: float | None = None
     """The one that was served."""
+    sequence: int = 0
+    judge_before: bool | None = None
+    judge: bool | None = None
+    """These two are as in `Judged`: before this label, and with it."""
+
+
+class JudgeLabel(Struct, tag=7, array_like=True, gc=False):
+    """A served output met a label that is not trusted."""
+
+    model: str
+    version: str
+    group: str
+    time: float
+    joined: int
+    """The `sequence` of the join's newest prediction."""
+    served_at: float
+    sequence: int
+    outcome: Outcome
+    replaces: Outcome | None
+    """What a judge's label of a lower priority had said."""
+
+
+class Picks(Struct, tag=8, array_like=True, gc=False):
+    """Predictions were picked for review, or picks were answered, or left unanswered for good."""
+
+    model: str
+    picked: int = 0
+    answered: int = 0
+    unanswered: int = 0
 
 
 class Unused(Struct, tag=6, array_like=True, gc=False):
@@ -138,4 +173,17 @@ class Pinned(Struct, tag=3, array_like=True):
     pin: Pin | None
 
 
-Fact = Predicted | Counted | Judged | Revised | Unused | Tick | Pinned
+class Forget(Struct, tag=9, array_like=True, frozen=True):
+    """A person asked that the labels learnt since some time should no longer steer or alarm."""
+
+    model: str
+    version: str | None
+    """None for every version."""
+    since: float
+    reason: str
+    time: float
+
+
+Labelled = Judged | Revised | JudgeLabel
+Command = Pinned | Forget
+Fact = Predicted | Counted | Labelled | Unused | Picks | Tick | Command

@@ -35,6 +35,8 @@ class Refusal(ValueError):
         self.reason = reason
         self.model: str | None = None
         """The model that it concerns, where that is known."""
+        self.priority: int | None = None
+        """That of a label, where it is known."""
 
 
 class Failure(Exception):

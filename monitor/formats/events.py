@@ -94,7 +94,7 @@ def text(name: str | int | None) -> str:
     return "" if name is None else str(name)
 
 
-def read_time(ts: Any, reason: Reason) -> float:
+def read_time(ts: Any, reason: Reason, name: str = "ts") -> float:
     """Epoch seconds from RFC 3339, epoch seconds or epoch milliseconds."""
     try:
         if isinstance(ts, str) and not ts.replace(".", "", 1).isdigit():
@@ -106,7 +106,9 @@ def read_time(ts: Any, reason: Reason) -> float:
             return seconds
     except (ValueError, TypeError, OverflowError):
         pass
-    raise Refusal(reason, f"`ts` is {ts!r}: write RFC 3339, epoch seconds or epoch milliseconds")
+    raise Refusal(
+        reason, f"`{name}` is {ts!r}: write RFC 3339, epoch seconds or epoch milliseconds"
+    )
 
 
 def rfc3339(seconds: float) -> str:

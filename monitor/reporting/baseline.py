@@ -5,7 +5,7 @@ from copy import deepcopy
 from msgspec import Struct, field
 
 from monitor.core.ingest.totals import IngestTotals
-from monitor.core.join.matching import JoinTotals
+from monitor.core.join.totals import JoinTotals
 from monitor.core.models.tally import Tally
 from monitor.reporting.view import View
 
@@ -16,6 +16,8 @@ class Baseline(Struct):
     tallies: dict[str, dict[tuple[str, str | None], Tally]] = field(default_factory=dict)
     """By model, and then by lineage and group."""
     sorted_runs: dict[str, int] = field(default_factory=dict)
+    picks: dict[tuple[str, str], int] = field(default_factory=dict)
+    """By model and outcome."""
     join: JoinTotals = field(default_factory=JoinTotals)
     ingest: IngestTotals = field(default_factory=IngestTotals)
 
@@ -24,6 +26,7 @@ class Baseline(Struct):
         new = Baseline(
             dict(self.tallies),
             dict(self.sorted_runs),
+            dict(self.picks),
             self.join.plus(view.join, sign),
             deepcopy(self.ingest),
         )
@@ -42,4 +45,7 @@ class Baseline(Struct):
             new.sorted_runs[model.name] = (
                 self.sorted_runs.get(model.name, 0) + sign * model.sorted_runs
             )
+            for outcome, count in model.picks.items():
+                key = model.name, outcome
+                new.picks[key] = self.picks.get(key, 0) + sign * count
         return new

@@ -13,7 +13,7 @@ from monitor.reporting.baseline import Baseline
 from monitor.reporting.exposition import Histogram, counter, gauge, histogram
 from monitor.reporting.health import Health
 from monitor.reporting.verdict import Findings, decide
-from monitor.reporting.view import ModelView, StreamView, View
+from monitor.reporting.view import JudgeView, ModelView, StreamView, View
 
 _STREAM = ("model", "model_version", "group")
 
@@ -53,6 +53,37 @@ _STREAM_GAUGES: dict[str, tuple[Callable[[ModelView, StreamView], float | None],
     "window_labels": (lambda _, s: s.window_labels, "Scores in the calibration window."),
 }
 
+_JUDGE_COUNTERS = {
+    "judge_labels": ("judge_labels", "Labels that are not trusted."),
+    "judge_pairs": ("pairs", "Predictions with both a judge's label and a trusted one."),
+}
+
+_JUDGE_GAUGES: dict[str, tuple[Callable[[JudgeView], float | None], str]] = {
+    "judge_coverage_ratio": (lambda j: j.recent.judge_coverage, "Recent coverage, by the judge."),
+    "judge_agreement_ratio": (
+        lambda j: j.recent.agreement,
+        "Recent pairs that agree about a miss.",
+    ),
+    "judge_steering": (lambda j: j.is_steering, "1 while the judge's scores move the threshold."),
+    "coverage_estimate_ratio": (
+        lambda j: j.recent.coverage,
+        "Recent true coverage, from the judge and the reviews.",
+    ),
+    "coverage_estimate_lower_ratio": (
+        lambda j: j.recent.interval and j.recent.interval[0],
+        "The lower end of its 95% interval.",
+    ),
+    "coverage_estimate_upper_ratio": (
+        lambda j: j.recent.interval and j.recent.interval[1],
+        "The upper end of its 95% interval.",
+    ),
+}
+
+_PICK_COUNTERS = {
+    "picked": "Predictions picked for review.",
+    "answered": "Picks that got a trusted label.",
+    "unanswered": "Picks that got none within label_horizon.",
+}
 
 _ALARM_GAUGES = {
     "alarm": ("raised", "1 from when an alarm is raised until it clears."),
@@ -77,6 +108,7 @@ def scrape(view: View, baseline: Baseline, health: Health, now: float) -> bytes:
         _histograms(counted),
         _verdicts(view, decide(view, now, health.behind(now))),
         _stream_gauges(view),
+        _judges(view, counted, baseline),
         _pipeline(view, baseline),
         _health(health),
     )
@@ -196,6 +228,26 @@ def _stream_gauges(view: View) -> Iterator[str]:
     )
 
 
+def _judges(view: View, counted: list[_Counted], start: Baseline) -> Iterator[str]:
+    judged = {model.name for model in view.models if model.config.has_judge}
+    for name, (field, about) in _JUDGE_COUNTERS.items():
+        counts = (
+            (each.labels, getattr(each.tally, field))
+            for each in counted
+            if each.labels[0] in judged
+        )
+        yield counter(name, about, _STREAM, counts)
+    judges = [
+        ((m.name, s.version, s.group), s.judge) for m in view.models for s in m.streams if s.judge
+    ]
+    for name, (read, about) in _JUDGE_GAUGES.items():
+        yield gauge(name, about, _STREAM, ((labels, read(judge)) for labels, judge in judges))
+    reviewed = [model for model in view.models if model.config.review]
+    for outcome, about in _PICK_COUNTERS.items():
+        since = {m.name: m.picks[outcome] - start.picks.get((m.name, outcome), 0) for m in reviewed}
+        yield counter(f"reviews_{outcome}", about, ["model"], _by(since))
+
+
 def _pipeline(view: View, start: Baseline) -> Iterator[str]:
     def by_kind(outcome: str) -> list[tuple[Sequence[str], float]]:
         fields = {kind: f"{outcome}_{kind}s" for kind in ("prediction", "label")}
@@ -268,7 +320,7 @@ def _health(health: Health) -> Iterator[str]:
     )
     yield counter(
         "publish_failures",
-        "Failed writes of thresholds or rejects.",
+        "Failed writes of thresholds, rejects or picks.",
         ["to"],
         _by(health.publish_failures),
     )

@@ -5,14 +5,16 @@ from collections.abc import Iterator
 
 from msgspec import structs
 
+from monitor.config.model import ReviewConfig
 from monitor.core.drift.incidents import Incident
 from monitor.core.drift.order import SortedLabels
 from monitor.core.models.model import Model
+from monitor.core.models.tally import Tally
 from monitor.formats import limits
 from monitor.formats.events import POOLED, rfc3339
 from monitor.formats.wire import Fields
 from monitor.reporting.verdict import Finding, decide
-from monitor.reporting.view import ModelView, StreamView, View
+from monitor.reporting.view import JudgeView, ModelView, StreamView, View
 from monitor.reporting.wording import SORTED_LABELS, duration, incident_news
 
 
@@ -41,6 +43,20 @@ def summarise(view: View, now: float, behind: str | None = None) -> Fields:
             }
             for model in view.models
             for pin in model.pins
+        ],
+        "reviews": [
+            _reviews(model, review) for model in view.models if (review := model.config.review)
+        ],
+        "forgotten": [
+            {
+                "model": model.name,
+                "model_version": request.version,
+                "since": rfc3339(request.since),
+                "reason": request.reason,
+                "asked_at": rfc3339(request.time),
+            }
+            for model in view.models
+            for request in model.forgotten
         ],
         "rejected": view.ingest.rejected,
         "unlabelled": join.pending + join.expired_predictions + join.evicted_predictions,
@@ -87,6 +103,26 @@ def _verdict(finding: Finding) -> Fields:
     }
 
 
+def _reviews(model: ModelView, review: ReviewConfig) -> Fields:
+    picks = model.picks
+    waiting = picks["picked"] - picks["answered"] - picks["unanswered"]
+    return {"model": model.name, **review.model_dump(), **picks, "waiting": waiting}
+
+
+def _judge(tally: Tally, judge: JudgeView) -> Fields:
+    return {
+        "labels": tally.judge_labels,
+        "coverage": _share(tally.judge_labels - tally.judge_misses, tally.judge_labels),
+        "pairs": tally.pairs,
+        "agreement": _share(tally.pairs - tally.disagreements, tally.pairs),
+        "recent_coverage": judge.recent.judge_coverage,
+        "recent_agreement": judge.recent.agreement,
+        "estimate": judge.recent.coverage,
+        "interval": judge.recent.interval,
+        "steering": judge.is_steering,
+    }
+
+
 def _holds_labels(model: ModelView) -> bool:
     return bool(model.wait) or model.config.label_batch is not None
 
@@ -129,6 +165,8 @@ def _stream(model: ModelView, stream: StreamView) -> Fields:
     if not task.infinity_covers:
         particular["mean_drawn"] = _share(tally.drawn, tally.predictions)
         particular["best_coverage"] = stream.best_coverage
+    if stream.judge is not None:
+        particular["judge"] = _judge(tally, stream.judge)
     return {
         "model": model.name,
         "model_version": stream.version,

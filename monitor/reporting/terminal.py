@@ -16,9 +16,11 @@ from monitor.reporting.wording import (
     ALARM_NAMES,
     HEADLINES,
     direction,
+    forgotten,
     notices,
     number,
     open_first,
+    picks,
     ratio,
 )
 
@@ -138,6 +140,7 @@ def print_summary(summary: Fields, on: Console) -> None:
     on.print(
         table(list(rows[0]), (list(row.values()) for row in rows)) if rows else "no predictions yet"
     )
+    _print_judges(summary, on)
     on.print()
     print_verdict(summary, on)
     _print_incidents(summary, on)
@@ -199,6 +202,7 @@ def print_status(status: Fields, on: Console) -> None:
         )
     )
     on.print(table(headings, rows))
+    _print_judges(status, on)
     if status["pins"]:
         pins = (
             (
@@ -222,6 +226,31 @@ def print_status(status: Fields, on: Console) -> None:
                 ((r["reason"], r["detail"], r["origin"]) for r in refusals),
             ),
         )
+
+
+def _print_judges(summary: Fields, on: Console) -> None:
+    rows = [
+        (
+            s["model"],
+            s["model_version"],
+            s["group"],
+            judge["labels"],
+            ratio(judge["recent_coverage"]),
+            ratio(judge["recent_agreement"]),
+            ratio(s["recent_coverage"]),
+            ratio(judge["estimate"]),
+            "-".join(map(ratio, judge["interval"] or ())),
+        )
+        for s in summary["streams"]
+        if (judge := s.get("judge"))
+    ]
+    if rows:
+        headings = ("model", "version", "group", "judge's labels", "judge finds", "agreement")
+        on.print("", table((*headings, "reviews find", "both find", "95% interval"), rows))
+    for each in summary.get("reviews", ()):
+        on.print(printable(f"{each['model']}: {picks(each)}"), soft_wrap=True)
+    for each in summary.get("forgotten", ()):
+        on.print(printable(f"{each['model']}: {forgotten(each)}"), soft_wrap=True)
 
 
 def _print_incidents(summary: Fields, on: Console, moment: str = "at") -> None:

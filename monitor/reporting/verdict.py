@@ -6,7 +6,12 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from monitor.core.drift import AlarmKind
-from monitor.core.models.evidence import ENOUGH_MISSES, MEMORY_MISSES, STALE_SECONDS
+from monitor.core.models.evidence import (
+    ENOUGH_MISSES,
+    ENOUGH_WITHIN_SECONDS,
+    MEMORY_MISSES,
+    STALE_SECONDS,
+)
 from monitor.formats.events import POOLED
 from monitor.formats.thresholds import Status
 from monitor.reporting.view import ModelView, StreamView, View
@@ -15,7 +20,6 @@ from monitor.reporting.wording import duration, group_name, ratio
 _UNRESTRICTED_SHARE = 0.25
 _LEAST_LABELS_LOST = 10
 _LEAST_SILENCE_SECONDS = 15 * 60
-_ENOUGH_WITHIN_SECONDS = 14 * 86400
 _ALARM_HINT = 1e4
 _GROUPS_NAMED = 3
 
@@ -36,6 +40,8 @@ REASONS = {
     "unlisted_labels": Verdict.DOUBTFUL,
     "refused_labels": Verdict.DOUBTFUL,
     "unmatched_labels": Verdict.DOUBTFUL,
+    "label_bias": Verdict.DOUBTFUL,
+    "judge_only": Verdict.DOUBTFUL,
     "unrestricted": Verdict.DOUBTFUL,
     "behind": Verdict.UNKNOWN,
     "no_recent_labels": Verdict.UNKNOWN,
@@ -91,8 +97,11 @@ def severity(verdict: str) -> int:
 def _model(model: ModelView, now: float, shared: list[_Reason]) -> dict[tuple[str, str], Finding]:
     if not model.streams:
         return {("", POOLED): _finding([*shared, ("few_labels", "No prediction has been read.")])}
+    # Bias is watched over a whole version, and puts each of its groups in doubt.
+    biased = {s.version: list(_label_bias(s)) for s in model.streams if s.group == POOLED}
     found = {
-        (s.version, s.group): _finding([*_stream(model, s, now), *shared]) for s in model.streams
+        (s.version, s.group): _finding([*_stream(model, s, now), *biased[s.version], *shared])
+        for s in model.streams
     }
     weak: dict[str, list[StreamView]] = {}
     for stream in model.streams:
@@ -111,10 +120,42 @@ def _stream(model: ModelView, stream: StreamView, now: float) -> Iterator[_Reaso
     broken = list(_broken(model, stream))
     yield from broken
     yield from _doubtful(model, stream)
+    lack = None
     if silence := _silence(model, stream, now):
-        yield "no_recent_labels", silence
+        lack = "no_recent_labels", silence
     elif not broken and (few := _few_labels(model, stream, now)):
-        yield "few_labels", few
+        lack = "few_labels", few
+    if lack:
+        yield lack
+        yield from _judge_only(stream, now)
+    elif not broken and (stream.shortfall.is_near or stream.coverage_wealth > _ALARM_HINT):
+        yield (
+            "few_labels",
+            f"Labels lean under the target, and are still too few to tell. {_recent(model, stream)}",
+        )
+
+
+def _judge_only(stream: StreamView, now: float) -> Iterator[_Reason]:
+    judge = stream.judge
+    if judge and judge.latest is not None and now - judge.latest <= STALE_SECONDS:
+        yield (
+            "judge_only",
+            f"The judge finds a coverage of {ratio(judge.recent.judge_coverage)}, and there are too "
+            f"few recent reviews to check it: {stream.tally.labels:,} in all, beside its "
+            f"{stream.tally.judge_labels:,} labels.",
+        )
+
+
+def _label_bias(stream: StreamView) -> Iterator[_Reason]:
+    for alarm in stream.alarms:
+        if alarm.raised and alarm.kind is AlarmKind.LABEL_BIAS:
+            shift = alarm.shift or 0.0
+            yield (
+                "label_bias",
+                f"Labelled predictions are not like the rest: their signal is the higher in "
+                f"{(1 + shift) / 2:.0%} of comparisons, where a fair sample gives 50%. Coverage may "
+                "differ among the unlabelled.",
+            )
 
 
 def _broken(model: ModelView, stream: StreamView) -> Iterator[_Reason]:
@@ -188,12 +229,8 @@ def _few_labels(model: ModelView, stream: StreamView, now: float) -> str | None:
             model.held_labels
         )
         return f"{takes}, and {evidence.run:,.0f} of a finite threshold have come.{held}"
-    if now - evidence.enough_since > _ENOUGH_WITHIN_SECONDS:
+    if now - evidence.enough_since > ENOUGH_WITHIN_SECONDS:
         return f"{takes}, and the last so many go back {duration(now - evidence.enough_since)}."
-    if stream.shortfall.is_near or stream.coverage_wealth > _ALARM_HINT:
-        return (
-            f"Labels lean under the target, and are still too few to tell. {_recent(model, stream)}"
-        )
     return None
 
 

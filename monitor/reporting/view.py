@@ -11,9 +11,10 @@ from monitor.core.drift import AlarmKind
 from monitor.core.drift.incidents import Incident
 from monitor.core.drift.shortfall import Shortfall
 from monitor.core.engine import Engine
-from monitor.core.facts import Pin
+from monitor.core.facts import Forget, Pin
 from monitor.core.ingest.totals import IngestTotals
-from monitor.core.join.matching import JoinTotals
+from monitor.core.join.totals import JoinTotals
+from monitor.core.models.estimate import Estimate
 from monitor.core.models.evidence import Evidence
 from monitor.core.models.history import History, coverage_between
 from monitor.core.models.model import Model
@@ -34,6 +35,16 @@ class AlarmView(Struct):
     evidence: float
     """From 0 to 1, at which it crosses, on a log scale."""
     shift: float | None
+
+
+class JudgeView(Struct):
+    """A stream's judge, beside its totals in the tally."""
+
+    recent: Estimate
+    latest: float | None
+    """When its last label came."""
+    is_steering: bool
+    """Whether the threshold is read off its ruler."""
 
 
 class StreamView(Struct):
@@ -60,6 +71,7 @@ class StreamView(Struct):
     """The coverage alarm's statistic, which crosses at `false_alarm_labels`."""
     is_in_use: bool
     """Whether its version has had predictions about as lately as any of the model's."""
+    judge: JudgeView | None
 
 
 class ModelView(Struct):
@@ -77,6 +89,9 @@ class ModelView(Struct):
     """How old a prediction must be before its label is learnt."""
     losses: tuple[float, float, float]
     """Recent labels: refused, unmatched and joined."""
+    picks: dict[str, int]
+    """For review: how many were picked, answered, and left unanswered for `label_horizon`."""
+    forgotten: list[Forget]
 
 
 class View(Struct):
@@ -114,6 +129,8 @@ def _model(model: Model) -> ModelView:
         wait=model.wait,
         losses=model.state.losses.now(model.config.alpha),
         sorted_runs=model.state.order.runs,
+        picks={name: getattr(model.state, name) for name in ("picked", "answered", "unanswered")},
+        forgotten=[request for request, _ in model.state.forgotten],
     )
 
 
@@ -141,7 +158,7 @@ def _stream(model: Model, version: str, group: str, stream: Stream, newest: floa
             AlarmView(
                 kind,
                 alarm.raised,
-                math.log(max(sum(alarm.wealth) / 4, 1)) / scale,
+                math.log(max(alarm.statistic, 1)) / scale,
                 getattr(alarm, "shift", None),
             )
             for kind, alarm in stream.alarms().items()
@@ -149,8 +166,19 @@ def _stream(model: Model, version: str, group: str, stream: Stream, newest: floa
         history=copy(stream.history),
         evidence=copy(stream.evidence),
         shortfall=copy(stream.shortfall),
-        coverage_wealth=sum(stream.coverage.wealth) / 4,
+        coverage_wealth=stream.coverage.statistic,
         is_in_use=-math.inf < _last_served(parent) >= newest - _IN_USE_SECONDS,
+        judge=_judge(stream, model.config),
+    )
+
+
+def _judge(stream: Stream, config: ModelConfig) -> JudgeView | None:
+    if (judge := stream.judge) is None:
+        return None
+    return JudgeView(
+        recent=judge.estimator.estimate(config.window),
+        latest=judge.latest[0] if judge.latest else None,
+        is_steering=judge.offer(stream.controller, stream.window, config) is not None,
     )
 
 

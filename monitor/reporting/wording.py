@@ -8,6 +8,8 @@ ALARM_NAMES = {
     "coverage": "coverage decay",
     "score_drift": "score drift",
     "input_drift": "input drift",
+    "judge_drift": "judge drift",
+    "label_bias": "label bias",
 }
 
 
@@ -26,6 +28,10 @@ def ratio(value: float | None) -> str:
 def direction(alarm: Fields) -> str:
     if alarm["kind"] == "coverage":
         return "misses above alpha"
+    if alarm["kind"] == "judge_drift":
+        return "the judge grew more lenient" if alarm["shift"] > 0 else "the judge grew stricter"
+    if alarm["kind"] == "label_bias":
+        return f"labels favour a {'high' if alarm['shift'] > 0 else 'low'} signal"
     if abs(alarm["shift"]) < 0.05:
         return "more at the extremes"
     if alarm["kind"] == "score_drift":
@@ -56,6 +62,21 @@ def group_name(group: str) -> str:
     if group == OVERFLOW:
         return "the groups past `max_groups`"
     return f"group {group!r}" if group else "the traffic with no group"
+
+
+def picks(reviews: Fields) -> str:
+    return (
+        f"{reviews['picked']:,} picked for review: {reviews['answered']:,} answered, "
+        f"{reviews['waiting']:,} waiting, {reviews['unanswered']:,} never answered."
+    )
+
+
+def forgotten(request: Fields) -> str:
+    version = "" if request["model_version"] is None else f" of {request['model_version']!r}"
+    return (
+        f"The labels{version} from {request['since']} to {request['asked_at']} were forgotten: "
+        f"{request['reason']}"
+    )
 
 
 def open_first(incidents: list[Fields]) -> list[Fields]:

@@ -43,6 +43,7 @@ def check(config: Config, sample: int, say: Say) -> None:
     try:
         with closing(KafkaBroker(connection)) as broker:
             outputs = [topic for topic in (kafka.thresholds_topic, kafka.rejects_topic) if topic]
+            outputs += config.review_topics
             topics = broker.describe([*config.topics, *outputs])
             say(f"Kafka answers at {kafka.bootstrap_servers}.")
             for topic in outputs:

@@ -10,6 +10,8 @@ from monitor.adapters.kafka.outbox import Message, Outbox
 from monitor.adapters.logs import ProblemLog
 from monitor.config import Config
 from monitor.core.ingest.ingest import Refused
+from monitor.core.join.reviews import Pick
+from monitor.formats.wire import dumps
 
 log = logging.getLogger(__name__)
 
@@ -52,11 +54,13 @@ class Outputs:
         self._latest = latest
         self._file = ThresholdsFile(config.thresholds_file)
         self._kafka = kafka = config.kafka
-        self._thresholds = self._rejects = None
+        self._thresholds = self._rejects = self._reviews = None
         if publishes and kafka.thresholds_topic is not None:
             self._thresholds = Outbox(connection, {kafka.thresholds_topic: COMPACTED})
         if kafka.rejects_topic is not None:
             self._rejects = Outbox(connection, {kafka.rejects_topic: {}})
+        if publishes and config.review_topics:
+            self._reviews = Outbox(connection, {topic: {} for topic in config.review_topics})
         self._refusals: dict[str, ProblemLog] = {}
 
     def publish(self, documents: dict[str, bytes], to_kafka: bool) -> None:
@@ -80,13 +84,22 @@ class Outputs:
             value = (refused.value or b"")[:_REJECT_VALUE_BYTES]
             self._rejects.put(Message(self._kafka.rejects_topic, None, value, headers))
 
+    def ask_for_reviews(self, picks: list[Pick]) -> None:
+        if self._reviews is not None:
+            for pick in picks:
+                self._reviews.put(Message(pick.topic, pick.key, dumps(pick.event)))
+
+    def has_sent_picks(self) -> bool:
+        return self._reviews is None or self._reviews.flush(0)
+
     def failures(self) -> dict[str, int]:
         return {
             "file": self._file.failures,
             "thresholds_topic": self._thresholds.failures if self._thresholds else 0,
             "rejects_topic": self._rejects.failures + self._rejects.dropped if self._rejects else 0,
+            **({"review_topic": self._reviews.failures} if self._reviews else {}),
         }
 
     def close(self) -> None:
-        for outbox in filter(None, (self._thresholds, self._rejects)):
+        for outbox in filter(None, (self._thresholds, self._rejects, self._reviews)):
             outbox.close(_FLUSH_SECONDS)

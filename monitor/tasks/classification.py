@@ -8,6 +8,7 @@ import math
 import re
 from bisect import bisect_right
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import accumulate
 from typing import Annotated, Any, Literal
 
@@ -174,7 +175,7 @@ class Classification(Task[Classes]):
         return None, given
 
     def _names(self, features: Classes) -> Sequence[str]:
-        return features.names or self.classes or list(map(str, range(len(features.values))))
+        return features.names or self.classes or _positions(len(features.values))
 
     def _ranked(self, features: Classes) -> tuple[list[int], list[float]]:
         """The classes' positions from likeliest to least, and their scores, which never fall."""
@@ -198,6 +199,11 @@ class Classification(Task[Classes]):
         if self._takes_crossing_class:
             return min(count + 1, len(scores))
         return count or int(self.never_empty)
+
+
+@lru_cache(maxsize=8)
+def _positions(count: int) -> tuple[str, ...]:
+    return tuple(map(str, range(count)))
 
 
 def _find(names: Sequence[str], label: str) -> int | None:

@@ -11,9 +11,9 @@ from urllib.parse import urlsplit
 
 from starlette.applications import Starlette
 
+from monitor.adapters.http.commands import command_routes
 from monitor.adapters.http.heartbeat import Heartbeat
 from monitor.adapters.http.latest import LatestThresholds
-from monitor.adapters.http.pins import pin_routes
 from monitor.adapters.http.routes import serving_routes
 from monitor.adapters.http.server import serving
 from monitor.adapters.readers import json_rows, lines
@@ -129,7 +129,7 @@ def _answer(connection):
 
 def http():
     latest = LatestThresholds()
-    routes = serving_routes(latest, Heartbeat(), bytes) + pin_routes("t", lambda _: None)
+    routes = serving_routes(latest, Heartbeat(), bytes) + command_routes("t", lambda _: None)
     with serving(Starlette(routes=routes), HttpConfig(port=0), latest) as address:
         port = urlsplit(address).port
 

@@ -144,6 +144,7 @@ class Store:
 class Sink:
     def __init__(self, cluster, clock, faults, checker):
         self._cluster, self._clock, self._faults, self._checker = cluster, clock, faults, checker
+        self.picks = []
 
     def publish(self, documents, to_kafka):
         for document in documents.values():
@@ -152,6 +153,12 @@ class Sink:
             if to_kafka and not self._faults.strikes("failed send", 0.2):
                 self._cluster.append("thresholds", 0, self._clock.true, document)
         self._faults.may_crash("after publishing", 0.008)
+
+    def ask_for_reviews(self, picks):
+        self.picks += picks
+
+    def has_sent_picks(self):
+        return True
 
     def reject(self, refused):
         self._faults.may_crash("while rejecting", 0.1)

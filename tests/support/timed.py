@@ -8,7 +8,7 @@ import numpy as np
 
 from monitor.core.facts import Predicted, Tick
 from monitor.core.ingest.totals import IngestTotals
-from monitor.core.join.matching import JoinTotals
+from monitor.core.join.totals import JoinTotals
 from monitor.formats.events import POOLED
 from monitor.reporting.summary import summarise
 from monitor.reporting.verdict import decide

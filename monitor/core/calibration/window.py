@@ -1,5 +1,6 @@
 """The latest scores of a stream, bounded by count and by age."""
 
+import math
 from array import array
 from typing import Self
 
@@ -59,6 +60,15 @@ class Window:
 
     def has_older_than(self, time: float) -> bool:
         return self.count > 0 and self._rows[self._head + _TIME] < time
+
+    @property
+    def oldest_time(self) -> float:
+        return self._rows[self._head + _TIME] if self.count else math.inf
+
+    def until(self, time: float) -> Self:
+        """A window of the rows from before this time."""
+        rows = np.frombuffer(self.snapshot()).reshape(-1, _WIDTH)
+        return self.restore(rows[rows[:, _TIME] < time].tobytes())
 
     def trim(self, capacity: int) -> None:
         while self.count > capacity:

@@ -16,3 +16,5 @@ class AlarmKind(StrEnum):
     COVERAGE = "coverage"
     SCORE_DRIFT = "score_drift"
     INPUT_DRIFT = "input_drift"
+    JUDGE_DRIFT = "judge_drift"
+    LABEL_BIAS = "label_bias"

@@ -52,6 +52,10 @@ class CoverageAlarm(Struct):
     recovery: float = 0.0
     """A CUSUM of the evidence that misses are back at alpha."""
 
+    @property
+    def statistic(self) -> float:
+        return sum(self.wealth) / 4
+
     def update(self, missed: bool, stake: float, alpha: float, limit: float) -> bool:
         """Returns whether it was raised or cleared."""
         bets = _bets(alpha)[missed]
@@ -75,3 +79,14 @@ class CoverageAlarm(Struct):
         recovered = self.recovery >= _RECOVERY_EVIDENCE and self.quiet * alpha >= _QUIET_MISSES
         self.raised = not recovered or a + b + c + d > _CALM_WEALTH
         return not self.raised
+
+
+def labels_to_notice(miss_rate: float, alpha: float, limit: float) -> float:
+    """About how many labels raise the alarm: the evidence needed, over its best growth per label."""
+    hit, miss = (bets.gains for bets in _bets(alpha))
+    growth = max(
+        miss_rate * math.log1p(on_miss) + (1 - miss_rate) * math.log1p(on_hit)
+        for on_hit, on_miss in zip(hit, miss, strict=True)
+    )
+    # A bet starts again at every label, which gives it a head start of about 1 / growth.
+    return math.log(4 * limit * min(growth, 1)) / growth if growth > 0 else math.inf

@@ -12,9 +12,13 @@ _CLEARED_KEPT = 200
 
 
 class Alarm(Protocol):
-    """Any alarm, as far as incidents go."""
+    """Any alarm, as far as incidents and views go."""
 
     raised: bool
+
+    @property
+    def statistic(self) -> float:
+        """It crosses at `false_alarm_labels`."""
 
 
 class Incident(Struct):

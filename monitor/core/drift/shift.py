@@ -33,6 +33,10 @@ class ShiftAlarm(Struct):
     shift: float | None = None
     """From -1, where every new value is the lowest, to 1. None before the first."""
 
+    @property
+    def statistic(self) -> float:
+        return sum(self.wealth) / 4
+
     def update(self, percentile: float, stake: float, window: int, limit: float) -> bool:
         """Returns whether it was raised or cleared."""
         (a, b, c, d), (ga, gb, gc, gd) = self.wealth, _GAINS_BY_TENTH[int(percentile * 10)]

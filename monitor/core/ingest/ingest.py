@@ -1,17 +1,17 @@
 """Takes records, hands their events to the join, and counts what it refuses."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Protocol
 
 from msgspec import Struct, field
 
-from monitor.config import Config
+from monitor.config import Config, ModelConfig
 from monitor.core.facts import Predicted
 from monitor.core.ingest.inputs import Events, Inputs
 from monitor.core.ingest.parser import EventParser, InForce, label_fields
 from monitor.core.ingest.totals import IngestTotals
 from monitor.core.join.entries import Label, Row
-from monitor.core.join.unused import ANY_MODEL
+from monitor.core.join.unused import ANY_MODEL, could_be_trusted
 from monitor.formats.errors import Refusal
 from monitor.formats.events import CLOCK_SKEW_SECONDS, Kind
 from monitor.formats.records import Record
@@ -37,9 +37,14 @@ class Refused(Struct):
     value: bytes | None
     is_label: bool = False
 
+    def is_a_loss(self, models: Mapping[str, ModelConfig]) -> bool:
+        """Whether coverage now lacks a label."""
+        return self.is_label and could_be_trusted(models, self.refusal.model, self.refusal.priority)
+
 
 def refused_label(refusal: Refusal, event_id: str, label: Label) -> Refused:
     """For a label whose record is no longer at hand."""
+    refusal.priority = label.priority
     return Refused(
         refusal,
         f"a label for {event_id[:64]!r}",
@@ -66,6 +71,7 @@ class Ingest:
         self._state = state
         self._inputs = Inputs(config)
         self._parser = EventParser(config.models, in_force)
+        self._models = config.models
         self._joiner = joiner
         mixed = {each.topic for each in config.all_inputs if each.kind is Kind.PREDICTION}
         self._label_topics = set(config.topics) - mixed
@@ -113,12 +119,14 @@ class Ingest:
                 self._joiner.add_label(*self._parser.label(fields, time))
             except Refusal as refusal:
                 refusal.model = refusal.model or self._parser.model_named(fields)
+                priority = fields.get("priority") or 0
+                refusal.priority = priority if isinstance(priority, int) else None
                 raise
 
     def refuse(self, refused: Refused) -> None:
         self.totals.count_refusal(refused.refusal, refused.origin, self.now)
         self._refused.append(refused)
-        if refused.is_label:
+        if refused.is_a_loss(self._models):
             self._joiner.label_refused(refused.refusal.model or ANY_MODEL)
 
     def drain_refused(self) -> list[Refused]:

@@ -2,6 +2,7 @@
 
 from msgspec import Struct, field
 
+from monitor.core.facts import Outcome
 from monitor.formats.events import ANSWER_FIELDS
 from monitor.tasks.base import Judgement
 
@@ -28,9 +29,23 @@ class Row(Struct, array_like=True, gc=False):
     weight: float = 1.0
     delay: float = 0.0
     priorities: tuple[int, ...] = ()
-    """Of the labels seen. The judgement is that of the highest, or with none, that of silence."""
+    """Of the trusted labels seen. The judgement is that of the highest, or with none, that of silence."""
     judged_at: float | None = None
     """The time under which its first judgement was reported."""
+    signals: tuple[float, float] | None = None
+    """Its signal, and that of the prediction before it, for `label_bias`."""
+    sequence: int = 0
+    """With a judge: its place in the join."""
+    pick_weight: float = 0.0
+    """1 over the chance that it had of being picked for review. 0 if it was not picked."""
+    is_asked_for: bool = False
+    """Its review has been asked for, and has not come."""
+    judge: Outcome | None = None
+    judge_priority: int = 0
+
+    @property
+    def is_unlabelled(self) -> bool:
+        return (self.judgement is None and self.judge is None) or self.is_young
 
 
 class Label(Struct, array_like=True, gc=False):

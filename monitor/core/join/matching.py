@@ -1,56 +1,57 @@
 """Matches labels with predictions. A state machine over one id's entry, in any order of arrival."""
 
-import math
 from collections.abc import Callable, Mapping
 
-from msgspec import Struct, structs
+from msgspec import Struct, field
 
 from monitor.config import ModelConfig
-from monitor.core.facts import Judged, Outcome, Predicted, Revised
+from monitor.core.facts import Predicted
 from monitor.core.join.entries import Entry, Label, Row
-from monitor.core.join.unused import ANY_MODEL, UnusedLabels
+from monitor.core.join.recording import OnLabel, Recorder, is_trusted
+from monitor.core.join.reviews import Reviews
+from monitor.core.join.totals import JoinTotals
+from monitor.core.join.unused import UnusedLabels
 from monitor.formats import limits
 from monitor.formats.errors import Reason, Refusal
 from monitor.tasks.base import Judgement
-
-
-class JoinTotals(Struct):
-    """Events that are waiting for their other half, or never found it."""
-
-    pending: int = 0
-    waiting_labels: int = 0
-    duplicate_predictions: int = 0
-    duplicate_labels: int = 0
-    expired_predictions: int = 0
-    expired_labels: int = 0
-    evicted_predictions: int = 0
-    evicted_labels: int = 0
-    abstention_labels: int = 0
-
-    def plus(self, other: "JoinTotals", sign: int = 1) -> "JoinTotals":
-        pairs = zip(structs.astuple(self), structs.astuple(other), strict=True)
-        return JoinTotals(*(mine + sign * theirs for mine, theirs in pairs))
 
 
 class Listener(Struct):
     """What the join calls with its results. The text is the event's id."""
 
     predicted: Callable[[Predicted], object]
-    labelled: Callable[[Judged | Revised, str, Row], object]
+    labelled: OnLabel
     refused: Callable[[Refusal, str, Label], object]
     """A label that was accepted, and that its prediction has now shown to be unusable."""
+
+
+class Arrivals(Struct):
+    """What the join remembers of the predictions that came before."""
+
+    sequence: int = 0
+    signals: dict[str, dict[str, float]] = field(default_factory=dict)
+    """The latest, by model and version."""
 
 
 class Join:
     """The rules of matching. `Pending` loads and stores the entries that they work on."""
 
     def __init__(
-        self, models: Mapping[str, ModelConfig], totals: JoinTotals, listener: Listener
+        self,
+        models: Mapping[str, ModelConfig],
+        totals: JoinTotals,
+        arrivals: Arrivals,
+        reviews: Reviews,
+        listener: Listener,
     ) -> None:
         self._models = models
         self._totals = totals
         self._listener = listener
+        self._arrivals = arrivals
+        self._reviews = reviews
         self.unused = UnusedLabels(models)
+        self._recorder = Recorder(models, totals, self.unused, reviews, listener.labelled)
+        arrivals.signals = {name: arrivals.signals.get(name, {}) for name in models}
 
     def add_prediction(self, event_id: str, entry: Entry, row: Row, fact: Predicted) -> bool:
         """Returns whether the row is new."""
@@ -63,6 +64,7 @@ class Join:
             raise Refusal(Reason.CROWDED_ID, detail)
         entry.rows.append(row)
         self._totals.pending += 1
+        self._note_arrival(event_id, row, fact.signal)
         self._listener.predicted(fact)
         for label in tuple(entry.labels):
             if label.matches(row) and (label.is_fact or not label.used):
@@ -120,14 +122,14 @@ class Join:
                     if row.judgement is None and age:
                         row.judgement, row.delay = Judgement(covered=True), age
                     if row.judgement is not None:  # Format 1 kept early complaints in their rows.
-                        self._report(event_id, row, row.judgement, row.time + age)
+                        self._recorder.report(event_id, row, row.judgement, row.time + age)
 
     def mark_overdue(self, entry: Entry, until: float) -> None:
         """Count as unmatched the labels that have been waiting since `until`, or longer."""
         for label in entry.labels:
             if not label.used and not label.is_overdue and label.time <= until:
                 label.is_overdue = True
-                self.unused.unmatched[label.model or ANY_MODEL] += 1
+                self.unused.count_unmatched(label, 1)
 
     def drop(self, entry: Entry, before: float, evicted: bool = False) -> None:
         """Forget what is older than `before`, and count what never found its other half."""
@@ -136,13 +138,15 @@ class Join:
         for row in rows:
             if row.time >= before:
                 entry.rows.append(row)
-            elif row.judgement is None or row.is_young:
-                unlabelled += 1
+                continue
+            unlabelled += row.is_unlabelled
+            if row.is_asked_for:
+                self._reviews.unanswered(row)
         for label in labels:
             if label.time < before:
                 orphans += not label.used
                 if not label.used and not label.is_overdue:
-                    self.unused.unmatched[label.model or ANY_MODEL] += 1
+                    self.unused.count_unmatched(label, 1)
             elif entry.rows or not label.used:
                 entry.labels.append(label)
         totals = self._totals
@@ -154,6 +158,21 @@ class Join:
         else:
             totals.expired_predictions += unlabelled
             totals.expired_labels += orphans
+
+    def _note_arrival(self, event_id: str, row: Row, signal: float | None) -> None:
+        config, arrivals = self._models[row.model], self._arrivals
+        if signal is not None and self._recorder.counts(row):
+            latest = arrivals.signals[row.model]
+            row.signals = signal, latest.pop(row.version, signal)
+            latest[row.version] = signal
+            if len(latest) > config.max_versions:
+                del latest[next(iter(latest))]
+        if config.has_judge:
+            row.sequence = arrivals.sequence = arrivals.sequence + 1
+            self._reviews.consider(event_id, row)
+
+    def _record(self, event_id: str, row: Row, label: Label, judgement: Judgement) -> bool:
+        return self._recorder.record(event_id, row, label, judgement, self._arrivals.sequence)
 
     def _offer_stored(self, event_id: str, entry: Entry, row: Row, label: Label) -> None:
         try:
@@ -176,7 +195,7 @@ class Join:
             label.used = True
             self._totals.waiting_labels -= 1
             if label.is_overdue:
-                self.unused.unmatched[label.model or ANY_MODEL] -= 1
+                self.unused.count_unmatched(label, -1)
 
     def _may_suit_another_model(self, label: Label) -> bool:
         return label.is_fact and label.model is None and len(self._models) > 1
@@ -189,7 +208,8 @@ class Join:
         task = config.task
         truth = getattr(label, task.label_field)
         if _takes(config, label):
-            check_weight(label, config)
+            if not (row.pick_weight and is_trusted(config, row, label)):  # A pick has its own.
+                check_weight(label, config)
             if truth is None:
                 return Judgement(bool(label.covered))
             if config.is_censored:
@@ -202,89 +222,6 @@ class Join:
         if label.covered is not None:
             detail += "; `covered` needs `feedback: served`"
         raise Refusal(Reason.INVALID_LABEL, detail)
-
-    def _record(self, event_id: str, row: Row, label: Label, judgement: Judgement) -> bool:
-        """Returns whether the label is now the one in force."""
-        seen, before = row.priorities, row.judgement
-        if label.priority in seen or len(seen) >= limits.LABELS_PER_ID:
-            return False
-        row.priorities = (*seen, label.priority)
-        old = before and _outcome(before, row.weight)
-        prevails = not seen or label.priority > max(seen)
-        if prevails:
-            row.judgement, row.weight = judgement, label.weight
-        time = max(row.time, label.time)
-        if not old or row.is_young:
-            if not old:
-                row.delay = max(label.ts - row.ts, 0.0)
-            row.is_young = False
-            self._report(event_id, row, row.judgement or judgement, time, label)
-        elif self._counts(row):
-            # A lower priority that comes second changes nothing, but still shows if it was wrong.
-            fact = Revised(
-                model=row.model,
-                version=row.version,
-                group=row.group,
-                time=time,
-                controller=row.controller,
-                learnt=row.learnt,
-                tiebreak=row.tiebreak,
-                before=old,
-                after=_outcome(judgement, label.weight) if prevails else None,
-                reviewed=bool(seen),
-                overruled=bool(seen) and judgement != before,
-                served_at=row.time,
-                judged_at=row.judged_at,
-                threshold=row.threshold,
-            )
-            self._listener.labelled(fact, event_id, row)
-        return prevails
-
-    def _report(
-        self, event_id: str, row: Row, judgement: Judgement, time: float, label: Label | None = None
-    ) -> None:
-        self._totals.pending -= 1
-        if not self._counts(row):
-            self._totals.abstention_labels += 1
-            return
-        row.judged_at = time
-        self.unused.joined[row.model] += 1
-        fact = Judged(
-            model=row.model,
-            version=row.version,
-            group=row.group,
-            time=time,
-            delay=row.delay,
-            covered=judgement.covered,
-            score=judgement.score,
-            covered_from=judgement.covered_from,
-            unlisted=judgement.unlisted,
-            controller=row.controller,
-            learnt=row.learnt,
-            tiebreak=row.tiebreak,
-            weight=row.weight,
-            shown=row.size > 0,
-            predicted_at=row.ts,
-            served_at=row.time,
-            unrestricted=row.threshold == math.inf,
-        )
-        if judgement.unlisted and label is not None:
-            task = self._models[row.model].task
-            fact.mismatch = task.describe_mismatch(task.unpack(row.features), label.label)
-        self._listener.labelled(fact, event_id, row)
-
-    def _counts(self, row: Row) -> bool:
-        return row.size > 0 or not self._models[row.model].task.judges_only_shown
-
-
-def _outcome(judgement: Judgement, weight: float) -> Outcome:
-    return Outcome(
-        covered=judgement.covered,
-        score=judgement.score,
-        covered_from=judgement.covered_from,
-        unlisted=judgement.unlisted,
-        weight=weight,
-    )
 
 
 def _takes(config: ModelConfig, label: Label) -> bool:

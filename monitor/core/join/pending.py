@@ -6,10 +6,13 @@ import msgspec
 from msgspec import Struct, field
 
 from monitor.config import Config
-from monitor.core.facts import Predicted
+from monitor.core.facts import Picks, Predicted, Unused
 from monitor.core.join.entries import Entry, Label, Row
-from monitor.core.join.matching import Join, JoinTotals, Listener
+from monitor.core.join.matching import Arrivals, Join, Listener
+from monitor.core.join.review_rates import ReviewRates
+from monitor.core.join.reviews import Reviews
 from monitor.core.join.timers import Cursor, Timers
+from monitor.core.join.totals import JoinTotals
 from monitor.core.packing import Changes, Readable, pack, unpack
 
 _STATE_KEY = b"join"
@@ -29,19 +32,25 @@ class _State(Struct):
     expiry: Cursor = field(default_factory=Cursor)
     silences: dict[str, Cursor] = field(default_factory=dict)
     overdue: Cursor = field(default_factory=Cursor)
+    arrivals: Arrivals = field(default_factory=Arrivals)
+    review_rates: dict[str, ReviewRates] = field(default_factory=dict)
 
 
 class Pending:
     """The join over a store: every prediction and label of the last `label_horizon`."""
 
-    def __init__(self, config: Config, store: Readable, listener: Listener) -> None:
+    def __init__(
+        self, config: Config, store: Readable, listener: Listener, shards: int = 1
+    ) -> None:
+        """With several `shards`, this one has its share of `max_pending` and of the reviews."""
         stored = store.get(_STATE_KEY)
         self._state = unpack(stored, _State) if stored else _State()
         self.totals = self._state.totals
         self._store = store
         self._horizon = config.label_horizon
-        self._capacity = config.max_pending
-        self._join = Join(config.models, self.totals, listener)
+        self._capacity = -(-config.max_pending // shards)
+        self.reviews = Reviews(config.models, self._state.review_rates, 1 / shards)
+        self._join = Join(config.models, self.totals, self._state.arrivals, self.reviews, listener)
         self._expiry = Timers(store, b"x/", self._state.expiry)
         self._overdue = Timers(store, b"u/", self._state.overdue)
         self.unused = self._join.unused
@@ -67,6 +76,14 @@ class Pending:
 
     def label_refused(self, model: str) -> None:
         self.unused.refused[model] += 1
+
+    def set_clock(self, now: float) -> None:
+        """A live runner calls this, so that a catch-up asks for no review that would come too late."""
+        self.reviews.too_old = now - self._horizon
+
+    def drain_counts(self) -> list[Unused | Picks]:
+        """What the models must be told, beside predictions and labels."""
+        return [*self.unused.drain(), *self.reviews.drain_counts()]
 
     def advance(self, time: float) -> bool:
         """Expire what has waited out the horizon by `time`. Returns whether more is due."""

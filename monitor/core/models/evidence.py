@@ -8,6 +8,7 @@ from monitor.core.facts import Judged, Unused
 
 ENOUGH_MISSES = 20
 """Labels are enough once this many misses would be expected among them: 200 at alpha 0.1."""
+ENOUGH_WITHIN_SECONDS = 14 * 86400
 MEMORY_MISSES = 100
 """Shares of unlisted, refused and unmatched labels are of about this many over alpha."""
 STALE_SECONDS = 36 * 3600

@@ -6,6 +6,7 @@ pause, and applies them shuffled.
 """
 
 import math
+from collections.abc import Callable
 from heapq import heappop, heappush
 from operator import itemgetter
 
@@ -52,6 +53,13 @@ class HeldLabels(Struct):
             return True
         return not age if is_label else not self.uncounted  # A revision never precedes its label.
 
+    def drop(self, is_dropped: Callable[[Judged | Revised], bool]) -> list[Held]:
+        """Take these out of the queue, and return them in order."""
+        dropped = sorted(each for each in self.queue if is_dropped(each[3]))
+        self.queue = sorted(each for each in self.queue if not is_dropped(each[3]))
+        self.uncounted -= sum(not each[-1] for each in dropped)
+        return dropped
+
     @property
     def is_full(self) -> bool:
         return len(self.queue) >= limits.HELD_LABELS
@@ -85,6 +93,7 @@ def with_revisions_folded(released: list[Held]) -> list[Judged | Revised]:
             facts.append(fact)
         elif (at := places.get((tiebreak, fact.version))) is None:
             facts.append(fact)
-        elif fact.after is not None:
-            facts[at] = structs.replace(facts[at], **structs.asdict(fact.after))
+        else:
+            outcome = structs.asdict(fact.after) if fact.after else {}
+            facts[at] = structs.replace(facts[at], judge=fact.judge, **outcome)
     return facts

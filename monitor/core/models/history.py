@@ -1,6 +1,7 @@
 """A stream's recent past, for recent rates and for charts."""
 
 from array import array
+from itertools import chain, takewhile
 from typing import NamedTuple, Self
 
 
@@ -41,6 +42,12 @@ class History:
     def window_start(self) -> Mark:
         at = max(0, len(self._values) - (MARKS_PER_WINDOW + 1) * _WIDTH)
         return Mark(*self._values[at : at + _WIDTH])
+
+    def forget(self, since: float, now: Mark) -> Mark | None:
+        """Drop the marks since a time, and return the last one left. With none left, start at `now`."""
+        kept = list(takewhile(lambda mark: mark.time < since, self.marks()))
+        self._values = array("d", chain(*(kept or [now])))
+        return kept[-1] if kept else None
 
     def snapshot(self) -> bytes:
         return self._values.tobytes()

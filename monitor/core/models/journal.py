@@ -30,7 +30,7 @@ class Journal:
         refuse_other_scoring(name, settings, state)
         migrate(state)
         # The facts came under the settings of that time, and must be applied under the same.
-        then = settings.model_copy(update=state.tuning | state.settings)
+        then = settings.as_stored(state.tuning | state.settings)
         replaying = Model(name, then, state, config.label_horizon)
         self._snapshot_bytes = len(snapshot or b"")
         self._pages = self._bytes = 0

@@ -8,8 +8,19 @@ from monitor.core.calibration.controllers.frozen import Frozen
 from monitor.core.drift.incidents import Incident
 from monitor.core.drift.order import SortedLabels
 from monitor.core.drift.shortfall import LIMIT
-from monitor.core.facts import Counted, Fact, Judged, Predicted, Revised, Tick, Unused
-from monitor.core.models import pins
+from monitor.core.facts import (
+    Counted,
+    Fact,
+    Forget,
+    Judged,
+    JudgeLabel,
+    Picks,
+    Predicted,
+    Revised,
+    Tick,
+    Unused,
+)
+from monitor.core.models import forget, pins
 from monitor.core.models.held import with_revisions_folded
 from monitor.core.models.serving import Thresholds
 from monitor.core.models.state import ModelState, Version
@@ -51,6 +62,13 @@ class Model:
             self._predicted(fact)
         elif isinstance(fact, _LABELS):
             self._labelled(fact)
+        elif isinstance(fact, JudgeLabel):
+            version, streams = self.versions.route(fact)
+            for stream in streams:
+                steers = stream is version.pooled or self.config.groups
+                stream.judge_labelled(fact, steers, self.config, self._label_horizon)
+            # Without `trust_priority`, a lost label cannot be told from a judge's.
+            self.state.losses.newly_joined += self.config.trust_priority is None
         elif isinstance(fact, Tick):
             return (
                 self.release_held(fact.time, self.wait)
@@ -62,6 +80,12 @@ class Model:
                 stream.tally.count_predictions(fact)
         elif isinstance(fact, Unused):
             self.state.losses.add(fact, self.config.alpha)
+        elif isinstance(fact, Picks):
+            self.state.picked += fact.picked
+            self.state.answered += fact.answered
+            self.state.unanswered += fact.unanswered
+        elif isinstance(fact, Forget):
+            self._forget(fact)
         else:
             self.state.pins = pins.changed(self.state.pins, fact)
         return True
@@ -145,6 +169,10 @@ class Model:
         self, fact: Judged | Revised, time: float, version: Version, streams: list[Stream]
     ) -> None:
         config, state, pooled = self.config, self.state, version.pooled
+        if state.forgotten and isinstance(fact, Revised):
+            if (still := forget.after_forgetting(state, fact, self.wait)) is None:
+                return
+            fact = still
         alpha = self._alpha_served_under(fact, streams) if state.former_alphas else config.alpha
         if isinstance(fact, Judged) and state.order.update(
             not fact.covered, (fact.predicted_at, fact.learnt), config.alpha
@@ -157,7 +185,8 @@ class Model:
             limit = LIMIT if stream is pooled else LIMIT + math.log(len(version.groups))
             terms = Terms(alpha, steers, allowance, limit)
             if isinstance(fact, Revised):
-                stream.revise(fact, terms, config)
+                if stream.revise(fact, terms, config):
+                    self._record_alarms(version, stream, time)
                 continue
             if config.max_age is not None:
                 self._age(stream, time)
@@ -166,6 +195,28 @@ class Model:
             if stream.is_due_a_mark(config):
                 serving = self.serving(fact.version, POOLED if stream is pooled else fact.group)
                 stream.history.add(stream.mark(time, serving.threshold))
+
+    def _forget(self, request: Forget) -> None:
+        state, since, until = self.state, request.since, -math.inf
+        for _, _, _, fact, is_counted in state.held.drop(
+            lambda fact: fact.time >= since and forget.applies_to(request, fact.version)
+        ):
+            until = max(until, fact.time)
+            if not is_counted:
+                self._count(fact)
+        for name, group, stream in state.streams():
+            last = forget.last_label_time(stream)
+            if forget.applies_to(request, name) and last >= since:
+                until = max(until, last)
+                raised_before = {
+                    each.kind
+                    for each in state.incidents.open
+                    if (each.model_version, each.group) == (name, group)
+                    and each.raised_time < since
+                }
+                forget.forget_labels(stream, since, raised_before, self.config)
+                self._record_alarms(state.versions[name], stream, request.time)
+        state.forgotten = [*state.forgotten, (request, until)][-forget.REQUESTS_KEPT :]
 
     def _alpha_served_under(self, fact: Judged | Revised, streams: list[Stream]) -> float:
         """By its token if that is ours, and otherwise by when it was served."""
@@ -197,7 +248,9 @@ class Model:
         if first_seen is None or cutoff <= first_seen or not stream.window.has_older_than(cutoff):
             return False
         if isinstance(controller, Frozen) and not config.is_censored:
-            controller.calibrate_early(stream.window, config)
+            controller.calibrate_early(stream.window, config, time)
             if controller.threshold is None:  # It keeps old labels until it has enough.
                 return False
+        if stream.judge is not None:
+            stream.judge.ranks.window.drop_before(cutoff)
         return stream.window.drop_before(cutoff)

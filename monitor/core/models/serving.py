@@ -56,7 +56,7 @@ class Thresholds:
 
     def _offered(self, stream: Stream) -> Serving:
         config = self._config
-        offer = stream.controller.offer(stream.window, config)
+        offer = stream.offer(config)
         if offer is None:
             return Serving(self.default, config.alpha, _WARMING_UP)
         threshold, level, status = offer

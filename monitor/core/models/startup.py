@@ -8,14 +8,17 @@ from monitor.core.calibration.controllers import new_controller
 from monitor.core.calibration.controllers.frozen import Frozen
 from monitor.core.calibration.split import Example
 from monitor.core.calibration.window import Window
+from monitor.core.drift import AlarmKind
+from monitor.core.drift.bias import BiasAlarm
+from monitor.core.models.judge import Judge
 from monitor.core.models.model import Model
 from monitor.core.models.state import FORMAT, ModelState
-from monitor.core.models.stream import NO_KEY
+from monitor.core.models.stream import FORMER_KEPT, NO_KEY, Stream
 from monitor.formats.errors import ConfigError
 from monitor.formats.events import OVERFLOW, POOLED
 from monitor.formats.wire import Fields
 
-_FORMER_KEPT = 8
+_TRUST_KEYS = ("trust_priority", "review")
 
 
 def migrate(state: ModelState) -> None:
@@ -27,6 +30,7 @@ def migrate(state: ModelState) -> None:
     for fact in batch:
         held.add(fact, is_counted=False)
     for version in state.versions.values():
+        version.pooled.label_bias = BiasAlarm()
         for group, stream in version.streams():
             tally = stream.tally
             stream.learnt = tally.labels
@@ -61,20 +65,39 @@ def apply_config(model: Model, now: float) -> bool:
     if config.adapt == "frozen":
         tuning["initial_threshold"] = config.initial_threshold
     before, state.tuning = state.tuning, tuning
+    trusts_others = _trust(state.settings) != _trust(config.model_dump(include=set(_TRUST_KEYS)))
     state.settings = config.model_dump(exclude={"task", "calibration_file"})
     if before and before != tuning:
-        state.former_alphas = [*state.former_alphas, (now, before["alpha"])][-_FORMER_KEPT:]
+        state.former_alphas = [*state.former_alphas, (now, before["alpha"])][-FORMER_KEPT:]
+    if trusts_others:
+        for incident in [i for i in state.incidents.open if i.kind is AlarmKind.JUDGE_DRIFT]:
+            state.incidents.clear(incident, state.predictions, now)
     for _, group, stream in state.streams():
         stream.window.trim(config.window)
+        if trusts_others:
+            _change_trust(stream, config)
+        if stream.judge is not None:
+            stream.judge.ranks.window.trim(config.window)
+            if before != tuning:
+                stream.judge.ranks.level = config.alpha
+                stream.judge.rulers.set_aside((now, 0))
         if before != tuning:
-            stream.former = [*stream.former, (stream.learnt, stream.controller.alpha)][
-                -_FORMER_KEPT:
-            ]
-            stream.learnt += 1  # So that no token of the new controller equals one of the old.
+            stream.disown_thresholds()
             if config.alpha < stream.controller.alpha:
                 stream.evidence.start_afresh()
             stream.controller = state.new_controller(config, group)
     return before != tuning
+
+
+def _trust(settings: Fields) -> tuple[int | None, bool]:
+    return settings.get("trust_priority"), settings.get("review") is not None
+
+
+def _change_trust(stream: Stream, config: ModelConfig) -> None:
+    """The labels so far may be a judge's. They go on giving a threshold, but no longer a verdict."""
+    stream.judge = Judge.new(config) if config.has_judge else None
+    stream.evidence.start_afresh()
+    stream.history.forget(-math.inf, stream.mark(stream.evidence.latest or 0.0, math.inf))
 
 
 def start_from_file(

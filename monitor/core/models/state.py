@@ -10,7 +10,7 @@ from monitor.config import ModelConfig
 from monitor.core.calibration.controllers import AnyController, new_controller
 from monitor.core.drift.incidents import Incidents
 from monitor.core.drift.order import OrderWatch
-from monitor.core.facts import Pin
+from monitor.core.facts import Forget, Pin
 from monitor.core.models.delays import DelayWatch
 from monitor.core.models.evidence import LabelLosses
 from monitor.core.models.held import HeldLabels
@@ -66,6 +66,12 @@ class ModelState(Struct):
     losses: LabelLosses = field(default_factory=LabelLosses)
     retirements: list[tuple[str, float, float]] = field(default_factory=list)
     """The latest retired versions: each one's name, its first label's time, and when it retired."""
+    picked: int = 0
+    answered: int = 0
+    unanswered: int = 0
+    """These three are of the picks for review."""
+    forgotten: list[tuple[Forget, float]] = field(default_factory=list)
+    """The latest requests to forget, each with the time of the last label that it reached."""
 
     @classmethod
     def blank(cls, config: ModelConfig, epoch: str) -> Self:

@@ -4,19 +4,24 @@ from msgspec import Struct, field
 
 from monitor.config import ModelConfig
 from monitor.core.calibration.controllers import AnyController
-from monitor.core.calibration.controllers.base import Feedback, Revision
+from monitor.core.calibration.controllers.base import Feedback, Offer, Revision
 from monitor.core.calibration.window import Window
 from monitor.core.drift import AlarmKind
+from monitor.core.drift.agreement import AgreementAlarm
+from monitor.core.drift.bias import BiasAlarm
 from monitor.core.drift.coverage import CoverageAlarm
+from monitor.core.drift.incidents import Alarm
 from monitor.core.drift.shift import ShiftAlarm
 from monitor.core.drift.shortfall import Shortfall
 from monitor.core.drift.stakes import Stakes
-from monitor.core.facts import Judged, Predicted, Revised
+from monitor.core.facts import Judged, JudgeLabel, Outcome, Predicted, Revised
 from monitor.core.models.evidence import Evidence
 from monitor.core.models.history import MARKS_PER_WINDOW, History, Mark
+from monitor.core.models.judge import Judge
 from monitor.core.models.tally import Tally
 
 NO_KEY = -1.0
+FORMER_KEPT = 8
 
 _SIGNALS_KEPT = 2000
 _FORGET_HEAVIEST = 0.9999
@@ -62,10 +67,20 @@ class Stream(Struct):
     stakes: Stakes | None = None
     shortfall: Shortfall = field(default_factory=Shortfall)
     evidence: Evidence = field(default_factory=Evidence)
+    label_bias: BiasAlarm | None = None
+    """Only a pooled stream has one."""
+    judge: Judge | None = None
+
+    def offer(self, config: ModelConfig) -> Offer | None:
+        """None while there are too few labels."""
+        by_judge = self.judge.offer(self.controller, self.window, config) if self.judge else None
+        return by_judge or self.controller.offer(self.window, config)
 
     def predicted(self, fact: Predicted, config: ModelConfig) -> bool:
         """Returns whether an alarm was raised or cleared."""
         self.tally.count_prediction(fact, config.task.size_buckets)
+        if self.judge is not None:
+            self.judge.check_silence(fact.time, self.tally.predictions, config)
         if fact.candidate is not None:
             self.window.add(fact.candidate, 1.0, fact.time, NO_KEY, config.window)
         if fact.signal is None:
@@ -79,6 +94,15 @@ class Stream(Struct):
         if self.first_label_at is None or fact.time < self.first_label_at:
             self.first_label_at = fact.time
 
+    def judge_labelled(
+        self, fact: JudgeLabel, steers: bool, config: ModelConfig, horizon: float
+    ) -> None:
+        self.tally.count_judge_label(fact)
+        if self.judge is not None:
+            self.judge.add(fact, self.tally.predictions, config)
+            if steers and config.adapt != "frozen":
+                self.judge.measure(fact, self.window, config, horizon)
+
     def has_counted(self, time: float | None) -> bool:
         """Whether a label of this time may be in its totals."""
         return self.first_label_at is not None and (time is None or self.first_label_at <= time)
@@ -91,8 +115,12 @@ class Stream(Struct):
             self.mean_weight += (weight - self.mean_weight) / min(self.learnt + 1, config.window)
         if terms.steers:
             in_flight = self.learnt - fact.learnt if self._offered(fact) else None
-            feedback = Feedback(missed, fact.covered_from, weight / self.mean_weight, in_flight)
+            feedback = Feedback(
+                missed, fact.covered_from, weight / self.mean_weight, in_flight, time
+            )
             self.controller.learn(feedback, window, config)
+            if self.judge is not None:
+                self.judge.rank(fact, time, feedback.weight, self.controller, window, config)
         self.learnt += 1
         self.learnt_weight += weight
         self.learnt_weight_squares += weight * weight
@@ -107,17 +135,29 @@ class Stream(Struct):
             fact, time, capped * (alpha <= config.alpha), config.alpha, is_calibrated
         )
         self.evidence.predictions = self.tally.predictions
+        if self.judge is not None:
+            changed |= self.judge.compare(fact, config)
+        if self.label_bias is not None and fact.signals is not None:
+            (own, other), rank = fact.signals, self.signals.ranking.percentile
+            # No weight is capped here: a rare heavy label is just what makes up for a bias.
+            changed |= self.label_bias.update(
+                rank(own, 0.5) - rank(other, 0.5), weight / self.heaviest, config.window, limit
+            )
         if fact.score is not None:
             percentile = window.ranking.percentile(fact.score, fact.tiebreak)
             changed |= self.score_drift.update(percentile, capped, config.window, limit)
             window.add(fact.score, weight, time, fact.tiebreak, config.window)
         return changed
 
-    def revise(self, fact: Revised, terms: Terms, config: ModelConfig) -> None:
+    def revise(self, fact: Revised, terms: Terms, config: ModelConfig) -> bool:
+        """Returns whether an alarm was raised or cleared."""
+        if fact.after is not None and fact.after != fact.before:
+            self._replace(fact, fact.after, terms, config)
+        return self.judge is not None and self.judge.revise(fact, config)
+
+    def _replace(self, fact: Revised, after: Outcome, terms: Terms, config: ModelConfig) -> None:
         """Replace a label that was learnt. The alarms keep the first, as bets cannot be taken back."""
-        before, after = fact.before, fact.after
-        if after is None or after == before:
-            return
+        before = fact.before
         more_weight = after.weight - before.weight
         more_missed = after.weight * (not after.covered) - before.weight * (not before.covered)
         self.learnt_weight += more_weight
@@ -141,12 +181,28 @@ class Stream(Struct):
         elif after.score is not None:
             self.window.replace(fact.tiebreak, after.score, after.weight)
 
-    def alarms(self) -> dict[AlarmKind, CoverageAlarm | ShiftAlarm]:
-        return {
+    def alarms(self) -> dict[AlarmKind, Alarm]:
+        alarms: dict[AlarmKind, Alarm] = {
             AlarmKind.COVERAGE: self.coverage,
             AlarmKind.SCORE_DRIFT: self.score_drift,
             AlarmKind.INPUT_DRIFT: self.input_drift,
         }
+        if self.judge is not None:
+            alarms[AlarmKind.JUDGE_DRIFT] = self.judge.drift
+        if self.label_bias is not None:
+            alarms[AlarmKind.LABEL_BIAS] = self.label_bias
+        return alarms
+
+    def reset_alarm(self, kind: AlarmKind) -> None:
+        if kind is AlarmKind.JUDGE_DRIFT and self.judge is not None:
+            self.judge.drift = AgreementAlarm()
+        else:  # The others are kept under their kinds' names.
+            setattr(self, kind.value, type(self.alarms()[kind])())
+
+    def disown_thresholds(self) -> None:
+        """From now on, the controller does not answer for the thresholds that it has offered."""
+        self.former = [*self.former, (self.learnt, self.controller.alpha)][-FORMER_KEPT:]
+        self.learnt += 1  # So that no new token equals an old one.
 
     def is_due_a_mark(self, config: ModelConfig) -> bool:
         return not self.learnt % -(-config.window // MARKS_PER_WINDOW)

@@ -7,7 +7,7 @@ from typing import Self
 
 from msgspec import Struct
 
-from monitor.core.facts import Counted, Judged, Predicted, Revised
+from monitor.core.facts import Counted, Judged, JudgeLabel, Predicted, Revised
 
 DELAY_BUCKETS_SECONDS = (1, 10, 60, 600, 3600, 6 * 3600, 86400, 3 * 86400, 7 * 86400)
 _PREDICTION_SUMS = ("predictions", "size_sum", "drawn", "empty", "unrestricted", "assumed", "stale")
@@ -38,11 +38,17 @@ class Tally(Struct):
     overruled: int = 0
     to_covered: int = 0
     to_miss: int = 0
-    # What revisions add to the sums above, which keep each prediction's first label. These alone may fall.
+    # What revisions add to the sums above, which keep each prediction's first label. These may fall.
     more_unlisted: int = 0
     more_weight: float = 0.0
     more_weight_squares: float = 0.0
     more_missed_weight: float = 0.0
+    judge_labels: int = 0
+    pairs: int = 0
+    """Predictions with both a judge's label and a trusted one."""
+    # These two follow corrections, and may fall too.
+    judge_misses: int = 0
+    disagreements: int = 0
 
     @classmethod
     def zero(cls, size_buckets: tuple[float, ...]) -> Self:
@@ -86,6 +92,20 @@ class Tally(Struct):
             self.missed_weight += fact.weight
         if fact.unlisted:
             self.unlisted += 1
+        if fact.judge is not None:
+            self._count_pair(fact.covered, fact.judge, 1)
+
+    def count_judge_label(self, fact: JudgeLabel) -> None:
+        if fact.replaces is None:
+            self.judge_labels += 1
+        elif not fact.replaces.covered and self.judge_misses:
+            self.judge_misses -= 1
+        self.judge_misses += not fact.outcome.covered
+
+    def _count_pair(self, covered: bool, judge: bool | None, count: int) -> None:
+        if judge is not None:
+            self.pairs += count
+            self.disagreements += count * (covered != judge)
 
     def can_take(self, fact: Revised) -> bool:
         """Whether it holds a label with the outcome that this revises."""
@@ -95,6 +115,8 @@ class Tally(Struct):
         self.reviewed += fact.reviewed
         self.overruled += fact.overruled
         before, after = fact.before, fact.after
+        self._count_pair(before.covered, fact.judge_before, -1)
+        self._count_pair((after or before).covered, fact.judge, 1)
         if after is not None:
             self.revised += 1
             self.to_covered += after.covered and not before.covered

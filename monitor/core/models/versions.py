@@ -3,9 +3,9 @@
 from hashlib import sha256
 
 from monitor.config import ModelConfig
-from monitor.core.drift.coverage import CoverageAlarm
-from monitor.core.drift.shift import ShiftAlarm
-from monitor.core.facts import Counted, Judged, Predicted, Revised
+from monitor.core.drift.bias import BiasAlarm
+from monitor.core.facts import Counted, Judged, JudgeLabel, Predicted, Revised
+from monitor.core.models.judge import Judge
 from monitor.core.models.state import ModelState, Version
 from monitor.core.models.stream import Stream
 from monitor.core.models.tally import Tally
@@ -24,7 +24,9 @@ class Versions:
         self._config = config
         self._state = state
 
-    def route(self, fact: Predicted | Counted | Judged) -> tuple[Version, list[Stream]]:
+    def route(
+        self, fact: Predicted | Counted | Judged | JudgeLabel
+    ) -> tuple[Version, list[Stream]]:
         """Like `find`, and notes that the version has had traffic."""
         state = self._state
         if state.first_seen is None:
@@ -102,8 +104,9 @@ class Versions:
             # All traffic so far had no group, so the pooled stream's past is that of the group "".
             groups[""] = unnamed = unpack(pack(pooled), Stream)
             unnamed.id = _short_hash(f"{pooled.id}/")
-            unnamed.coverage = CoverageAlarm()  # An open incident stays with the pooled stream.
-            unnamed.score_drift, unnamed.input_drift = ShiftAlarm(), ShiftAlarm()
+            unnamed.label_bias = None
+            for kind in unnamed.alarms():  # An open incident stays with the pooled stream.
+                unnamed.reset_alarm(kind)
         if len(groups) >= config.max_groups:
             name = OVERFLOW
         if name not in groups:
@@ -113,7 +116,10 @@ class Versions:
     def _new_stream(self, identity: str, group: str) -> Stream:
         config = self._config
         controller = self._state.new_controller(config, group)
-        return Stream(_short_hash(identity), controller, Tally.zero(config.task.size_buckets))
+        stream = Stream(_short_hash(identity), controller, Tally.zero(config.task.size_buckets))
+        stream.label_bias = BiasAlarm() if group == POOLED else None
+        stream.judge = Judge.new(config) if config.has_judge else None
+        return stream
 
     def _last_seen(self) -> dict[str, float]:
         versions = self._state.versions.values()

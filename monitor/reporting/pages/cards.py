@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from monitor.core.models.history import MARKS_PER_WINDOW, Mark, coverage_between
 from monitor.formats.events import POOLED
 from monitor.formats.wire import Fields
+from monitor.reporting import wording
 from monitor.reporting.pages.charts import Axis, Chart, axis, chart, sampling_band
 from monitor.reporting.pages.order import urgency
 from monitor.reporting.view import ModelView, StreamView, View
@@ -38,6 +39,9 @@ class Card:
     stream: Fields
     model: ModelView
     wait: Fields | None
+    picks: list[str]
+    forgotten: list[str]
+    """These two are sentences."""
     charts: dict[str, Chart | None]
     groups: Parts
 
@@ -63,6 +67,14 @@ def cards_of(view: View, status: Fields, group_rows: int = sys.maxsize) -> list[
                 stream=described[model.name, pool.version, POOLED],
                 model=model,
                 wait=waits.get(model.name),
+                picks=[
+                    wording.picks(each) for each in status["reviews"] if each["model"] == model.name
+                ],
+                forgotten=[
+                    wording.forgotten(each)
+                    for each in status["forgotten"]
+                    if each["model"] == model.name and each["model_version"] in (None, pool.version)
+                ],
                 charts=_charts(model, pool),
                 groups=_parts(model, groups, max(group_rows // len(pools), _LEAST_GROUP_ROWS)),
             )

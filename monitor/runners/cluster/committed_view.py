@@ -5,7 +5,7 @@ import threading
 from monitor.adapters.http.heartbeat import Heartbeat
 from monitor.adapters.kafka.broker import Partition
 from monitor.core.ingest.totals import IngestTotals
-from monitor.core.join.matching import JoinTotals
+from monitor.core.join.totals import JoinTotals
 from monitor.reporting.baseline import Baseline
 from monitor.reporting.view import View
 from monitor.runners.cluster.worker import Worker

@@ -1,4 +1,4 @@
-"""Sends the stages the messages that do not come from the inputs: the watermark, and pins."""
+"""Sends the stages the messages that do not come from the inputs: the watermark, and commands."""
 
 import logging
 from collections.abc import Iterable, Mapping
@@ -7,8 +7,8 @@ from confluent_kafka import KafkaError, Producer
 
 from monitor.client.table import Table
 from monitor.config import Config
-from monitor.core.facts import Pinned
-from monitor.core.models import pins
+from monitor.core.facts import Command
+from monitor.core.models import commands, pins
 from monitor.formats.errors import Failure
 from monitor.runners.cluster.messages import ForModel, ForShard, Progress, partition_of, wrap
 from monitor.runners.cluster.settings import Settings
@@ -39,12 +39,14 @@ class ControlProducer:
         """Drop the producer, so that the next one reads the secret files again."""
         self._producer = None
 
-    def change_pin(self, change: Pinned) -> None:
+    def carry_out(self, change: Command) -> None:
         if change.model not in self._config.models:
             raise LookupError(f"there is no model {change.model!r}")
         if change.model not in self._published:
             raise Failure("the model has no owner yet; try again")
-        pins.refuse_impossible(pins.published(self._published[change.model].document.pins), change)
+        document = self._published[change.model].document
+        versions = {entry.model_version for entry in document.thresholds}
+        commands.refuse_impossible(change, pins.published(document.pins), versions)
         items: list[ForModel] = [change]
         errors: list[KafkaError | None] = []
         producer = self._connect()
@@ -57,7 +59,7 @@ class ControlProducer:
         producer.flush(2 * _SEND_SECONDS)
         if errors != [None]:
             raise Failure("Kafka did not confirm the change; look at `status`, and try again")
-        log.warning("%s", pins.describe(change))
+        log.warning("%s", commands.describe(change))
 
     def _connect(self) -> Producer:
         options = {"message.timeout.ms": 1000 * _SEND_SECONDS, "log_level": 0}

@@ -21,6 +21,7 @@ from quixstreams.state.rocksdb import RocksDBOptions
 from monitor.adapters.kafka.broker import Partition
 from monitor.adapters.kafka.connect import BrokerError
 from monitor.formats.errors import ConfigError, Failure
+from monitor.formats.wire import dumps
 from monitor.runners.cluster.chunked_store import ChunkedStore
 from monitor.runners.cluster.committed_view import CommittedView
 from monitor.runners.cluster.settings import Settings
@@ -120,6 +121,8 @@ class Host(Application):
     def _build_pipeline(self) -> None:
         config, settings = self._context.config, self._settings
         self._raw_topic(settings.thresholds, TopicConfig(1, _DEFAULT_REPLICAS, dict(COMPACTED)))
+        for name in config.review_topics:
+            self._raw_topic(name, TopicConfig(1, _DEFAULT_REPLICAS))
         for name in config.topics:
             self.dataframe(self._raw_topic(name, None)).update(self._take_input, metadata=True)
         partitions = config.cluster.partitions
@@ -227,6 +230,8 @@ class Host(Application):
                 produce(topic, message, partition=partition)
         for model, document in output.documents.items():
             produce(settings.thresholds, document, key=model)
+        for pick in output.picks:
+            produce(pick.topic, dumps(pick.event), key=pick.key)
 
     @contextmanager
     def _rebalancing(self) -> Iterator[None]:

@@ -14,8 +14,8 @@ from quixstreams.exceptions import QuixException
 
 from monitor.adapters.config_file import bearer_token
 from monitor.adapters.http.app import monitor_app
+from monitor.adapters.http.commands import command_routes
 from monitor.adapters.http.latest import LatestThresholds
-from monitor.adapters.http.pins import pin_routes
 from monitor.adapters.http.server import serving
 from monitor.adapters.kafka.broker import KafkaBroker
 from monitor.adapters.kafka.connect import BrokerError
@@ -47,7 +47,7 @@ def run(config: Config, stop: threading.Event) -> None:
         stack.callback(os.close, lock_folder(config.state_dir))
         worker = _Runner(config, settings, stop)
         stack.callback(worker.close)
-        writes = pin_routes(token, worker.control.change_pin)
+        writes = command_routes(token, worker.control.carry_out)
         app = monitor_app(
             worker.committed_view.wait_for_view,
             worker.health,

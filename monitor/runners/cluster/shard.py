@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from monitor.config import Config
-from monitor.core.facts import Judged, Predicted, Revised
+from monitor.core.facts import Labelled, Predicted
 from monitor.core.ingest.ingest import Refused, refused_label
 from monitor.core.ingest.totals import IngestTotals
 from monitor.core.join.matching import Listener
@@ -25,7 +25,8 @@ class Shard:
         config: Config,
         store: Writable,
         predicted: Callable[[Predicted], None],
-        labelled: Callable[[Judged | Revised], None],
+        labelled: Callable[[Labelled], None],
+        now: float,
     ) -> None:
         self._models = config.models
         self._store = store
@@ -36,8 +37,8 @@ class Shard:
             labelled=lambda fact, *_: labelled(fact),
             refused=lambda *about: self._refused.append(refused_label(*about)),
         )
-        share = -(-config.max_pending // config.cluster.partitions)
-        self.pending = Pending(config.model_copy(update={"max_pending": share}), store, listener)
+        self.pending = Pending(config, store, listener, config.cluster.partitions)
+        self.pending.set_clock(now)
         self._refused: list[Refused] = []
         self._due: float | None = None
         self.read_up_to: float | None = None
@@ -66,10 +67,11 @@ class Shard:
         return self.read_up_to
 
     def store(self, now: float) -> list[Refused]:
+        self.pending.set_clock(now)
         refused, self._refused = self._refused, []
         for each in refused:
             self.totals.count_refusal(each.refusal, each.origin, now)
-            if each.is_label:
+            if each.is_a_loss(self._models):
                 self.pending.label_refused(each.refusal.model or ANY_MODEL)
         changes, totals = self.pending.drain_changes(), pack(self.totals)
         if totals != self._stored_totals:

@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 from monitor.client.table import Table
 from monitor.config import Config
-from monitor.core.facts import Judged, Predicted, Revised, Unused
+from monitor.core.facts import Labelled, Picks, Predicted, Unused
 from monitor.core.ingest.ingest import Refused
 from monitor.core.ingest.totals import IngestTotals
-from monitor.core.join.matching import JoinTotals
+from monitor.core.join.reviews import Pick
+from monitor.core.join.totals import JoinTotals
 from monitor.core.models.commit import Calibrate
 from monitor.core.models.model import Model
 from monitor.core.packing import Writable
@@ -47,6 +48,7 @@ class Output:
     by_model: list[tuple[int, bytes]] = field(default_factory=list)
     documents: dict[str, bytes] = field(default_factory=dict)
     refused: list[Refused] = field(default_factory=list)
+    picks: list[Pick] = field(default_factory=list)
     news: list[str] = field(default_factory=list)
 
 
@@ -70,7 +72,7 @@ class Worker:
             _check_format(store)
         self.router = Router(config, published, fresh, now)
         self._shards = {
-            number: Shard(config, store, self._predicted, self._labelled)
+            number: Shard(config, store, self._predicted, self._labelled, now)
             for number, store in shard_stores.items()
         }
         self._owners = {
@@ -78,7 +80,7 @@ class Worker:
             for number, store in owner_stores.items()
         }
         self._predictions: defaultdict[str, list[Predicted]] = defaultdict(list)
-        self._labels: defaultdict[str, list[Judged | Revised | Unused]] = defaultdict(list)
+        self._labels: defaultdict[str, list[Labelled | Unused | Picks]] = defaultdict(list)
         self._unknown_models: set[str] = set()
 
     @property
@@ -107,7 +109,8 @@ class Worker:
             if (time := shard.advance()) is not None:
                 progress.append(Progress(number, time))
             output.refused += shard.store(now)
-            for fact in shard.pending.unused.drain():
+            output.picks += shard.pending.reviews.drain_picks()
+            for fact in shard.pending.drain_counts():
                 self._labels[fact.model].append(fact)
         for partition, facts in self._for_owners(progress):
             output.by_model += [(partition, message) for message in messages.wrap(facts)]
@@ -151,7 +154,7 @@ class Worker:
     def _predicted(self, fact: Predicted) -> None:
         self._predictions[fact.model].append(fact)
 
-    def _labelled(self, fact: Judged | Revised) -> None:
+    def _labelled(self, fact: Labelled) -> None:
         self._labels[fact.model].append(fact)
 
 

@@ -34,7 +34,8 @@ def apply_calibration_file(model: Model, is_retuned: bool) -> None:
     try:
         examples = list(examples_in(read_rows(path), {model.name: config}, report, skipped))
         if not examples:
-            raise Failure(f"{path} has no labelled row for this model")
+            why = f": {skipped.why_none()}" if skipped.untrusted else ""
+            raise Failure(f"{path} has no labelled row for this model{why}")
     except Failure as failure:
         if is_retuned:
             raise ConfigError(f"{place}: {failure}") from None

@@ -20,6 +20,9 @@ _LOSSES = {
     "refused_labels": "The refused records above give the cause.",
     "unmatched_labels": "Check that both sides write the id alike, and that labels come within "
     "`label_horizon`.",
+    "label_bias": "Label a random sample, or give each label a `weight` of 1 over its chance of "
+    "being labelled. With `review`, the monitor does both.",
+    "judge_only": "Review more of the predictions; `plan --reviews-per-day` says what a budget buys.",
 }
 
 

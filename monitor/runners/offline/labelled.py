@@ -23,6 +23,12 @@ class Skipped:
     rejected: Counter[str] = field(default_factory=Counter)
     unlabelled: int = 0
     duplicates: int = 0
+    untrusted: int = 0
+
+    def why_none(self) -> str:
+        if self.untrusted:
+            return f"{self.untrusted:,} labels have a `priority` below `trust_priority`, so are a judge's"
+        return "calibration needs predictions with their labels"
 
 
 def examples_in(
@@ -41,6 +47,9 @@ def examples_in(
                 continue
             task = models[row.model].task
             label = parser.label(fields, 0.0)[1]
+            if models[row.model].is_below_trust(label.priority):
+                skipped.untrusted += 1
+                continue
             check_weight(label, models[row.model])
             truth = getattr(label, task.label_field)
             if truth is None:

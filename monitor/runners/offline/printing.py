@@ -53,7 +53,11 @@ def print_calibration(results: Mapping[str, Calibration], skipped: Skipped, on: 
                 result.config.task, option, None
             ):
                 on.print(f"chose `{option}: {value}`; write it in the config of {name!r}")
-    counts = {"rows without a label": skipped.unlabelled, "repeated rows": skipped.duplicates}
+    counts = {
+        "rows without a label": skipped.unlabelled,
+        "repeated rows": skipped.duplicates,
+        "rows with a judge's label": skipped.untrusted,
+    }
     print_counts(counts, skipped.rejected, on)
 
 

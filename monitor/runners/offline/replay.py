@@ -14,7 +14,7 @@ from monitor.adapters.readers.rows import FileRow
 from monitor.adapters.store import Store
 from monitor.config import Config
 from monitor.core.engine import Engine
-from monitor.core.facts import Fact, Judged, Predicted, Revised
+from monitor.core.facts import Fact, JudgeLabel, Labelled, Predicted, Revised
 from monitor.core.ingest.ingest import Refused
 from monitor.core.join.entries import Row
 from monitor.core.models.commit import Models
@@ -58,6 +58,7 @@ class Replay:
         self._stack = stack
         self._stores: list[tuple[Engine, Store]] = []
         self._others: list[tuple[Engine, Feed]] = []
+        self._write_pick: Callable[[Fields], object] = lambda _: None
         self._taken = 0
         self._advanced_to = 0.0
         self.engine = self._open(config)
@@ -73,9 +74,15 @@ class Replay:
         engine.models.watchers.append(watch)
 
     def trace_to(self, write: Callable[[Fields], object]) -> None:
-        def trace(fact: Judged | Revised, event_id: str, row: Row) -> None:
-            outcome = fact if isinstance(fact, Judged) else fact.after
-            if outcome is None:
+        def trace(fact: Labelled, event_id: str, row: Row) -> None:
+            if isinstance(fact, JudgeLabel):
+                covered = fact.outcome.covered
+                marks = ["judge", "revised"] if fact.replaces else ["judge"]
+            elif not isinstance(fact, Revised):
+                covered, marks = fact.covered, []
+            elif fact.after is not None:
+                covered, marks = fact.after.covered, ["revised"]
+            else:
                 return
             write(
                 {
@@ -84,13 +91,16 @@ class Replay:
                     "model_version": row.version,
                     "group": row.group,
                     "threshold": row.threshold,
-                    "covered": outcome.covered,
+                    "covered": covered,
                     "size": row.size,
-                    **({} if outcome is fact else {"revised": True}),
+                    **dict.fromkeys(marks, True),
                 }
             )
 
         self.engine.observers.append(trace)
+
+    def picks_to(self, write: Callable[[Fields], object]) -> None:
+        self._write_pick = write
 
     def one_file(self, rows: Iterable[FileRow], label_delay: int) -> View:
         """Each label comes `label_delay` predictions after its row."""
@@ -110,11 +120,9 @@ class Replay:
             self._take(Kind.LABEL, row, time)
         return self._finish()
 
-    def two_files(self, predictions: Iterable[FileRow], labels: Iterable[FileRow]) -> View:
-        files = [
-            self._timed(self._events(rows, kind, kind))
-            for rows, kind in zip((predictions, labels), Kind, strict=True)
-        ]
+    def merged(self, predictions: Iterable[FileRow], *labels: Iterable[FileRow]) -> View:
+        kinds = [(predictions, Kind.PREDICTION), *((rows, Kind.LABEL) for rows in labels)]
+        files = [self._timed(self._events(rows, kind, kind)) for rows, kind in kinds]
         heads = [list(islice(file, _ROWS_TO_FIND_A_TIME)) for file in files]
         whole = [chain(head, file) for head, file in zip(heads, files, strict=True)]
         if all(not head or head[-1][0] for head in heads):
@@ -160,6 +168,7 @@ class Replay:
                 if model.config.label_batch is not None:
                     wait = model.config.assume_correct_after or 0.0
                 model.release_held(self.end_time, wait if self.end_time else 0.0, is_last=True)
+        self._write()
         return view_of_engine(self.engine)
 
     def _timed(
@@ -207,6 +216,9 @@ class Replay:
             store.write(engine.drain_changes())
         for engine, _ in self._others:
             engine.ingest.drain_refused()
+            engine.pending.reviews.drain_picks()
+        for pick in self.engine.pending.reviews.drain_picks():
+            self._write_pick(pick.event)
 
     def _open(self, config: Config) -> Engine:
         """Pending rows go to a temporary store, so that memory stays flat however long the file."""

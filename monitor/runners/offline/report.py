@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from monitor.config import Config
 from monitor.core.engine import Engine
-from monitor.core.facts import Judged, Predicted, Revised
+from monitor.core.facts import Judged, JudgeLabel, Labelled, Predicted
 from monitor.core.join.entries import Row
 from monitor.formats.errors import Refusal
 from monitor.formats.events import POOLED, Kind, rfc3339
@@ -75,7 +75,9 @@ class Report:
         def predicted(fact: Predicted) -> None:
             self._outcomes.add_prediction(way, models[fact.model], fact)
 
-        def labelled(fact: Judged | Revised, event_id: str, _: Row) -> None:
+        def labelled(fact: Labelled, event_id: str, _: Row) -> None:
+            if isinstance(fact, JudgeLabel):  # The rules are compared on trusted labels alone.
+                return
             self._outcomes.add_label(way, models[fact.model], fact, event_id)
             if way == MAIN and isinstance(fact, Judged):
                 self._lateness[fact.model].add(fact)

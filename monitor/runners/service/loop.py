@@ -5,9 +5,10 @@ from collections.abc import Callable
 from typing import Protocol
 
 from monitor.adapters.kafka.reader import Batch, Reader
-from monitor.core.facts import Pinned
+from monitor.core.facts import Command
 from monitor.core.ingest.ingest import Refused
-from monitor.core.models import pins
+from monitor.core.join.reviews import Pick
+from monitor.core.models import commands
 from monitor.runners.service.state import ServiceState
 from monitor.runners.writers import Writers
 
@@ -15,11 +16,16 @@ log = logging.getLogger(__name__)
 
 
 class Sink(Protocol):
-    """Where committed thresholds and refused records go."""
+    """Where committed thresholds, refused records and picks go."""
 
     def publish(self, documents: dict[str, bytes], to_kafka: bool) -> None: ...
 
     def reject(self, refused: Refused) -> None: ...
+
+    def ask_for_reviews(self, picks: list[Pick]) -> None: ...
+
+    def has_sent_picks(self) -> bool:
+        """Whether Kafka has acknowledged every pick that it was given."""
 
 
 class Loop:
@@ -33,6 +39,7 @@ class Loop:
         self._sink = sink
         self._clock = clock
         self.writers = Writers(state.models, state.writer)
+        self._is_asking = False
         self.more_due = False
         self.watermark: float | None = None
 
@@ -50,11 +57,15 @@ class Loop:
         self._sink.publish(committed.documents, to_kafka=self._state.knows_topic)
         for refused in committed.refused:
             self._sink.reject(refused)
+        if not self._is_asking or self._sink.has_sent_picks():
+            picks = self._state.next_picks(sent_last=self._is_asking)
+            self._sink.ask_for_reviews(picks)
+            self._is_asking = bool(picks)
 
     def saw_published(self, batch: Batch) -> None:
         documents = [table.document for table in self.writers.read(batch, self._clock())]
         self._state.saw_published(documents, batch.caught_up)
 
-    def change_pin(self, change: Pinned) -> None:
-        self._state.change_pin(change)
-        log.warning("%s", pins.describe(change))
+    def carry_out(self, change: Command) -> None:
+        self._state.carry_out(change)
+        log.warning("%s", commands.describe(change))

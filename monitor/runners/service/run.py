@@ -11,9 +11,9 @@ from functools import partial
 
 from monitor.adapters.config_file import bearer_token
 from monitor.adapters.http.app import monitor_app
+from monitor.adapters.http.commands import command_routes
 from monitor.adapters.http.heartbeat import Heartbeat
 from monitor.adapters.http.latest import LatestThresholds
-from monitor.adapters.http.pins import pin_routes
 from monitor.adapters.http.server import serving
 from monitor.adapters.kafka.broker import KafkaBroker
 from monitor.adapters.kafka.connect import Connection
@@ -71,7 +71,7 @@ def run(config: Config, stop: threading.Event) -> None:
                 other_writers=loop.writers.others(time.time()),
             )
 
-        writes = pin_routes(token, loop.change_pin)
+        writes = command_routes(token, loop.carry_out)
         start = Baseline().plus(state.view())
         app = monitor_app(lambda: (state.view(), start), health, latest, heartbeat, writes)
         address = stack.enter_context(serving(app, config.http, latest))

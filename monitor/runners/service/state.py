@@ -10,15 +10,17 @@ from msgspec import Struct, field
 from monitor.adapters.kafka.reader import Batch, Offsets
 from monitor.config import Config
 from monitor.core.engine import Engine
-from monitor.core.facts import Pinned
+from monitor.core.facts import Command
 from monitor.core.ingest.ingest import Refused
-from monitor.core.models import pins
+from monitor.core.join.reviews import Pick
+from monitor.core.models import commands
 from monitor.core.models.commit import Calibrate, StoredModels
 from monitor.core.packing import Changes, Writable, pack, unpack
 from monitor.formats.errors import Failure
 from monitor.formats.thresholds import Document
 from monitor.reporting.summary import drain_news
 from monitor.reporting.view import View, view_of_engine
+from monitor.runners.service.pick_queue import PickQueue, UnsentPicks
 
 _STATE_KEY = b"service"
 _STUCK_COMMIT_SECONDS = 5.0
@@ -32,6 +34,7 @@ class _State(Struct):
     revisions: dict[str, int] = field(default_factory=dict)
     knows_topic: bool = False
     """Whether what earlier monitors published has been read."""
+    picks: UnsentPicks = field(default_factory=UnsentPicks)
 
 
 @dataclass
@@ -69,6 +72,7 @@ class ServiceState:
             now=now,
         )
         self._engine = Engine(config, self._models, store, now)
+        self._picks = PickQueue(store, self._stored.picks)
         self._write(self._models.drain_changes())
         self._view = view_of_engine(self._engine)
 
@@ -92,11 +96,14 @@ class ServiceState:
         with self._transaction():
             engine, ingest = self._engine, self._engine.ingest
             ingest.now = now
+            engine.pending.set_clock(now)
             for record in batch.records:
                 ingest.take_record(record)
             ingest.totals.lost_offsets += batch.lost
             more_due = batch.watermark is not None and engine.advance(batch.watermark)
             engine.report_unused()
+            reviews = engine.pending.reviews
+            self._picks.add(reviews.drain_picks(), reviews.too_old)
             if batch.offsets is not None:
                 self._stored.offsets = batch.offsets
             # Until the topic is read, an earlier monitor may have left clients something better than
@@ -105,6 +112,14 @@ class ServiceState:
             self._write(engine.drain_changes() | changes)
             news = [line for model in self._models.by_name.values() for line in drain_news(model)]
             return Committed(documents, ingest.drain_refused(), more_due, news)
+
+    def next_picks(self, sent_last: bool) -> list[Pick]:
+        """The picks to send now. Until the next call says that they were sent, they stay stored."""
+        with self._transaction():
+            picks = self._picks.next_picks(sent_last, self._engine.pending.reviews.too_old)
+            if picks or sent_last:
+                self._write({})
+            return picks
 
     def saw_published(self, documents: list[Document], caught_up: bool) -> None:
         """Record documents from the thresholds topic, so that revisions and pins survive lost state."""
@@ -120,11 +135,12 @@ class ServiceState:
                 for name, published in self._published_pins.items():
                     self._models.inherit_pins(name, published)
 
-    def change_pin(self, change: Pinned) -> None:
-        """Set or remove a pin. It is stored on return, and published by the next commit."""
+    def carry_out(self, change: Command) -> None:
+        """The change is stored on return, and published by the next commit."""
         if change.model not in self.models:
             raise LookupError(f"there is no model {change.model!r}")
-        pins.refuse_impossible(self._models.by_name[change.model].state.pins, change)
+        state = self._models.by_name[change.model].state
+        commands.refuse_impossible(change, state.pins, state.versions)
         with self._transaction():
             self._models.apply(change)
             self._write(self._models.drain_changes())
@@ -156,6 +172,7 @@ class ServiceState:
             self._lock.release()
 
     def _write(self, changes: Changes) -> None:
+        changes = changes | self._picks.drain_changes()
         stored = pack(self._stored)
         if changes or stored != self._written:
             self._store.write({**changes, _STATE_KEY: stored})

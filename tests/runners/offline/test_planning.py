@@ -9,6 +9,7 @@ from scipy.stats import beta
 
 from monitor.core.calibration.ranking import Ranking, conformal_rank
 from monitor.core.calibration.split import Example
+from monitor.core.drift.coverage import CoverageAlarm
 from monitor.runners.offline.calibrate import Calibration
 from monitor.tasks.classification import Classes
 from tests.support.core import config_of
@@ -106,3 +107,20 @@ def test_the_interval_allows_for_tied_scores():
         low, high = result.interval(result.streams[0])
         held += low <= {1: 0.96, 2: 1}[result.streams[0].fit.threshold] <= high
     assert held / runs >= 0.95 - 4.5 * math.sqrt(0.95 * 0.05 / runs)
+
+
+@pytest.mark.slow
+def test_plan_says_what_a_review_budget_buys():
+    options = ("plan", "--reviews-per-day", 300, "--groups", 2, "--smallest-share", 0.2)
+    budget = cli_json(*options, "--json")["reviews"]
+    assert budget["per_day"] == pytest.approx(100)  # Traffic of 1 to 4 is picked 1 to 2.
+    assert (budget["days_to_threshold"], budget["days_to_verdict"]) == pytest.approx((1, 2))
+    rng, delays = np.random.default_rng(0), []
+    for _ in range(200):
+        alarm, misses = CoverageAlarm(), rng.random(5000) < 1 - budget["fall_to"]
+        delays.append(
+            next(n for n, m in enumerate(misses.tolist()) if alarm.update(m, 1, 0.1, 1e9))
+        )
+    assert 100 * budget["days_to_alarm"] == pytest.approx(np.mean(delays), rel=0.15)
+    assert "too few" not in cli(*options).stdout
+    assert "too few for the verdict" in cli("plan", "--reviews-per-day", 10).stdout

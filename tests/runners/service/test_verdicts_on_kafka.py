@@ -16,6 +16,7 @@ def test_each_reason_that_labels_give_is_shown_alike_everywhere(rig):
     models = dict.fromkeys(["kept", *REASONS], TASK) | {
         "under_target": {**TASK, "adapt": "frozen"},
         "weak_group": {**TASK, "groups": True},
+        "judge_only": {**TASK, "trust_priority": 1},
         "trial": {**TASK, "shadow": True},
     }
     monitor = rig.create().monitor(models=models, label_horizon="7d").start()
@@ -47,6 +48,14 @@ def test_each_reason_that_labels_give_is_shown_alike_everywhere(rig):
         takes(reason)
         lost_labels(rig, reason, **fields)
         assert "About 6% of recent labels" in gives(reason)
+    labelled(rig, "judge_only")
+    assert "too few recent reviews" in gives("judge_only", "few_labels")
+    mixed = predictions("label_bias", range(600))
+    for each in mixed[::2]:
+        each["probs"] = {"A": 0.6, "B": 0.4}
+    rig.send(rig.predictions, mixed)
+    rig.send(rig.labels, [{"id": each["id"], "label": "A"} for each in mixed[1::2]])
+    assert "not like the rest" in gives("label_bias")
     takes("unrestricted")
     takes("unrestricted", threshold="Infinity", group="late")
     assert "served at Infinity" in gives("unrestricted")

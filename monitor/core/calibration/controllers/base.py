@@ -26,6 +26,7 @@ class Feedback(Struct, gc=False):
     """Relative to the stream's mean."""
     in_flight: int | None
     """The labels learnt since its threshold was offered. None if another controller offered it."""
+    time: float
 
 
 class Revision(Struct, gc=False):
@@ -64,6 +65,18 @@ class Controller(Struct):
 
     def expect(self, labels: int) -> None:
         """Shrink the step before a batch of this many labels is applied."""
+
+    def level_after(self, level: float, missed: bool, weight: float, config: ModelConfig) -> float:
+        """Where one more label would move a level at which a window is read."""
+        return level
+
+    def forget(self, since: float, threshold: float | None) -> None:
+        """Undo what labels have done to it since a time, when this threshold was served, if known."""
+
+    @property
+    def is_saturated(self) -> bool:
+        """Whether it owes so many misses that it must offer Infinity."""
+        return False
 
 
 class AdaptiveController(Controller):

@@ -41,9 +41,24 @@ class DelayedACI(AdaptiveController, tag="aci"):
     """The labels over which the debt is repaid."""
 
     def offer(self, window: Window, config: ModelConfig) -> Offer | None:
-        if self.debt >= self.alpha * self.horizon:
+        if self.is_saturated:
             return math.inf, 0.0, why_infinite(window, config)
         return offer_at(self.level, window, config)
+
+    @property
+    def is_saturated(self) -> bool:
+        return self.debt >= self.alpha * self.horizon
+
+    def level_after(self, level: float, missed: bool, weight: float, config: ModelConfig) -> float:
+        """The fast loop."""
+        alpha = self.alpha
+        target = max(alpha - self.debt / self.horizon, 0)
+        step = self._step(config.gamma or alpha / 20)
+        level += step * (weight * (target - missed))
+        return min(max(level, -step * weight), 3 * alpha, (1 + alpha) / 2)
+
+    def forget(self, since: float, threshold: float | None) -> None:
+        self.level, self.debt = self.alpha, 0.0
 
     def allowance(self) -> float:
         return -self.debt / self.horizon if self.debt < 0 else 0.0
@@ -72,9 +87,7 @@ class DelayedACI(AdaptiveController, tag="aci"):
         if offer is None or feedback.score is None or offer[2] is UNREACHABLE:
             return
         threshold = offer[0] if config.task.infinity_covers else min(offer[0], sys.float_info.max)
-        target, step = max(alpha - self.debt / self.horizon, 0), self._step(gamma)
-        level = self.level + step * (weight * (target - (feedback.score > threshold)))
-        self.level = min(max(level, -step * weight), 3 * alpha, (1 + alpha) / 2)
+        self.level = self.level_after(self.level, feedback.score > threshold, weight, config)
 
     def _charge(self, excess: float, offer: Offer | None, config: ModelConfig) -> None:
         """The slow loop."""

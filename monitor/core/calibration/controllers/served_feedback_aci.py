@@ -53,6 +53,11 @@ class ServedFeedbackACI(AdaptiveController, tag="ladder"):
             chance = math.sqrt(2 * self.alpha * self._step(config.gamma or self.alpha / 20))
             self.level = min(self.level, max(before[1], served + chance))
 
+    def forget(self, since: float, threshold: float | None) -> None:
+        self.level = None
+        if threshold is not None and threshold < math.inf:
+            self.start = threshold
+
     def _steer(self, feedback: Feedback, window: Window, config: ModelConfig) -> None:
         if feedback.in_flight is not None:
             self._charge(feedback.weight * (feedback.missed - self.alpha), window, config)

@@ -1,4 +1,4 @@
-"""The routes that write: `/v1/pin` and `/v1/unpin`."""
+"""The routes that write: `/v1/pin`, `/v1/unpin` and `/v1/forget`."""
 
 import hmac
 import time
@@ -11,16 +11,17 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
-from monitor.core.facts import Pin, Pinned
+from monitor.core.facts import Command, Forget, Pin, Pinned
 from monitor.formats import limits
 from monitor.formats.errors import Failure, Reason
-from monitor.formats.events import POOLED
+from monitor.formats.events import POOLED, read_time, rfc3339
 from monitor.formats.wire import Spelled, dumps, parse_object, validate
 
-ChangePin = Callable[[Pinned], None]
+CarryOut = Callable[[Command], None]
 """Returns once the change is stored. Raises `LookupError`, `ValueError` or `Failure` if not."""
 
 _Name = Annotated[str, Meta(max_length=limits.NAME_CHARS)]
+_Reason = Annotated[str, Meta(pattern=r"\S", max_length=limits.REASON_CHARS)]
 
 
 class _Unpin(Struct, forbid_unknown_fields=True, kw_only=True):
@@ -35,11 +36,23 @@ class _Pin(_Unpin, kw_only=True):
     """The body of a request to `/v1/pin`."""
 
     threshold: Spelled
-    reason: Annotated[str, Meta(pattern=r"\S", max_length=limits.REASON_CHARS)]
+    reason: _Reason
     seconds: Annotated[float, Meta(gt=0, le=1e9)] | None = None
 
 
-def pin_routes(token: str | None, change: ChangePin) -> list[Route]:
+class _Forget(Struct, forbid_unknown_fields=True):
+    """The body of a request to `/v1/forget`."""
+
+    model: _Name
+    since: str | float
+    reason: _Reason
+    model_version: _Name | None = None
+
+
+_BODIES: dict[str, type[_Unpin | _Forget]] = {"pin": _Pin, "unpin": _Unpin, "forget": _Forget}
+
+
+def command_routes(token: str | None, carry_out: CarryOut) -> list[Route]:
     async def write(request: Request) -> Response:
         if token is None:
             return PlainTextResponse("writes are off; set `http.token` or `http.token_file`\n", 403)
@@ -56,23 +69,27 @@ def pin_routes(token: str | None, change: ChangePin) -> list[Route]:
                     f"the body is over {limits.HTTP_BODY_BYTES:,} bytes\n", 413
                 )
         try:
-            fact = _read(body, _Unpin if request.url.path.endswith("unpin") else _Pin)
-            await run_in_threadpool(change, fact)
+            fact = _read(body, _BODIES[request.url.path.rpartition("/")[2]])
+            await run_in_threadpool(carry_out, fact)
         except LookupError as error:
             return PlainTextResponse(f"{error}\n", 404)
         except Failure as error:
             return PlainTextResponse(f"{error}\n", 503)
         except ValueError as error:
             return PlainTextResponse(f"{error}\n", 400)
-        return Response(
-            dumps({"model": fact.model, "pin": fact.pin}), media_type="application/json"
-        )
+        done = {"pin": fact.pin} if isinstance(fact, Pinned) else {"since": rfc3339(fact.since)}
+        return Response(dumps({"model": fact.model, **done}), media_type="application/json")
 
-    return [Route(path, write, methods=["POST"]) for path in ("/v1/pin", "/v1/unpin")]
+    return [Route(f"/v1/{name}", write, methods=["POST"]) for name in _BODIES]
 
 
-def _read(body: bytes, shape: type[_Unpin]) -> Pinned:
+def _read(body: bytes, shape: type[_Unpin | _Forget]) -> Command:
     asked, now, pin = validate(parse_object(body), shape, Reason.INVALID_JSON), time.time(), None
+    if isinstance(asked, _Forget):
+        since = read_time(asked.since, Reason.INVALID_JSON, "since")
+        if since > now:
+            raise ValueError(f"`since` is {rfc3339(since)}, which is in the future")
+        return Forget(asked.model, asked.model_version, since, asked.reason, now)
     if isinstance(asked, _Pin):
         expires_at = None if asked.seconds is None else now + asked.seconds
         pin = Pin(asked.model_version, asked.group, asked.threshold, asked.reason, now, expires_at)

@@ -1,0 +1,21 @@
+"""The join's totals."""
+
+from msgspec import Struct, structs
+
+
+class JoinTotals(Struct):
+    """Events that are waiting for their other half, or never found it."""
+
+    pending: int = 0
+    waiting_labels: int = 0
+    duplicate_predictions: int = 0
+    duplicate_labels: int = 0
+    expired_predictions: int = 0
+    expired_labels: int = 0
+    evicted_predictions: int = 0
+    evicted_labels: int = 0
+    abstention_labels: int = 0
+
+    def plus(self, other: "JoinTotals", sign: int = 1) -> "JoinTotals":
+        pairs = zip(structs.astuple(self), structs.astuple(other), strict=True)
+        return JoinTotals(*(mine + sign * theirs for mine, theirs in pairs))
