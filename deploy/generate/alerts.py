@@ -129,6 +129,33 @@ _COVERAGE = (
     ),
 )
 
+_UNANSWERED = count("conformal_reviews_unanswered_total", "model", "1d")
+
+_LABELLERS = (
+    Alert(
+        "ConformalJudgeDrift",
+        "warning",
+        f"The judge of {_STREAM} no longer agrees with the reviews as it did",
+        _raised("judge_drift"),
+    ),
+    Alert(
+        "ConformalLabelBias",
+        "warning",
+        f"The labelled predictions of {_VERSION} are not a fair sample",
+        _raised("label_bias"),
+    ),
+    Alert(
+        "ConformalReviewsUnanswered",
+        "warning",
+        f"Over a fifth of the reviews that {_MODEL} asks for never come",
+        lines(
+            f"{_UNANSWERED} >= 20",
+            f"and 4 * {_UNANSWERED} > {count('conformal_reviews_answered_total', 'model', '1d')}",
+        ),
+        lasting="1h",
+    ),
+)
+
 # These wait longer than the alerts to which they leave a cause, so that those fire first.
 _VERDICTS = (
     Alert(
@@ -376,6 +403,7 @@ _PIPELINE = (
 
 GROUPS = {
     "conformal-coverage": _COVERAGE,
+    "conformal-labellers": _LABELLERS,
     "conformal-verdicts": _VERDICTS,
     "conformal-outputs": _OUTPUTS,
     "conformal-monitor": _MONITOR,

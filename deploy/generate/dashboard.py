@@ -181,7 +181,8 @@ _DRIFT = Row(
         ),
         chart(
             "Size and direction of drift",
-            "From -1 to 1, and 0 is none. For score_drift, positive is worse.",
+            "From -1 to 1, and 0 is none. Positive is worse for score_drift, and more lenient for"
+            " judge_drift.",
             {f"{{{{kind}}}} {_VERSION}": _gauge("drift_shift", by=_BY_KIND)},
         ),
     ],
@@ -219,6 +220,45 @@ _LABELS = Row(
                 f"labels {_VERSION}": _rate("labels_total"),
             },
             "cps",
+        ),
+    ],
+)
+
+_JUDGE = Row(
+    "Judge and reviews, for a model that has them",
+    8,
+    [
+        chart(
+            "Coverage by each source",
+            "The promise rests on the reviews. The estimate corrects the judge by them.",
+            {
+                f"reviews {_VERSION}": _gauge("coverage_ratio")
+                + f" and {_gauge('judge_steering')}",
+                f"judge {_VERSION}": _gauge("judge_coverage_ratio"),
+                f"estimate {_VERSION}": _gauge("coverage_estimate_ratio"),
+                f"95% interval, low {_VERSION}": _gauge("coverage_estimate_lower_ratio"),
+                f"95% interval, high {_VERSION}": _gauge("coverage_estimate_upper_ratio"),
+            },
+            "percentunit",
+            dashed="95%",
+        ),
+        chart(
+            "The judge",
+            "How often it agrees with a review about a miss, and whether it moves the threshold.",
+            {
+                f"agreement {_VERSION}": _gauge("judge_agreement_ratio"),
+                f"steering {_VERSION}": _gauge("judge_steering"),
+            },
+            "percentunit",
+            dashed="steering",
+        ),
+        chart(
+            "Reviews a day",
+            "A pick counts as unanswered once it is label_horizon old.",
+            {
+                fate: f'sum(increase(conformal_reviews_{fate}_total{{model="$model"}}[1d]))'
+                for fate in ("picked", "answered", "unanswered")
+            },
         ),
     ],
 )
@@ -290,7 +330,7 @@ def dashboard() -> Json:
         "time": {"from": "now-6h", "to": "now"},
         "templating": {"list": variables},
         "panels": lay_out(
-            [_PROMISE, _CHOSEN_MODEL, _COVERAGE, _OUTPUTS, _DRIFT, _LABELS, _PIPELINE]
+            [_PROMISE, _CHOSEN_MODEL, _COVERAGE, _OUTPUTS, _DRIFT, _LABELS, _JUDGE, _PIPELINE]
         ),
     }
 

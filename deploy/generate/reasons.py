@@ -19,6 +19,7 @@ _REPORTED_BY = {
     "unlisted_labels": [(_VERSION, "UnlistedClasses")],
     "refused_labels": [("instance", "RecordsRefused")],
     "unmatched_labels": [("instance", "JoinRateFalling")],
+    "label_bias": [(_VERSION, "LabelBias")],
     "unrestricted": [(_STREAM, "ThresholdSaturated|TargetUnreachable")],
     "behind": [_NOT_READING],
     "no_recent_labels": [_NOT_READING, _LABELS_STOPPED],

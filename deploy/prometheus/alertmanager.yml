@@ -39,8 +39,12 @@ inhibit_rules:
     target_matchers: [alertname="ConformalLabelsStopped"]
     equal: [instance]
 
-  - source_matchers: [alertname="ConformalPublishFailing", to!="rejects_topic"]
+  - source_matchers: [alertname="ConformalPublishFailing", to!~"rejects_topic|review_topic"]
     target_matchers: [alertname="ConformalStaleThresholds"]
+    equal: [instance]
+
+  - source_matchers: [alertname="ConformalPublishFailing", to="review_topic"]
+    target_matchers: [alertname="ConformalLabelsStopped"]
     equal: [instance]
 
   # What is wrong with a whole version need not be told again for each of its groups.

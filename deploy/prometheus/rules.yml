@@ -54,6 +54,34 @@ groups:
         annotations:
           summary: The predictions of {{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }}{{ if ne $labels.group "*" }} (group "{{ $labels.group }}"){{ end }} have shifted
           runbook_url: docs/runbook.md#conformalinputdrift
+  - name: conformal-labellers
+    rules:
+      - alert: ConformalJudgeDrift
+        expr: max by (model, model_version, group) (last_over_time(conformal_alarm{job="conformal-monitor", kind="judge_drift"}[5m])) == 1
+        for: 0s
+        labels:
+          severity: warning
+        annotations:
+          summary: The judge of {{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }}{{ if ne $labels.group "*" }} (group "{{ $labels.group }}"){{ end }} no longer agrees with the reviews as it did
+          runbook_url: docs/runbook.md#conformaljudgedrift
+      - alert: ConformalLabelBias
+        expr: max by (model, model_version, group) (last_over_time(conformal_alarm{job="conformal-monitor", kind="label_bias"}[5m])) == 1
+        for: 0s
+        labels:
+          severity: warning
+        annotations:
+          summary: The labelled predictions of {{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }} are not a fair sample
+          runbook_url: docs/runbook.md#conformallabelbias
+      - alert: ConformalReviewsUnanswered
+        expr: |-
+          sum by (model) (increase(conformal_reviews_unanswered_total{job="conformal-monitor"}[1d])) >= 20
+          and 4 * sum by (model) (increase(conformal_reviews_unanswered_total{job="conformal-monitor"}[1d])) > sum by (model) (increase(conformal_reviews_answered_total{job="conformal-monitor"}[1d]))
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: Over a fifth of the reviews that {{ $labels.model }} asks for never come
+          runbook_url: docs/runbook.md#conformalreviewsunanswered
   - name: conformal-verdicts
     rules:
       - alert: ConformalVerdictBroken
@@ -94,6 +122,13 @@ groups:
             or (
               last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="unmatched_labels"}[5m])
               unless on (instance) ALERTS{alertname=~"Conformal(JoinRateFalling)", alertstate="firing"}
+            )
+            or (
+              last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="label_bias"}[5m])
+              unless on (model, model_version) ALERTS{alertname=~"Conformal(LabelBias)", alertstate="firing"}
+            )
+            or (
+              last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="judge_only"}[5m])
             )
             or (
               last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="unrestricted"}[5m])

@@ -103,6 +103,61 @@ tests:
         eval_time: 15m
         exp_samples: []
 
+  - name: a changed judge and biased labels warn
+    interval: 1m
+    input_series:
+      - series: conformal_alarm{job="conformal-monitor", instance="a", model="quiz", group="law", kind="judge_drift"}
+        values: 0x4 1x9 0x9
+      - series: conformal_alarm{job="conformal-monitor", instance="a", model="rag", group="*", kind="label_bias"}
+        values: 0x4 1x49 0x9
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="rag", group="*", reason="label_bias"}
+        values: _x5 1x49 stale
+    promql_expr_test:
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalJudgeDrift", alertstate="firing"})
+        eval_time: 5m
+        exp_samples:
+          - {labels: '{severity="warning", model="quiz", group="law"}', value: 1}
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalJudgeDrift", alertstate="firing"})
+        eval_time: 15m
+        exp_samples: []
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalLabelBias", alertstate="firing"})
+        eval_time: 5m
+        exp_samples:
+          - {labels: '{severity="warning", model="rag", group="*"}', value: 1}
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalVerdictDoubtful", alertstate="firing"})
+        eval_time: 50m
+        exp_samples: []
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalLabelBias", alertstate="firing"})
+        eval_time: 56m
+        exp_samples: []
+
+  - name: unanswered picks warn when they are many, and over a fifth
+    interval: 5m
+    input_series:
+      - series: conformal_reviews_unanswered_total{job="conformal-monitor", instance="a", model="skipped"}
+        values: 0+2x24 48x320
+      - series: conformal_reviews_answered_total{job="conformal-monitor", instance="a", model="skipped"}
+        values: 0+4x344
+      - series: conformal_reviews_unanswered_total{job="conformal-monitor", instance="a", model="diligent"}
+        values: 0+2x344
+      - series: conformal_reviews_answered_total{job="conformal-monitor", instance="a", model="diligent"}
+        values: 0+10x344
+      - series: conformal_reviews_unanswered_total{job="conformal-monitor", instance="a", model="small"}
+        values: 0+1x10 10x334
+      - series: conformal_reviews_answered_total{job="conformal-monitor", instance="a", model="small"}
+        values: 0x344
+    promql_expr_test:
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalReviewsUnanswered", alertstate="firing"})
+        eval_time: 90m
+        exp_samples: []
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalReviewsUnanswered", alertstate="firing"})
+        eval_time: 2h
+        exp_samples:
+          - {labels: '{severity="warning", model="skipped"}', value: 1}
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalReviewsUnanswered", alertstate="firing"})
+        eval_time: 5h
+        exp_samples: []
+
   - name: larger sets warn, unless traffic is thin or larger is better
     interval: 1m
     input_series:

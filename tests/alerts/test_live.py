@@ -47,14 +47,14 @@ class Traffic:
         shared = {"model": model, "model_version": "v1", "group": group}
         served = {"probs": {"A": 0.8, "B": 0.2}, "served": {"threshold": 0.5}}
         self._rig.send(self._rig.predictions, [{"id": n, **shared, **served} for n in ids])
-        self._rig.send(
-            self._rig.labels, [{"id": n, "label": "A" if n % miss_every else "B"} for n in ids]
-        )
+        truths = [{"id": n, "label": "A" if n % miss_every else "B"} for n in ids]
+        self._rig.send(self._rig.labels, truths + [{**each, "priority": 1} for each in truths])
 
 
 def test_decay_reaches_the_pager_and_the_dashboard(rig):
     quiz = {"task": "classification"}
-    models = {"quiz": quiz, "trial": {**quiz, "shadow": True}}
+    judged = {"trust_priority": 1, "review": {"per_day": 1e6, "topic": f"{rig.labels}-picks"}}
+    models = {"quiz": quiz | judged, "trial": {**quiz, "shadow": True}}
     monitor, traffic = rig.create().monitor(models=models).start(), Traffic(rig)
     with alertmanager(rig.folder) as manager:
         wiring = {
@@ -110,9 +110,10 @@ def test_decay_reaches_the_pager_and_the_dashboard(rig):
 
 
 def grafana_alerts(server):
+    """Too few labels is left out: a scrape may fall within any model's first, and the rule waits."""
     return {
         rule["title"] for rule in GRAFANA_RULES if server.query(rule["data"][0]["model"]["expr"])
-    }
+    } - {"ConformalTooFewLabels"}
 
 
 def check_names(server, scrape):

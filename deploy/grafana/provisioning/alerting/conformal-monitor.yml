@@ -244,6 +244,148 @@ groups:
           summary: The predictions of {{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }}{{ if ne $labels.group "*" }} (group "{{ $labels.group }}"){{ end }} have shifted
           runbook_url: docs/runbook.md#conformalinputdrift
   - orgId: 1
+    name: conformal-labellers
+    folder: Conformal monitor
+    interval: 30s
+    rules:
+      - uid: ConformalJudgeDrift
+        title: ConformalJudgeDrift
+        condition: C
+        data:
+          - refId: A
+            datasourceUid: conformal-prometheus
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: A
+              expr: max by (model, model_version, group) (last_over_time(conformal_alarm{job="conformal-monitor", kind="judge_drift"}[5m])) == 1
+              instant: true
+              range: false
+          - refId: B
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: B
+              type: math
+              expression: is_number($A) || is_nan($A) || is_inf($A)
+          - refId: C
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: C
+              type: threshold
+              expression: B
+              conditions:
+                - evaluator:
+                    type: gt
+                    params:
+                      - 0
+        noDataState: OK
+        execErrState: Error
+        for: 0s
+        labels:
+          severity: warning
+        annotations:
+          summary: The judge of {{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }}{{ if ne $labels.group "*" }} (group "{{ $labels.group }}"){{ end }} no longer agrees with the reviews as it did
+          runbook_url: docs/runbook.md#conformaljudgedrift
+      - uid: ConformalLabelBias
+        title: ConformalLabelBias
+        condition: C
+        data:
+          - refId: A
+            datasourceUid: conformal-prometheus
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: A
+              expr: max by (model, model_version, group) (last_over_time(conformal_alarm{job="conformal-monitor", kind="label_bias"}[5m])) == 1
+              instant: true
+              range: false
+          - refId: B
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: B
+              type: math
+              expression: is_number($A) || is_nan($A) || is_inf($A)
+          - refId: C
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: C
+              type: threshold
+              expression: B
+              conditions:
+                - evaluator:
+                    type: gt
+                    params:
+                      - 0
+        noDataState: OK
+        execErrState: Error
+        for: 0s
+        labels:
+          severity: warning
+        annotations:
+          summary: The labelled predictions of {{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }} are not a fair sample
+          runbook_url: docs/runbook.md#conformallabelbias
+      - uid: ConformalReviewsUnanswered
+        title: ConformalReviewsUnanswered
+        condition: C
+        data:
+          - refId: A
+            datasourceUid: conformal-prometheus
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: A
+              expr: |-
+                sum by (model) (increase(conformal_reviews_unanswered_total{job="conformal-monitor"}[1d])) >= 20
+                and 4 * sum by (model) (increase(conformal_reviews_unanswered_total{job="conformal-monitor"}[1d])) > sum by (model) (increase(conformal_reviews_answered_total{job="conformal-monitor"}[1d]))
+              instant: true
+              range: false
+          - refId: B
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: B
+              type: math
+              expression: is_number($A) || is_nan($A) || is_inf($A)
+          - refId: C
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: C
+              type: threshold
+              expression: B
+              conditions:
+                - evaluator:
+                    type: gt
+                    params:
+                      - 0
+        noDataState: OK
+        execErrState: Error
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: Over a fifth of the reviews that {{ $labels.model }} asks for never come
+          runbook_url: docs/runbook.md#conformalreviewsunanswered
+  - orgId: 1
     name: conformal-verdicts
     folder: Conformal monitor
     interval: 30s
@@ -333,6 +475,13 @@ groups:
                   or (
                     last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="unmatched_labels"}[5m])
                     unless on (instance) ALERTS{alertname=~"Conformal(JoinRateFalling)", alertstate="firing"}
+                  )
+                  or (
+                    last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="label_bias"}[5m])
+                    unless on (model, model_version) ALERTS{alertname=~"Conformal(LabelBias)", alertstate="firing"}
+                  )
+                  or (
+                    last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="judge_only"}[5m])
                   )
                   or (
                     last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="unrestricted"}[5m])
