@@ -4,3 +4,4 @@ label_horizon: 10m  # The demo's labels come within seconds.
 models:
   adaptive: {task: classification, adapt: aci, window: 1000}
   frozen: {task: classification, adapt: frozen, window: 1000}
+  judged: {task: classification, window: 1000, trust_priority: 1}

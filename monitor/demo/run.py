@@ -13,17 +13,25 @@ from monitor import Client, Reporter
 from monitor.adapters.http.request import ask
 from monitor.adapters.kafka.connect import BrokerError
 from monitor.demo import setup
-from monitor.demo.traffic import LABEL_DELAY_SECONDS, MODELS, QUESTIONS_PER_SECOND, Traffic
+from monitor.demo.traffic import (
+    JUDGED,
+    LABEL_DELAY_SECONDS,
+    MODELS,
+    QUESTIONS_PER_SECOND,
+    REVIEWED_SHARE,
+    Traffic,
+)
 from monitor.formats.errors import Failure
 from monitor.formats.wire import Fields
 from monitor.reporting import terminal
-from monitor.reporting.wording import incident_news
+from monitor.reporting.wording import incident_news, ratio
 
 _HEALTHY_SECONDS, _DEGRADED_SECONDS = 10.0, 25.0
 _REPAIRED_SECONDS = 40.0
 _REPORT_SECONDS = 2.0
+_CATCH_UP_SECONDS = 10.0
 _SLICE_SECONDS = 0.05
-_BAR = 10
+_BAR = 6
 
 
 def run_demo(
@@ -46,7 +54,9 @@ def run_demo(
                 labels_topic=kafka.labels_topic,
                 kafka=kafka.client,
             )
-            traffic = Traffic(stack.enter_context(Client(address)), stack.enter_context(reporter))
+            has_judge = JUDGED in ask(address, "/v1/thresholds")["models"]
+            client = stack.enter_context(Client(address))
+            traffic = Traffic(client, stack.enter_context(reporter), has_judge)
             _play(traffic, address, seconds, stop)
     except BrokerError as error:
         raise Failure(str(error)) from None
@@ -75,7 +85,7 @@ def _play(traffic: Traffic, address: str, seconds: float | None, stop: threading
         if elapsed - reported_at >= _REPORT_SECONDS:
             reported_at = elapsed
             screen.report(elapsed)
-    screen.finish()
+    screen.finish(time.monotonic() - started, traffic.asked)
 
 
 class _Screen:
@@ -85,16 +95,15 @@ class _Screen:
         self._address = address
         self._console = console = terminal.console()
         console.print(
-            "One model, served twice, with a promise of 90% coverage. "
+            "One model, served three ways, with a promise of 90% coverage. "
             f"Labels come {LABEL_DELAY_SECONDS:g} s late.\n"
+            f"The third has a judge that sides with it half the time, and reviews of {REVIEWED_SHARE:.0%}.\n"
             f"Status page: {address}/    Ctrl-C stops.\n"
         )
-        console.print(
-            f"{'':5}" + "".join(f"  {name + ' threshold':<34}" for name in MODELS), style="bold"
-        )
-        console.print(
-            f"{'time':>5}" + f"  {'coverage':<17}{'size':>5}{'threshold':>10}  " * 2, style="dim"
-        )
+        titles = "".join(f"  {name + ' threshold':<27}" for name in MODELS)
+        console.print(f"{'':5}{titles}  with a judge", style="bold")
+        columns = f"  {'coverage':<13}{'size':>4}{'threshold':>10}" * len(MODELS)
+        console.print(f"{'time':>5}{columns}  it says  checked", style="dim")
         self._announced: set[str] = set()
 
     def announce(self, news: str) -> None:
@@ -108,20 +117,28 @@ class _Screen:
             stream = streams.get(name, {})
             coverage = stream.get("recent_coverage")
             if coverage is None:
-                line.append(f"  {'waiting for labels':<34}", style="dim")
+                line.append(f"  {'waiting for labels':<27}", style="dim")
                 continue
             bar = "#" * round(_BAR * max(coverage - 0.5, 0) / 0.45)
             line.append(
                 f"  {coverage:.3f} {bar:<{_BAR + 1}}", style="green" if coverage > 0.87 else "red"
             )
-            line.append(f"{stream['recent_size']:5.2f}{float(stream['threshold']):10.4f}  ")
+            line.append(f"{stream['recent_size']:4.2f}{float(stream['threshold']):10.4f}")
+        if judge := streams.get(JUDGED, {}).get("judge"):
+            line.append(f"  {ratio(judge['recent_coverage']):>7}  {ratio(judge['estimate'])}")
         self._console.print(line)
         for incident in status["alarms"]:
             if (key := repr(incident)) not in self._announced:
                 self._announced.add(key)
                 self._console.print(f"{'':7}{incident_news(incident)}", style="dim")
 
-    def finish(self) -> None:
+    def finish(self, elapsed: float, asked: int) -> None:
+        deadline = time.monotonic() + _CATCH_UP_SECONDS
+        while time.monotonic() < deadline and not any(
+            stream["predictions"] >= asked for stream in self._status()["streams"]
+        ):
+            time.sleep(_SLICE_SECONDS)
+        self.report(elapsed)
         self._console.print()
         terminal.print_summary(self._status(), self._console)
 

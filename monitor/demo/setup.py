@@ -14,7 +14,7 @@ import numpy as np
 from monitor.adapters.kafka.broker import broker_errors, describe_topics
 from monitor.adapters.kafka.connect import Connection
 from monitor.config import KafkaConfig
-from monitor.demo.traffic import question
+from monitor.demo.traffic import JUDGED, TRUSTED, question
 from monitor.formats.errors import Failure
 from monitor.formats.wire import dumps
 
@@ -76,14 +76,21 @@ def existing_broker(servers: str) -> KafkaConfig:
 def service(kafka: KafkaConfig, folder: Path) -> Iterator[str]:
     """Yields the address of `conformal-monitor run`."""
     rng = np.random.default_rng()
-    rows = ({"id": number, **question(rng, degraded=False)} for number in range(_CALIBRATION_ROWS))
+    rows = (
+        {"id": number, "priority": TRUSTED, **question(rng, degraded=False)}
+        for number in range(_CALIBRATION_ROWS)
+    )
     (folder / "calibration.jsonl").write_bytes(b"\n".join(map(dumps, rows)))
     model = {"task": "classification", "window": 1000, "calibration_file": "calibration.jsonl"}
     config = {
         "name": "conformal-demo",
         "kafka": kafka.model_dump(exclude_unset=True),
         "http": {"port": 0},
-        "models": {"adaptive": {**model, "adapt": "aci"}, "frozen": {**model, "adapt": "frozen"}},
+        "models": {
+            "adaptive": {**model, "adapt": "aci"},
+            "frozen": {**model, "adapt": "frozen"},
+            JUDGED: {**model, "trust_priority": TRUSTED},
+        },
     }
     (folder / "monitor.yaml").write_bytes(dumps(config))
     log = folder / "monitor.log"

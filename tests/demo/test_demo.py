@@ -16,6 +16,10 @@ def test_the_adaptive_threshold_outlasts_the_frozen_one_on_the_embedded_broker()
     assert "the model degrades" in output
     assert re.search(r"Status page: http://127.0.0.1:\d+/", output)
     assert "frozen: coverage decay alarm raised" in output
+    judge, reviews = re.search(
+        r"^judged +\* +[\d,]+ +(0\.\d+) +0\.\d+ +(0\.\d+)", output, re.M
+    ).groups()
+    assert float(judge) > float(reviews)
     coverage = final_coverage(output)
     assert coverage["frozen"] < 0.8
     assert coverage["adaptive"] > coverage["frozen"]
