@@ -4,7 +4,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import cluster, core, propagation, service, verdicts
+from benchmarks import cluster, core, judges, propagation, service, verdicts
 from benchmarks.stand import Bench
 from tests.support.kafka import Kafka
 
@@ -29,6 +29,10 @@ BENCHMARKS = {
         verdicts.shortfalls,
         verdicts.late_misses,
         verdicts.flood,
+        judges.judges,
+        judges.estimate,
+        judges.judge_alarms,
+        judges.judge_label,
     )
 }
 
