@@ -32,6 +32,8 @@ _REPORT_SECONDS = 2.0
 _CATCH_UP_SECONDS = 10.0
 _SLICE_SECONDS = 0.05
 _BAR = 6
+# The embedded broker answers each fetch with one batch, so with small ones the monitor falls behind.
+_LARGE_BATCHES: Fields = {"linger_ms": 200, "batch_size": 1 << 19}
 
 
 def run_demo(
@@ -52,7 +54,7 @@ def run_demo(
                 kafka.bootstrap_servers,
                 predictions_topic=kafka.predictions_topic,
                 labels_topic=kafka.labels_topic,
-                kafka=kafka.client,
+                kafka=_LARGE_BATCHES | kafka.client,
             )
             has_judge = JUDGED in ask(address, "/v1/thresholds")["models"]
             client = stack.enter_context(Client(address))

@@ -79,11 +79,12 @@ def decide(view: View, now: float, behind: str | None = None) -> Findings:
         if not model.config.shadow:
             pools = [s for s in model.streams if s.group == POOLED and s.is_in_use]
             headline += [
-                (f"{model.name} {s.version}".strip(), found[s.version, POOLED]) for s in pools
+                (f"{model.name} {s.version}".strip(), found[s.version, POOLED], _margin(model, s))
+                for s in pools
             ]
             # A model with no predictions promises nothing, unless its labels show that it has some.
             if not pools and len(shared) > len(old):
-                headline.append((model.name, _finding(shared)))
+                headline.append((model.name, _finding(shared), 0.0))
     if not headline:
         return Findings(_finding([*old, ("few_labels", _nothing_in_use(view))]), streams)
     return Findings(_worst(headline), streams)
@@ -267,12 +268,17 @@ def _finding(reasons: Iterable[_Reason]) -> Finding:
     return Finding(next(map(REASONS.__getitem__, ordered), Verdict.KEPT), ordered)
 
 
-def _worst(named: list[tuple[str, Finding]]) -> Finding:
+def _margin(model: ModelView, stream: StreamView) -> float:
+    """Recent coverage less its target, which ranks streams of one verdict."""
+    return stream.recent[0] - (1 - model.config.alpha) if stream.recent else 0.0
+
+
+def _worst(named: list[tuple[str, Finding, float]]) -> Finding:
     """Every reason of any of them, each in the words of the worst that has it."""
-    named = sorted(named, key=lambda each: severity(each[1].verdict))
+    named = sorted(named, key=lambda each: (severity(each[1].verdict), each[2]))
     reasons = [
         (code, sentence if code == "behind" else f"{name}: {sentence}")
-        for name, finding in reversed(named)
+        for name, finding, _ in reversed(named)
         for code, sentence in finding.reasons.items()
     ]
     return _finding(reasons)._replace(verdict=named[0][1].verdict)

@@ -129,6 +129,16 @@ def test_models_go_worst_first_and_a_broken_shadow_stays_out_of_the_headline():
     ]
 
 
+@pytest.mark.parametrize(("worse", "better"), ["ab", "ba"])
+def test_of_two_broken_models_the_headline_gives_the_figures_of_the_worse(worse, better):
+    core = Core(models={"a": TASK, "b": TASK})
+    labelled(core, misses_in_ten=6, model=worse)
+    labelled(core, misses_in_ten=4, model=better)
+    shown = headline(page_of(core))
+    assert f"{worse}: Misses ran far above alpha" in shown
+    assert f"{better}: Misses" not in shown
+
+
 def test_an_open_coverage_incident_comes_before_any_number_of_newer_ones():
     core = Core()
     labelled(core, misses_in_ten=5)
