@@ -44,6 +44,8 @@ def status(
 
 Model = Annotated[str, Argument(help="The model's name.")]
 Group = Annotated[str, Option(help="One group, or * for all.")]
+Segment = Annotated[str | None, Option(help="One value of a segment, as NAME=VALUE.")]
+Class = Annotated[str | None, Option("--class", help="One class, under `by_class`.")]
 Version = Annotated[str | None, Option(help="One version.", show_default="all")]
 TokenFile = Annotated[
     Path | None, Option(help="The bearer token; else the config's, or CONFORMAL_HTTP__TOKEN.")
@@ -62,6 +64,8 @@ def pin(
     url: Url = None,
     config: ItsConfig = None,
     token_file: TokenFile = None,
+    segment: Segment = None,
+    true_class: Class = None,
 ) -> None:
     """Hold a threshold in place."""
     try:
@@ -75,6 +79,7 @@ def pin(
         "threshold": threshold,
         "reason": reason,
         "seconds": seconds,
+        **_part(segment, true_class),
     }
     ask(address_of(url, config), "/v1/pin", body, _token(token_file, config))
     print(f"pinned at {threshold:g}, {f'for {lasting}' if lasting else 'until unpinned'}")
@@ -87,9 +92,16 @@ def unpin(
     url: Url = None,
     config: ItsConfig = None,
     token_file: TokenFile = None,
+    segment: Segment = None,
+    true_class: Class = None,
 ) -> None:
     """Let a pinned threshold move again."""
-    body = {"model": model, "group": group, "model_version": model_version}
+    body = {
+        "model": model,
+        "group": group,
+        "model_version": model_version,
+        **_part(segment, true_class),
+    }
     ask(address_of(url, config), "/v1/unpin", body, _token(token_file, config))
     print("unpinned")
 
@@ -114,6 +126,15 @@ def forget(
     }
     reply = ask(address_of(url, config), "/v1/forget", body, _token(token_file, config))
     print(f"forgot the labels learnt since {reply['since']}; `status` shows what is served now")
+
+
+def _part(segment: str | None, true_class: str | None) -> dict[str, str]:
+    named = {} if true_class is None else {"class": true_class}
+    if segment is not None:
+        named["segment"], _, named["value"] = segment.partition("=")
+        if not named["value"]:
+            raise ConfigError(f"--segment: write NAME=VALUE, such as language=de, not {segment!r}")
+    return named
 
 
 def _moment(given: str) -> float:

@@ -16,8 +16,10 @@ from monitor.client.sampling import Sample, Similarity, draw_samples
 from monitor.client.table import Table
 from monitor.formats.errors import Refusal
 from monitor.formats.events import read_prediction, text
+from monitor.formats.parts import read_segments
 from monitor.formats.wire import Fields, plain, spell
 from monitor.tasks import AnyTask, build_task, infer_options
+from monitor.tasks.classification import Classification, ClassThresholds
 from monitor.tasks.generation import Generation
 
 if TYPE_CHECKING:
@@ -49,6 +51,7 @@ class _Choice(NamedTuple):
     held: Held | None
     threshold: float
     token: str | None = None
+    classes: ClassThresholds | None = None
 
 
 class Client:
@@ -114,8 +117,14 @@ class Client:
         if task is None:
             task = self._fallback_task or build_task(infer_options(fields))
             features, choice = task.read(fields, event_id), self._fallback(fields)
-        output = task.output(features, choice.threshold) if enforce else task.own_output(features)
-        return _decision(fields, output, choice)
+        if choice.classes is None or not isinstance(task, Classification):
+            output = (
+                task.output(features, choice.threshold) if enforce else task.own_output(features)
+            )
+            return _decision(fields, output, choice)
+        classes = task.output_by_class(features, choice.classes)
+        output = classes if enforce else task.own_output(features)
+        return _decision(fields, output, choice, classes, len(classes) == len(features.values))
 
     def generate(
         self,
@@ -160,9 +169,10 @@ class Client:
             held = live[0] if len(live) == 1 else None
         if held is None:
             return event_id, self._fallback(fields)
-        return event_id, _Choice(
-            held, *held.table.lookup(text(event.model_version), text(event.group))
-        )
+        table, version = held.table, text(event.model_version)
+        segments = read_segments(fields, table.segment_names) if table.segment_names else None
+        threshold, token = table.lookup(version, text(event.group), segments)
+        return event_id, _Choice(held, threshold, token, table.classes.get(version))
 
     def _fallback(self, fields: Fields) -> _Choice:
         fallbacks = self._fallbacks
@@ -171,13 +181,22 @@ class Client:
         )
 
 
-def _decision(fields: Fields, output: Any, choice: _Choice) -> Decision:
-    held, threshold, token = choice
+def _decision(
+    fields: Fields, output: Any, choice: _Choice, classes: object = None, is_whole: bool = True
+) -> Decision:
+    held, threshold, token, _ = choice
     fields["served"] = {"threshold": spell(threshold)} | ({} if token is None else {"token": token})
+    if classes is not None:
+        fields["served"]["classes"] = classes
     revision = None
     if held is not None:
         fields["model"], revision = held.table.document.model, held.table.document.revision
     stale = held is None or held.is_stale
     return Decision(
-        output, threshold, revision, threshold == math.inf, stale, msgspec.json.encode(fields)
+        output,
+        threshold,
+        revision,
+        threshold == math.inf and is_whole,
+        stale,
+        msgspec.json.encode(fields),
     )

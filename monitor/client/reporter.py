@@ -8,7 +8,13 @@ from typing import TYPE_CHECKING, Any, Self
 
 from monitor.client.client import Decision
 from monitor.client.forks import renew_after_fork
-from monitor.formats.events import read_label
+from monitor.formats.events import (
+    ALL_ANSWER_FIELDS,
+    ANSWER_FIELDS,
+    has_answer,
+    read_label,
+    read_relevant,
+)
 from monitor.formats.wire import dumps, plain
 
 if TYPE_CHECKING:
@@ -60,7 +66,9 @@ class Reporter:
     def label(self, label: Mapping[str, Any]) -> bool:
         """Returns False if it was dropped. Raises `ValueError` if it is malformed."""
         fields = plain(label)
-        read_label(fields)
+        read_label(fields, ALL_ANSWER_FIELDS)
+        if not has_answer(fields, ANSWER_FIELDS):
+            read_relevant(fields)
         return self._put(self._labels_topic, dumps(fields))
 
     def flush(self, timeout: float = _EXIT_SECONDS) -> bool:

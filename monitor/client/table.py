@@ -7,8 +7,10 @@ from msgspec import Struct
 
 from monitor.formats import limits
 from monitor.formats.events import POOLED
-from monitor.formats.thresholds import Document
-from monitor.tasks import build_task
+from monitor.formats.parts import Segments
+from monitor.formats.thresholds import Document, task_name
+from monitor.tasks import TASKS, build_task
+from monitor.tasks.classification import ClassThresholds
 
 
 class _Bundle(Struct):
@@ -16,6 +18,8 @@ class _Bundle(Struct):
 
     schema: Literal[1]
     models: dict[str, msgspec.Raw]
+    extra_models: dict[str, msgspec.Raw] = {}
+    """Those of a task that an older client may not know."""
 
 
 class Table:
@@ -31,16 +35,48 @@ class Table:
             (entry.model_version, entry.group): (float(entry.threshold), entry.token)
             for entry in document.thresholds
         }
+        self._segments = {
+            (entry.model_version, entry.segment, entry.value): (float(entry.threshold), entry.token)
+            for entry in document.segments or ()
+        }
+        listed = (segment for _, segment, _ in self._segments)
+        self.segment_names = tuple(dict.fromkeys([*(document.segment_names or ()), *listed]))
+        self.classes = {
+            entry.model_version: ClassThresholds(
+                {name: float(each) for name, each in entry.classes.items()},
+                float(entry.threshold if entry.other_classes is None else entry.other_classes),
+            )
+            for entry in document.thresholds
+            if entry.group == POOLED and entry.classes is not None
+        }
+        """By version."""
 
-    def lookup(self, version: str, group: str) -> tuple[float, str | None]:
+    def lookup(
+        self, version: str, group: str, segments: Segments = None
+    ) -> tuple[float, str | None]:
         """The threshold to serve, and its token."""
         entries = self._entries
-        return entries.get((version, group)) or entries.get((version, POOLED)) or self._default
+        own = entries.get((version, group))
+        plain = own or entries.get((version, POOLED)) or self._default
+        if not segments:
+            return plain
+        keys = [(version, segment, value) for segment, value in segments.items()]
+        listed = [found for key in keys if (found := self._segments.get(key))]
+        if not listed:
+            return plain
+        highest = max([threshold for threshold, _ in listed])
+        if own or self.document.groups or len(listed) < len(self.segment_names):
+            highest = max(highest, plain[0])
+        return highest, listed[0][1]
 
 
 def read_bundle(raw: bytes) -> list[Table]:
     """Raises `ValueError` unless every document is whole and valid."""
-    tables = {name: Table(bytes(each)) for name, each in _decode(raw, _Bundle).models.items()}
+    bundle = _decode(raw, _Bundle)
+    known = {
+        name: raw for name, raw in bundle.extra_models.items() if task_name(raw) in list(TASKS)
+    }
+    tables = {name: Table(bytes(each)) for name, each in (bundle.models | known).items()}
     for name, table in tables.items():
         if name != table.document.model:
             raise ValueError(f"the document under {name!r} is for {table.document.model!r}")

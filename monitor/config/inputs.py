@@ -29,14 +29,14 @@ class InputConfig(Section):
     @model_validator(mode="after")
     def _known_fields(self) -> "InputConfig":
         if self.fields is not None:
-            known = LabelEvent.__struct_fields__
+            known = (*LabelEvent.__struct_fields__, "relevant")
             if self.kind is Kind.PREDICTION:
                 own = (
                     name
                     for task in TASKS.values()
                     for name in (*task.prediction_fields, *task.optional_fields)
                 )
-                known = (*PredictionEvent.__struct_fields__, *own)
+                known = (*PredictionEvent.__struct_fields__, "segments", *own)
             refuse_unknown(self.fields, known)
             if "id" not in self.fields:
                 raise ValueError("`fields` needs `id`")

@@ -2,6 +2,7 @@
 
 import difflib
 import math
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
@@ -10,6 +11,7 @@ from pydantic import BeforeValidator, Field, InstanceOf, model_validator
 from monitor.config.values import (
     Count,
     Duration,
+    ModelName,
     Place,
     Real,
     Section,
@@ -18,9 +20,13 @@ from monitor.config.values import (
     duration_seconds,
     refuse_unknown,
 )
+from monitor.formats import limits
+from monitor.formats.events import ALL_ANSWER_FIELDS, ANSWER_FIELDS, POOLED
+from monitor.formats.parts import StreamName, is_class
 from monitor.tasks import AnyTask, task_class
 
 _PAUSES_WAITED = 20
+_CLASS_LABELS = 30
 
 
 def _label_wait(value: Any) -> str | float:
@@ -51,6 +57,9 @@ class ModelConfig(Section):
     min_labels: Count = 100
     groups: bool = False
     max_groups: Count = Field(200, le=10_000)
+    by_class: bool = False
+    max_classes: Count = Field(1000, le=limits.CLASSES)
+    segments: list[ModelName] = Field([], max_length=limits.SEGMENTS)
     max_versions: Count = Field(20, le=1000)
     max_weight: Real = Field(100, ge=1, le=1e6)
     feedback: Literal["full", "served"] = "full"
@@ -110,15 +119,37 @@ class ModelConfig(Section):
             )
         return self
 
+    @model_validator(mode="after")
+    def _parts_can_work(self) -> "ModelConfig":
+        if len(set(self.segments)) < len(self.segments):
+            raise ValueError("`segments` names one twice")
+        if not self.by_class:
+            return self
+        if self.task.task != "classification":
+            raise ValueError(
+                "`by_class` needs `task: classification`, as no other has a true class"
+            )
+        if self.groups or self.segments:
+            raise ValueError(
+                "`by_class` cannot be set with `groups` or `segments`, since a class has one threshold "
+                "for every request; promise one of them, and watch the other in a shadow model"
+            )
+        if self.is_censored:
+            raise ValueError(
+                "`by_class` needs the true class, which `feedback: served` does not give"
+            )
+        return self
+
     def as_stored(self, stored: dict[str, Any]) -> "ModelConfig":
         """With the values of an earlier `model_dump`. Keys that it did not have yet were unset."""
         review = stored.get("review")
-        trust = {
+        newer = {
             "trust_priority": stored.get("trust_priority"),
             "review": review and ReviewConfig(**review),
+            "by_class": stored.get("by_class", False),
+            "segments": stored.get("segments", []),
         }
-        given = {name: getattr(self, name) for name in type(self).model_fields}
-        return self.model_construct(self.model_fields_set, **given | stored | trust)
+        return self.changed(**stored | newer)
 
     def scoring(self) -> dict[str, Any]:
         """The settings that give a score its meaning."""
@@ -148,9 +179,42 @@ class ModelConfig(Section):
         """Whether only some labels are trusted."""
         return self.trust_priority is not None or self.review is not None
 
+    @property
+    def class_labels(self) -> int:
+        """The fewest that give a class its own threshold."""
+        return max(_CLASS_LABELS, self.labels_for_finite_threshold)
+
+    @cached_property
+    def for_classes(self) -> "ModelConfig":
+        """The settings of a class's stream. It starts sooner, since a class has few labels."""
+        least = self.class_labels
+        window = max(self.min_labels, least) if self.adapt == "frozen" else self.window
+        least = window if self.adapt == "frozen" else min(least, window)
+        return self.changed(min_labels=least, window=window, trust_priority=None, review=None)
+
+    def promises(self, name: StreamName) -> bool:
+        """Whether this stream has a threshold of its own."""
+        if isinstance(name, str):
+            return self.groups or name == POOLED
+        return self.by_class if name.segment is None else name.segment in self.segments
+
+    def for_stream(self, name: StreamName) -> "ModelConfig":
+        return self.for_classes if is_class(name) else self
+
+    def changed(self, **settings: Any) -> "ModelConfig":
+        """Unlike `model_copy`, it leaves behind what was cached for the old settings."""
+        given = {name: getattr(self, name) for name in type(self).model_fields}
+        return self.model_construct(self.model_fields_set, **given | settings)
+
     def is_below_trust(self, priority: int) -> bool:
         return self.trust_priority is not None and priority < self.trust_priority
 
     @property
     def labels_for_finite_threshold(self) -> int:
         return math.ceil(1 / self.alpha - 1e-9) - 1
+
+
+def answer_fields(models: Mapping[str, ModelConfig]) -> tuple[str, ...]:
+    """The fields that make a row a label."""
+    takes_relevant = any(model.task.label_field == "relevant" for model in models.values())
+    return ALL_ANSWER_FIELDS if takes_relevant else ANSWER_FIELDS

@@ -11,6 +11,8 @@ from monitor.core.join.pending import Pending
 from monitor.core.models.commit import Models
 from monitor.core.packing import Changes, Readable, pack, unpack
 from monitor.formats.errors import Refusal
+from monitor.formats.parts import Segments
+from monitor.tasks.classification import ClassThresholds
 
 _STATE_KEY = b"intake"
 
@@ -54,9 +56,12 @@ class Engine:
             self._drained_totals = totals
         return changes
 
-    def _in_force(self, model: str, version: str, group: str) -> tuple[float, str, int]:
-        serving = self.models.by_name[model].serving(version, group)
-        return serving.threshold, serving.controller, serving.learnt
+    def _in_force(
+        self, model: str, version: str, group: str, segments: Segments
+    ) -> tuple[float, str, int, ClassThresholds | None]:
+        thresholds = self.models.by_name[model].thresholds
+        serving = thresholds.for_request(version, group, segments)
+        return serving.threshold, serving.controller, serving.learnt, thresholds.classes(version)
 
     def _labelled(self, fact: Labelled, event_id: str, row: Row) -> None:
         self.models.apply(fact)

@@ -1,7 +1,10 @@
 """What the join tells the calibration. Facts are stored, so new fields go last, with defaults."""
 
-from msgspec import Struct
+import math
 
+from msgspec import Struct, structs
+
+from monitor.formats.parts import Segments, StreamName
 from monitor.formats.wire import Spelled
 
 
@@ -21,6 +24,7 @@ class Predicted(Struct, tag=0, array_like=True, gc=False):
     tiebreak: float = 0.5
     candidate: float | None = None
     """Only where labels give no scores."""
+    segments: Segments = None
 
 
 class Counted(Struct, tag=5, array_like=True, gc=False):
@@ -38,6 +42,7 @@ class Counted(Struct, tag=5, array_like=True, gc=False):
     unrestricted: int
     assumed: int
     stale: int
+    segments: Segments = None
 
 
 class Judged(Struct, tag=1, array_like=True, gc=False):
@@ -70,6 +75,9 @@ class Judged(Struct, tag=1, array_like=True, gc=False):
     """With a judge: the prediction's place in the join, which orders those of equal time."""
     judge: bool | None = None
     """Whether the judge found it covered, if the judge has spoken."""
+    segments: Segments = None
+    true_class: str | None = None
+    recall: float | None = None
 
 
 class Outcome(Struct, array_like=True, gc=False):
@@ -80,6 +88,8 @@ class Outcome(Struct, array_like=True, gc=False):
     covered_from: float | None
     unlisted: bool
     weight: float
+    true_class: str | None = None
+    recall: float | None = None
 
 
 class Revised(Struct, tag=4, array_like=True, gc=False):
@@ -107,6 +117,19 @@ class Revised(Struct, tag=4, array_like=True, gc=False):
     judge_before: bool | None = None
     judge: bool | None = None
     """These two are as in `Judged`: before this label, and with it."""
+    segments: Segments = None
+
+    def as_first_label(self, outcome: Outcome) -> Judged:
+        """For a stream that does not hold the label that this revises."""
+        shared = ("model", "version", "group", "time", "controller", "learnt", "tiebreak")
+        later = ("served_at", "sequence", "judge", "segments")
+        return Judged(
+            **{name: getattr(self, name) for name in (*shared, *later)},
+            **structs.asdict(outcome),
+            delay=0.0,
+            predicted_at=self.served_at or 0.0,
+            unrestricted=self.threshold == math.inf,
+        )
 
 
 class JudgeLabel(Struct, tag=7, array_like=True, gc=False):
@@ -123,6 +146,7 @@ class JudgeLabel(Struct, tag=7, array_like=True, gc=False):
     outcome: Outcome
     replaces: Outcome | None
     """What a judge's label of a lower priority had said."""
+    segments: Segments = None
 
 
 class Picks(Struct, tag=8, array_like=True, gc=False):
@@ -157,7 +181,7 @@ class Pin(Struct, frozen=True):
 
     model_version: str | None
     """None for every version."""
-    group: str
+    group: StreamName
     threshold: Spelled
     reason: str
     pinned_at: float
@@ -169,7 +193,7 @@ class Pinned(Struct, tag=3, array_like=True):
 
     model: str
     version: str | None
-    group: str
+    group: StreamName
     pin: Pin | None
 
 

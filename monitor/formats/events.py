@@ -1,5 +1,6 @@
 """The fields that predictions and labels have whatever their task."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Annotated, Any
@@ -14,6 +15,8 @@ POOLED = "*"
 OVERFLOW = "__overflow__"
 """The name shared by the groups or versions that came after their cap was reached."""
 ANSWER_FIELDS = ("label", "value", "correct", "covered")
+ALL_ANSWER_FIELDS = (*ANSWER_FIELDS, "relevant")
+"""`relevant` is read only where a model takes it, since producers may use the name already."""
 CLOCK_SKEW_SECONDS = 60
 """How far ahead of the wall clock a record's time is still believed."""
 
@@ -22,6 +25,8 @@ _YEAR_9999 = 253402214400.0
 
 Id = Annotated[str, Meta(min_length=1, max_length=limits.ID_CHARS)] | int
 Name = Annotated[str, Meta(max_length=limits.NAME_CHARS)] | Annotated[int, Meta(ge=0, le=2**63 - 1)]
+
+ClassName = Annotated[str, Meta(max_length=limits.CLASS_NAME_CHARS)]
 
 
 class Kind(StrEnum):
@@ -36,6 +41,8 @@ class Served(Struct, gc=False):
 
     threshold: Spelled
     token: Annotated[str, Meta(max_length=limits.NAME_CHARS)] | None = None
+    classes: Any = None
+    """Read only under `by_class`."""
 
 
 class PredictionEvent(Struct, gc=False):
@@ -56,14 +63,18 @@ class LabelEvent(Struct, gc=False):
     model: Name | None = None
     model_version: Name | None = None
     ts: Finite | str | None = None
-    label: Annotated[str, Meta(max_length=limits.CLASS_NAME_CHARS)] | bool | int | Finite | None = (
-        None
-    )
+    label: ClassName | bool | int | Finite | None = None
     value: Finite | None = None
     correct: bool | Annotated[list[bool | None], Meta(max_length=limits.CLAIMS)] | None = None
     covered: bool | None = None
     weight: Annotated[float, Meta(ge=1e-3, le=1e6)] | None = None
     priority: Annotated[int, Meta(ge=-(2**31), le=2**31)] | None = None
+
+
+class _Relevant(Struct, gc=False):
+    """The label field of the `items` task."""
+
+    relevant: Annotated[list[ClassName | int | Finite], Meta(max_length=limits.ITEMS)]
 
 
 def read_prediction(fields: Fields) -> tuple[str, PredictionEvent]:
@@ -73,21 +84,27 @@ def read_prediction(fields: Fields) -> tuple[str, PredictionEvent]:
     return _id_text(event.id, Reason.INVALID_PREDICTION), event
 
 
-def read_label(fields: Fields) -> tuple[str, LabelEvent]:
+def read_label(fields: Fields, answers: Sequence[str] = ANSWER_FIELDS) -> tuple[str, LabelEvent]:
     event = validate(fields, LabelEvent, Reason.INVALID_LABEL)
     if event.label is not None:
         event.label = as_name(event.label)
-    elif event.value is None and event.correct is None and event.covered is None:
-        if nulls := [name for name in ANSWER_FIELDS if name in fields]:
+    elif not has_answer(fields, answers):
+        if nulls := [name for name in answers if name in fields]:
             raise Refusal(Reason.NULL_LABEL, f"`{nulls[0]}` is null")
-        raise Refusal(
-            Reason.INVALID_LABEL, "a label needs `label`, `value`, `correct` or `covered`"
-        )
+        *others, last = (f"`{name}`" for name in answers)
+        raise Refusal(Reason.INVALID_LABEL, f"a label needs {', '.join(others)} or {last}")
     return _id_text(event.id, Reason.INVALID_LABEL), event
 
 
-def has_answer(row: Fields) -> bool:
-    return any(row.get(name) is not None for name in ANSWER_FIELDS)
+def read_relevant(fields: Fields) -> list[str] | None:
+    """Distinct and sorted, so that neither a repeat nor the order changes a label."""
+    if fields.get("relevant") is None:
+        return None
+    return sorted(set(map(as_name, validate(fields, _Relevant, Reason.INVALID_LABEL).relevant)))
+
+
+def has_answer(row: Fields, answers: Sequence[str]) -> bool:
+    return any(row.get(name) is not None for name in answers)
 
 
 def text(name: str | int | None) -> str:

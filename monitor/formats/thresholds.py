@@ -14,6 +14,12 @@ from monitor.formats.wire import Spelled
 
 STALE_AFTER_SECONDS = 300
 
+BY_PARTS = "+"
+"""Ends the pooled controller's id in a token, where classes or segments chose what was served."""
+
+_FIRST_TASKS = ("classification", "answer", "claims", "generation", "interval")
+"""A client of 0.1.0 refuses a whole bundle whose `models` holds any other."""
+
 
 class Status(StrEnum):
     """The state of a stream's threshold, as published in its entry."""
@@ -39,6 +45,20 @@ class Entry(Struct, kw_only=True, omit_defaults=True):
     token: Annotated[str, Meta(max_length=limits.NAME_CHARS)] | None = None
     best_coverage: float | None = None
     coverage_interval: tuple[float, float] | None = None
+    classes: dict[str, Spelled] | None = None
+    other_classes: Spelled | None = None
+    """These two are for `by_class`, in a pooled entry."""
+
+
+class SegmentEntry(Struct, kw_only=True, omit_defaults=True):
+    """The threshold of one value of a segment."""
+
+    model_version: str
+    segment: str
+    value: str
+    threshold: Spelled
+    status: str | None = None
+    token: Annotated[str, Meta(max_length=limits.NAME_CHARS)] | None = None
 
 
 class Document(Struct, kw_only=True, omit_defaults=True):
@@ -53,14 +73,31 @@ class Document(Struct, kw_only=True, omit_defaults=True):
     target_alpha: float | None = None
     default_threshold: Spelled
     thresholds: list[Entry]
+    segments: list[SegmentEntry] | None = None
+    segment_names: list[str] | None = None
+    groups: bool = False
+    """With segments: whether the group is one more."""
     pins: Any = None
     """Only a monitor that has lost its state reads these."""
 
 
+class _OfTask(Struct):
+    """As much of a document as says which clients can read it."""
+
+    task: dict[str, Any]
+
+
 def encode_bundle(documents: Iterable[tuple[str, bytes]]) -> bytes:
     """The form of the file and of `/v1/thresholds`, from each model's encoded document."""
-    models = {name: msgspec.Raw(document) for name, document in documents}
-    return msgspec.json.encode({"schema": 1, "models": models})
+    lists: dict[str, dict[str, msgspec.Raw]] = {"models": {}}
+    for name, document in documents:
+        key = "models" if task_name(document) in _FIRST_TASKS else "extra_models"
+        lists.setdefault(key, {})[name] = msgspec.Raw(document)
+    return msgspec.json.encode({"schema": 1, **lists})
+
+
+def task_name(document: bytes) -> object:
+    return msgspec.json.decode(document, type=_OfTask).task.get("task")
 
 
 def next_revision(previous: int, now: float) -> int:

@@ -7,19 +7,25 @@ from msgspec import Struct, field
 from monitor.core.ingest.totals import IngestTotals
 from monitor.core.join.totals import JoinTotals
 from monitor.core.models.tally import Tally
-from monitor.reporting.view import View
+from monitor.formats.parts import StreamName
+from monitor.reporting.view import ModelView, StreamView, View
 
 
 class Baseline(Struct):
     """The totals that were already stored when this process took them on."""
 
-    tallies: dict[str, dict[tuple[str, str | None], Tally]] = field(default_factory=dict)
-    """By model, and then by lineage and group."""
+    tallies: dict[str, dict[tuple[str, StreamName | None], Tally]] = field(default_factory=dict)
+    """By model, and then by lineage and stream."""
     sorted_runs: dict[str, int] = field(default_factory=dict)
     picks: dict[tuple[str, str], int] = field(default_factory=dict)
     """By model and outcome."""
     join: JoinTotals = field(default_factory=JoinTotals)
     ingest: IngestTotals = field(default_factory=IngestTotals)
+
+    def counted(self, model: ModelView, stream: StreamView) -> Tally:
+        """By this process."""
+        start = self.tallies.get(model.name, {}).get((stream.lineage, stream.counted_as))
+        return stream.tally if start is None else stream.tally.plus(start, sign=-1)
 
     def plus(self, view: View, sign: int = 1) -> "Baseline":
         """Add state as it is taken over, and subtract it as it is handed on."""
@@ -37,7 +43,8 @@ class Baseline(Struct):
                 Tally.zero(model.config.task.size_buckets),
             )
             tallies = {
-                (stream.lineage, stream.counted_as): stream.tally for stream in model.streams
+                (stream.lineage, stream.counted_as): stream.tally
+                for stream in (*model.streams, *model.segments)
             }
             new.tallies[model.name] = {
                 key: before.get(key, zero).plus(tally, sign) for key, tally in tallies.items()

@@ -12,6 +12,7 @@ from monitor.formats.wire import as_name
 from monitor.reporting.baseline import Baseline
 from monitor.reporting.exposition import Histogram, counter, gauge, histogram
 from monitor.reporting.health import Health
+from monitor.reporting.part_metrics import class_families, segment_families
 from monitor.reporting.verdict import Findings, decide
 from monitor.reporting.view import JudgeView, ModelView, StreamView, View
 
@@ -49,6 +50,10 @@ _STREAM_GAUGES: dict[str, tuple[Callable[[ModelView, StreamView], float | None],
     "best_coverage_ratio": (
         lambda _, s: s.best_coverage,
         "The most possible, while the target is unreachable.",
+    ),
+    "mean_recall_ratio": (
+        lambda _, s: s.tally.mean_recall,
+        "For the items task: the mean recall of all labels so far.",
     ),
     "window_labels": (lambda _, s: s.window_labels, "Scores in the calibration window."),
 }
@@ -103,12 +108,15 @@ class _Counted(NamedTuple):
 def scrape(view: View, baseline: Baseline, health: Health, now: float) -> bytes:
     """Stored totals survive a restart. Counters are those totals less their baseline."""
     counted = [each for model in view.models for each in _since(baseline, model)]
+    findings = decide(view, now, health.behind(now))
     families = chain(
         _stream_counters(counted),
         _histograms(counted),
-        _verdicts(view, decide(view, now, health.behind(now))),
+        _verdicts(view, findings),
         _stream_gauges(view),
         _judges(view, counted, baseline),
+        segment_families(view, baseline, findings),
+        class_families(view, findings),
         _pipeline(view, baseline),
         _health(health),
     )
@@ -116,13 +124,12 @@ def scrape(view: View, baseline: Baseline, health: Health, now: float) -> bytes:
 
 
 def _since(baseline: Baseline, model: ModelView) -> Iterator[_Counted]:
-    buckets, starts = model.config.task.size_buckets, baseline.tallies.get(model.name, {})
+    buckets = model.config.task.size_buckets
     if not model.streams:  # So that "no traffic" is a zero, and the first traffic an increase.
         yield _Counted((model.name, "", ""), Tally.zero(buckets), buckets)
     for stream in model.streams:
-        if stream.counted_as is not None:
-            start = starts.get((stream.lineage, stream.counted_as))
-            tally = stream.tally if start is None else stream.tally.plus(start, sign=-1)
+        if isinstance(stream.counted_as, str):
+            tally = baseline.counted(model, stream)
             yield _Counted((model.name, stream.version, stream.counted_as), tally, buckets)
 
 
@@ -159,7 +166,11 @@ def _histograms(counted: list[_Counted]) -> Iterator[str]:
 
 
 def _verdicts(view: View, findings: Findings) -> Iterator[str]:
-    found = findings.streams.items()
+    found = [
+        ((model, version, name), finding)
+        for (model, version, name), finding in findings.streams.items()
+        if isinstance(name, str)
+    ]
     verdicts = (((*stream, finding.verdict.value), 1) for stream, finding in found)
     yield gauge(
         "verdict", "1 for the verdict that the stream has.", (*_STREAM, "verdict"), verdicts

@@ -12,8 +12,9 @@ from monitor.core.models.model import Model
 from monitor.core.models.tally import Tally
 from monitor.formats import limits
 from monitor.formats.events import POOLED, rfc3339
+from monitor.formats.parts import RARE_CLASSES, StreamName, name_fields
 from monitor.formats.wire import Fields
-from monitor.reporting.verdict import Finding, decide
+from monitor.reporting.verdict import Finding, Findings, decide
 from monitor.reporting.view import JudgeView, ModelView, StreamView, View
 from monitor.reporting.wording import SORTED_LABELS, duration, incident_news
 
@@ -27,9 +28,16 @@ def summarise(view: View, now: float, behind: str | None = None) -> Fields:
         **_verdict(findings.overall),
         "streams": [
             _stream(model, stream)
-            | _verdict(findings.streams[model.name, stream.version, stream.group])
+            | _verdict(findings.streams[model.name, stream.version, stream.name])
+            | _classes(model, stream, findings)
             for model in view.models
             for stream in model.streams
+        ],
+        "segments": [
+            _stream(model, stream)
+            | _verdict(findings.streams[model.name, stream.version, stream.name])
+            for model in view.models
+            for stream in model.segments
         ],
         "alarms": [
             describe_incident(model.name, each) for model in view.models for each in model.incidents
@@ -38,6 +46,7 @@ def summarise(view: View, now: float, behind: str | None = None) -> Fields:
             {
                 "model": model.name,
                 **structs.asdict(pin),
+                **_named(pin.group),
                 "pinned_at": rfc3339(pin.pinned_at),
                 "expires_at": pin.expires_at and rfc3339(pin.expires_at),
             }
@@ -87,12 +96,38 @@ def describe_incident(model: str, incident: Incident) -> Fields:
     return {
         "model": model,
         **structs.asdict(incident),
+        **_named(incident.group),
         "kind": incident.kind.value,
         "raised_time": rfc3339(incident.raised_time)
         if incident.raised_time
         else None,  # A file may have no times.
         "cleared_time": rfc3339(incident.cleared_time) if incident.cleared_time else None,
     }
+
+
+def _named(name: StreamName) -> Fields:
+    """Released programs read `group`, so a part's incident or pin has one too."""
+    return {"group": None} | name_fields(name)
+
+
+def _classes(model: ModelView, pool: StreamView, findings: Findings) -> Fields:
+    if pool.name != POOLED or model.config.task.task != "classification":
+        return {}
+    listed, rare = [], {}
+    for stream in model.classes:
+        if stream.version == pool.version and stream.tally.labels:
+            fields = {
+                **name_fields(stream.name),
+                **_coverage(model, stream),
+                **_state(model, stream),
+                **_verdict(findings.streams[model.name, stream.version, stream.name]),
+            }
+            if stream.name == RARE_CLASSES:
+                rare = {"other_classes": fields}
+            else:
+                listed.append(fields)
+    listed.sort(key=lambda each: (each["coverage"], -each["labels"], each["class"]))
+    return {"classes": listed, **rare}
 
 
 def _verdict(finding: Finding) -> Fields:
@@ -157,36 +192,28 @@ def _label_wait(model: ModelView) -> Fields:
 
 def _stream(model: ModelView, stream: StreamView) -> Fields:
     tally, task = stream.tally, model.config.task
-    weight, _, missed_weight = tally.final_weights
     particular: Fields = {}
     if task.least_shown:
         particular["shown_share"] = _share(tally.predictions - tally.empty, tally.predictions)
         particular["error_among_shown"] = _share(tally.final_misses, tally.shown_labels)
-    if not task.infinity_covers:
+    if task.draws_samples:
         particular["mean_drawn"] = _share(tally.drawn, tally.predictions)
+    if task.label_field == "relevant":
+        particular["mean_recall"] = tally.mean_recall
+    if not task.infinity_covers:
         particular["best_coverage"] = stream.best_coverage
     if stream.judge is not None:
         particular["judge"] = _judge(tally, stream.judge)
     return {
         "model": model.name,
         "model_version": stream.version,
-        "group": stream.group,
+        **name_fields(stream.name),
         "predictions": tally.predictions,
-        "labels": tally.labels,
-        "misses": tally.final_misses,
-        "coverage": 1 - tally.final_misses / tally.labels if tally.labels else None,
-        "weighted_coverage": _share(weight - missed_weight, weight),
-        "target_coverage": 1 - model.config.alpha,
-        "recent_coverage": stream.recent and stream.recent[0],
-        "recent_interval": stream.recent and _wilson(*stream.recent),
+        **_coverage(model, stream),
         "recent_size": stream.recent_size,
         "mean_size": tally.mean_size,
         "empty_share": _share(tally.empty, tally.predictions),
-        "threshold": stream.serving.threshold,
-        "alpha": stream.serving.level,
-        "status": stream.serving.status.value,
-        "alarms": [alarm.kind.value for alarm in stream.alarms if alarm.raised],
-        "promised": stream.group == POOLED or model.config.groups,
+        **_state(model, stream),
         "shadow": model.config.shadow,
         "in_use": stream.is_in_use,
         "window_labels": stream.window_labels,
@@ -195,6 +222,30 @@ def _stream(model: ModelView, stream: StreamView) -> Fields:
         "assumed": tally.assumed,
         "stale": tally.stale,
         **particular,
+    }
+
+
+def _coverage(model: ModelView, stream: StreamView) -> Fields:
+    tally = stream.tally
+    weight, _, missed_weight = tally.final_weights
+    return {
+        "labels": tally.labels,
+        "misses": tally.final_misses,
+        "coverage": 1 - tally.final_misses / tally.labels if tally.labels else None,
+        "weighted_coverage": _share(weight - missed_weight, weight),
+        "target_coverage": 1 - model.config.alpha,
+        "recent_coverage": stream.recent and stream.recent[0],
+        "recent_interval": stream.recent and _wilson(*stream.recent),
+    }
+
+
+def _state(model: ModelView, stream: StreamView) -> Fields:
+    return {
+        "threshold": stream.serving.threshold,
+        "alpha": stream.serving.level,
+        "status": stream.serving.status.value,
+        "alarms": [alarm.kind.value for alarm in stream.alarms if alarm.raised],
+        "promised": model.config.promises(stream.name),
     }
 
 

@@ -10,8 +10,9 @@ from rich.table import Table
 from rich.text import Text
 
 from monitor.formats.errors import Refusal, printable
+from monitor.formats.parts import name_in
 from monitor.formats.wire import Fields
-from monitor.reporting.verdict import severity
+from monitor.reporting.verdict import severity, urgency
 from monitor.reporting.wording import (
     ALARM_NAMES,
     HEADLINES,
@@ -22,6 +23,7 @@ from monitor.reporting.wording import (
     open_first,
     picks,
     ratio,
+    stream_cell,
 )
 
 _REFUSALS_SHOWN = 100
@@ -29,6 +31,7 @@ _TEXT_COLUMNS = {
     "model",
     "version",
     "group",
+    "class",
     "status",
     "verdict",
     "score",
@@ -40,6 +43,7 @@ _TEXT_COLUMNS = {
     "record",
 }
 _INCIDENTS_SHOWN = 20
+_CLASSES_SHOWN = 5
 _TONES = {"broken": "bold red", "doubtful": "bold yellow", "unknown": "bold", "kept": "bold green"}
 
 
@@ -115,17 +119,18 @@ def _verdict_cell(stream: Fields) -> str:
 
 def print_summary(summary: Fields, on: Console) -> None:
     rows = []
-    for stream in summary["streams"]:
+    for stream in (*summary["streams"], *summary["segments"]):
         weighted = ratio(stream["weighted_coverage"])
         rows.append(
             {
                 "model": stream["model"],
                 "version": stream["model_version"],
-                "group": stream["group"],
+                "group": _name_cell(stream),
                 "predictions": stream["predictions"],
                 "labels": stream["labels"],
                 "coverage": ratio(stream["coverage"]),
                 "weighted": None if weighted == ratio(stream["coverage"]) else weighted,
+                "recall": ratio(stream.get("mean_recall")),
                 "target": ratio(stream["target_coverage"]),
                 "best": ratio(stream.get("best_coverage")),
                 "size": stream["mean_size"],
@@ -140,6 +145,7 @@ def print_summary(summary: Fields, on: Console) -> None:
     on.print(
         table(list(rows[0]), (list(row.values()) for row in rows)) if rows else "no predictions yet"
     )
+    _print_classes(summary, on)
     _print_judges(summary, on)
     on.print()
     print_verdict(summary, on)
@@ -186,7 +192,7 @@ def print_status(status: Fields, on: Console) -> None:
         (
             s["model"],
             s["model_version"],
-            s["group"],
+            _name_cell(s),
             s["labels"],
             ratio(s["recent_coverage"]),
             "-".join(map(ratio, s["recent_interval"] or ())),
@@ -198,17 +204,18 @@ def print_status(status: Fields, on: Console) -> None:
             ", ".join(s["alarms"]),
         )
         for s in sorted(
-            status["streams"], key=lambda s: (s["shadow"], severity(s.get("verdict", "unknown")))
+            _streams(status), key=lambda s: (s["shadow"], severity(s.get("verdict", "unknown")))
         )
     )
     on.print(table(headings, rows))
+    _print_classes(status, on)
     _print_judges(status, on)
     if status["pins"]:
         pins = (
             (
                 p["model"],
                 p["model_version"],
-                p["group"],
+                _name_cell(p),
                 float(p["threshold"]),
                 p["reason"],
                 p["expires_at"],
@@ -228,12 +235,43 @@ def print_status(status: Fields, on: Console) -> None:
         )
 
 
+def _streams(summary: Fields) -> list[Fields]:
+    return [*summary["streams"], *summary.get("segments", ())]
+
+
+def _name_cell(fields: Fields) -> str:
+    return stream_cell(name_in(fields))
+
+
+def _print_classes(summary: Fields, on: Console) -> None:
+    headings = ("model", "version", "class", "labels", "coverage", "recent", "threshold", "verdict")
+    for pool in summary["streams"]:
+        classes = sorted(pool.get("classes", ()), key=urgency)
+        rows = [
+            (
+                pool["model"],
+                pool["model_version"],
+                each["class"],
+                each["labels"],
+                ratio(each["coverage"]),
+                ratio(each["recent_coverage"]),
+                each["threshold"] if each["promised"] else None,
+                each["verdict"],
+            )
+            for each in classes[:_CLASSES_SHOWN]
+        ]
+        if rows:
+            on.print("", table(headings, rows))
+        if more := len(classes) - len(rows):
+            on.print(f"these are the weakest; --json lists {more:,} more classes")
+
+
 def _print_judges(summary: Fields, on: Console) -> None:
     rows = [
         (
             s["model"],
             s["model_version"],
-            s["group"],
+            _name_cell(s),
             judge["labels"],
             ratio(judge["recent_coverage"]),
             ratio(judge["recent_agreement"]),
@@ -241,7 +279,7 @@ def _print_judges(summary: Fields, on: Console) -> None:
             ratio(judge["estimate"]),
             "-".join(map(ratio, judge["interval"] or ())),
         )
-        for s in summary["streams"]
+        for s in _streams(summary)
         if (judge := s.get("judge"))
     ]
     if rows:
@@ -262,7 +300,7 @@ def _print_incidents(summary: Fields, on: Console, moment: str = "at") -> None:
             ALARM_NAMES[each["kind"]],
             each["model"],
             each["model_version"],
-            each["group"],
+            _name_cell(each),
             direction(each),
             each[f"raised_{moment}"],
             each[f"cleared_{moment}"] or "open",

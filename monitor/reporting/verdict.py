@@ -13,15 +13,17 @@ from monitor.core.models.evidence import (
     STALE_SECONDS,
 )
 from monitor.formats.events import POOLED
+from monitor.formats.parts import StreamName, is_class
 from monitor.formats.thresholds import Status
+from monitor.formats.wire import Fields
 from monitor.reporting.view import ModelView, StreamView, View
-from monitor.reporting.wording import duration, group_name, ratio
+from monitor.reporting.wording import duration, ratio, stream_name
 
 _UNRESTRICTED_SHARE = 0.25
 _LEAST_LABELS_LOST = 10
 _LEAST_SILENCE_SECONDS = 15 * 60
 _ALARM_HINT = 1e4
-_GROUPS_NAMED = 3
+_PARTS_NAMED = 3
 
 
 class Verdict(StrEnum):
@@ -37,6 +39,8 @@ REASONS = {
     "coverage_alarm": Verdict.BROKEN,
     "under_target": Verdict.BROKEN,
     "weak_group": Verdict.BROKEN,
+    "weak_class": Verdict.BROKEN,
+    "weak_segment": Verdict.BROKEN,
     "unlisted_labels": Verdict.DOUBTFUL,
     "refused_labels": Verdict.DOUBTFUL,
     "unmatched_labels": Verdict.DOUBTFUL,
@@ -61,16 +65,16 @@ class Finding(NamedTuple):
 
 
 class Findings(NamedTuple):
-    """The verdict of a whole monitor, and of each stream by model, version and group."""
+    """The verdict of a whole monitor, and of each stream by model, version and name."""
 
     overall: Finding
-    streams: dict[tuple[str, str, str], Finding]
+    streams: dict[tuple[str, str, StreamName], Finding]
 
 
 def decide(view: View, now: float, behind: str | None = None) -> Findings:
     """`behind` says why the view may be old, if it may. `now` is 0 for a log with no times."""
     old = [("behind", behind)] if behind else []
-    streams: dict[tuple[str, str, str], Finding] = {}
+    streams: dict[tuple[str, str, StreamName], Finding] = {}
     headline = []
     for model in view.models:
         shared = [*_losses(model), *old]
@@ -95,25 +99,52 @@ def severity(verdict: str) -> int:
     return list(Verdict).index(Verdict(verdict))
 
 
-def _model(model: ModelView, now: float, shared: list[_Reason]) -> dict[tuple[str, str], Finding]:
+def urgency(stream: Fields) -> tuple[int, float]:
+    """A sort key: the verdict, and then how far recent coverage is under the target.
+
+    Unless the stream is broken, that is the top of the interval, so that a few unlucky labels do
+    not put it first.
+    """
+    rank = severity(stream["verdict"])
+    if stream["recent_interval"] is None:
+        return rank, 1.0
+    is_broken = stream["verdict"] == Verdict.BROKEN
+    coverage = stream["recent_coverage"] if is_broken else stream["recent_interval"][1]
+    return rank, coverage - stream["target_coverage"]
+
+
+def _model(
+    model: ModelView, now: float, shared: list[_Reason]
+) -> dict[tuple[str, StreamName], Finding]:
     if not model.streams:
         return {("", POOLED): _finding([*shared, ("few_labels", "No prediction has been read.")])}
-    # Bias is watched over a whole version, and puts each of its groups in doubt.
+    # Bias is watched over a whole version, and puts each of its parts in doubt.
     biased = {s.version: list(_label_bias(s)) for s in model.streams if s.group == POOLED}
     found = {
-        (s.version, s.group): _finding([*_stream(model, s, now), *biased[s.version], *shared])
-        for s in model.streams
+        (s.version, s.name): _finding([*_stream(model, s, now), *biased[s.version], *shared])
+        for s in (*model.streams, *model.segments)
     }
-    weak: dict[str, list[StreamView]] = {}
-    for stream in model.streams:
-        if stream.group != POOLED and found[stream.version, stream.group].verdict is Verdict.BROKEN:
-            weak.setdefault(stream.version, []).append(stream)
-    for version, groups in weak.items():
-        pooled = found[version, POOLED]
-        finding = _finding([*pooled.reasons.items(), _weak_groups(model, groups)])
-        found[version, POOLED] = (
-            finding if model.config.groups else finding._replace(verdict=pooled.verdict)
-        )
+    for s in (
+        model.classes
+    ):  # A class has no predictions to measure a silence by, so it takes the pool's.
+        pooled = found[s.version, POOLED].reasons.items()
+        silent = [reason for reason in pooled if reason[0] == "no_recent_labels"]
+        reasons = [*_stream(model, s, now), *silent, *biased[s.version], *shared]
+        found[s.version, s.name] = _finding(reasons)
+    families = [
+        ("weak_group", model.streams, "" if model.config.groups else "groups"),
+        ("weak_segment", model.segments, ""),
+        ("weak_class", model.classes, "" if model.config.by_class else "by_class"),
+    ]
+    for code, family, lacks in families:
+        weak: dict[str, list[StreamView]] = {}
+        for s in family:
+            if s.name != POOLED and found[s.version, s.name].verdict is Verdict.BROKEN:
+                weak.setdefault(s.version, []).append(s)
+        for version, parts in weak.items():
+            pool = found[version, POOLED]
+            finding = _finding([*pool.reasons.items(), (code, _weak(model, parts, lacks))])
+            found[version, POOLED] = finding._replace(verdict=pool.verdict) if lacks else finding
     return found
 
 
@@ -218,7 +249,8 @@ def _silence(model: ModelView, stream: StreamView, now: float) -> str | None:
     is_unusual = not now or silence > max(_LEAST_SILENCE_SECONDS, 2 * evidence.longest_gap)
     if silence > STALE_SECONDS or (is_unusual and expected * model.config.alpha >= ENOUGH_MISSES):
         lasting = f" for {duration(silence)}" if now else ""
-        return f"No label has been learnt{lasting}, over {since:,} predictions."
+        over = "" if is_class(stream.name) else f", over {since:,} predictions"
+        return f"No label has been learnt{lasting}{over}."
     return None
 
 
@@ -242,16 +274,15 @@ def _recent(model: ModelView, stream: StreamView) -> str:
     return f"The last {stream.recent[1]:,.0f} labels give {ratio(stream.recent[0])}, and {target}."
 
 
-def _weak_groups(model: ModelView, groups: list[StreamView]) -> _Reason:
-    groups = sorted(groups, key=lambda stream: stream.recent or (1.0, 0.0))
+def _weak(model: ModelView, parts: list[StreamView], lacks: str) -> str:
+    """`lacks` is the config key that would promise them, unless it is set."""
+    parts = sorted(parts, key=lambda stream: stream.recent or (1.0, 0.0))
     named = [
-        f"{group_name(s.group)} at {ratio(s.recent and s.recent[0])}"
-        for s in groups[:_GROUPS_NAMED]
+        f"{stream_name(s.name)} at {ratio(s.recent and s.recent[0])}" for s in parts[:_PARTS_NAMED]
     ]
-    more = f", and {len(groups) - len(named):,} more" * (len(groups) > len(named))
-    unpromised = "" if model.config.groups else " Only the average is promised; see `groups`."
-    target = ratio(1 - model.config.alpha)
-    return "weak_group", f"Under the target of {target}: {', '.join(named)}{more}.{unpromised}"
+    more = f", and {len(parts) - len(named):,} more" * (len(parts) > len(named))
+    unpromised = f" Only the average is promised; see `{lacks}`." * bool(lacks)
+    return f"Under the target of {ratio(1 - model.config.alpha)}: {', '.join(named)}{more}.{unpromised}"
 
 
 def _nothing_in_use(view: View) -> str:

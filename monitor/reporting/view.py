@@ -23,6 +23,7 @@ from monitor.core.models.state import Version
 from monitor.core.models.stream import Stream
 from monitor.core.models.tally import Tally
 from monitor.formats.events import POOLED
+from monitor.formats.parts import Part, StreamName, is_class
 
 _IN_USE_SECONDS = 3600
 
@@ -51,9 +52,9 @@ class StreamView(Struct):
     """One stream's totals, threshold and recent figures."""
 
     version: str
-    group: str
-    counted_as: str | None
-    """The group that its counters carry. None for a pool of groups, which count for themselves."""
+    name: StreamName
+    counted_as: StreamName | None
+    """The name that its counters carry. None for a pool of groups, which count for themselves."""
     lineage: str
     """Differs between a retired version and a later one of the same name."""
     tally: Tally
@@ -73,6 +74,11 @@ class StreamView(Struct):
     """Whether its version has had predictions about as lately as any of the model's."""
     judge: JudgeView | None
 
+    @property
+    def group(self) -> str:
+        """For a part, its value."""
+        return self.name if isinstance(self.name, str) else self.name.value
+
 
 class ModelView(Struct):
     """One model's streams, incidents and pins."""
@@ -80,6 +86,9 @@ class ModelView(Struct):
     name: str
     config: ModelConfig
     streams: list[StreamView]
+    """Each version's pool and groups."""
+    segments: list[StreamView]
+    classes: list[StreamView]
     retired: Tally
     incidents: list[Incident]
     pins: list[Pin]
@@ -112,8 +121,11 @@ def view_of_engine(engine: Engine) -> View:
 
 def _model(model: Model) -> ModelView:
     newest = max(map(_last_served, model.state.versions.values()), default=0.0)
-    streams = [_stream(model, *named, newest) for named in model.state.streams()]
+    every = [_stream(model, *named, newest) for named in model.state.streams()]
+    streams = [stream for stream in every if isinstance(stream.name, str)]
     streams.sort(key=lambda stream: (stream.version, stream.group != POOLED, stream.group))
+    parts = [stream for stream in every if isinstance(stream.name, Part)]
+    segments = [stream for stream in parts if not is_class(stream.name)]
     incidents = [
         copy(each) for each in (*model.state.incidents.cleared, *model.state.incidents.open)
     ]
@@ -122,6 +134,8 @@ def _model(model: Model) -> ModelView:
         name=model.name,
         config=model.config,
         streams=streams,
+        segments=sorted(segments, key=lambda stream: (stream.version, stream.name)),
+        classes=[stream for stream in parts if is_class(stream.name)],
         retired=model.state.retired,
         incidents=incidents,
         pins=model.state.pins,
@@ -134,15 +148,17 @@ def _model(model: Model) -> ModelView:
     )
 
 
-def _stream(model: Model, version: str, group: str, stream: Stream, newest: float) -> StreamView:
+def _stream(
+    model: Model, version: str, name: StreamName, stream: Stream, newest: float
+) -> StreamView:
     parent = model.state.versions[version]
-    tally, serving = stream.tally, model.serving(version, group)
+    tally, serving = stream.tally, model.serving(version, name)
     start, end = stream.history.window_start(), stream.mark(0, 0)
     scale = math.log(model.config.false_alarm_labels)
     return StreamView(
         version=version,
-        group=group,
-        counted_as=group if group != POOLED else None if parent.groups else "",
+        name=name,
+        counted_as=name if name != POOLED else None if parent.groups else "",
         lineage=parent.pooled.id,
         tally=structs.replace(
             tally, size_counts=tally.size_counts[:], delay_counts=tally.delay_counts[:]

@@ -1,7 +1,8 @@
 """Numbers and alarms in words, the same on a page as in a terminal."""
 
 from monitor.formats.errors import printable
-from monitor.formats.events import OVERFLOW
+from monitor.formats.events import OVERFLOW, POOLED
+from monitor.formats.parts import RARE_CLASSES, StreamName, name_in
 from monitor.formats.wire import Fields
 
 ALARM_NAMES = {
@@ -43,7 +44,7 @@ def incident_news(alarm: Fields) -> str:
     names = (
         alarm["model"],
         alarm["model_version"],
-        alarm["group"] != "*" and f"group {alarm['group']!r}",
+        alarm["group"] != POOLED and stream_name(name_in(alarm)),
     )
     outcome = f"raised: {direction(alarm)}" if alarm["cleared_at"] is None else "cleared"
     return printable(
@@ -58,10 +59,25 @@ def duration(seconds: float) -> str:
     return f"{seconds:.3g} s"
 
 
-def group_name(group: str) -> str:
-    if group == OVERFLOW:
+def stream_name(name: StreamName) -> str:
+    """As a sentence says it."""
+    if name == OVERFLOW:
         return "the groups past `max_groups`"
-    return f"group {group!r}" if group else "the traffic with no group"
+    if isinstance(name, str):
+        return f"group {name!r}" if name else "the traffic with no group"
+    if name.segment is not None:
+        value = "past `max_groups`" if name.value == OVERFLOW else repr(name.value)
+        return f"{name.segment} {value}"
+    if name == RARE_CLASSES:
+        return "the rare classes together"
+    return "the classes past `max_classes`" if name.value == OVERFLOW else f"class {name.value!r}"
+
+
+def stream_cell(name: StreamName) -> str:
+    """As a table's column of groups says it."""
+    if isinstance(name, str):
+        return name
+    return f"class {name.value}" if name.segment is None else f"{name.segment}={name.value}"
 
 
 def picks(reviews: Fields) -> str:

@@ -10,6 +10,7 @@ from monitor.tasks.claims import Claims
 from monitor.tasks.classification import Classification
 from monitor.tasks.generation import Generation
 from monitor.tasks.interval import Interval
+from monitor.tasks.items import Items
 
 if TYPE_CHECKING:
     AnyTask = Task[Any]
@@ -22,6 +23,7 @@ TASKS: dict[str, type[AnyTask]] = {
     "claims": Claims,
     "generation": Generation,
     "interval": Interval,
+    "items": Items,
 }
 
 

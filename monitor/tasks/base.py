@@ -25,6 +25,18 @@ class Judgement(msgspec.Struct, array_like=True, gc=False):
     covered_from: float | None = None
     """The output covers at every threshold from this one up. It is at most the score."""
     unlisted: bool = False
+    true_class: str | None = None
+    recall: float | None = None
+    is_void: bool = False
+    """The label is outside the promise, and counts for nothing."""
+
+    def agrees_with(self, other: "Judgement") -> bool:
+        """Format 1 stored no class, so that is left out."""
+        return (self.covered, self.score, self.unlisted) == (
+            other.covered,
+            other.score,
+            other.unlisted,
+        )
 
 
 class Task(BaseModel, Generic[F]):
@@ -46,6 +58,7 @@ class Task(BaseModel, Generic[F]):
     unscored_options: ClassVar[frozenset[str]] = frozenset()
     """Options that may change without making stored scores meaningless."""
     infinity_covers: ClassVar[bool] = True
+    draws_samples: ClassVar[bool] = False
 
     @property
     def least_shown(self) -> float:
@@ -95,6 +108,10 @@ class Task(BaseModel, Generic[F]):
     def covers(self, features: F, threshold: float, truth: Any) -> bool:
         """Like `judge`, for a label that may say nothing of what was hidden."""
         return self.judge(features, threshold, truth).covered
+
+    def judge_served(self, features: F, threshold: float, truth: Any) -> Judgement:
+        """For `feedback: served`, which takes no score from a label."""
+        return Judgement(self.covers(features, threshold, truth))
 
     def describe_mismatch(self, features: F, truth: Any) -> str | None:
         """For a label that `judge` found unlisted: the label beside what was listed."""

@@ -7,10 +7,10 @@ from Angelopoulos et al. (2021).
 import math
 import re
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from itertools import accumulate
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from msgspec import Meta, Struct
 from pydantic import Field, field_validator
@@ -55,6 +55,13 @@ class Classes(Struct, array_like=True, gc=False):
     values: list[float]
     """Probabilities, or the scores themselves with `score: given`."""
     u: float = 1.0
+
+
+class ClassThresholds(NamedTuple):
+    """What `by_class` serves."""
+
+    by_name: Mapping[str, float]
+    other: float
 
 
 class Classification(Task[Classes]):
@@ -110,9 +117,27 @@ class Classification(Task[Classes]):
 
     def output(self, features: Classes, threshold: float) -> list[str] | list[int]:
         order, scores = self._ranked(features)
-        chosen = order[: self._taken(scores, threshold)]
-        names = features.names or self.classes
-        return chosen if names is None else [names[index] for index in chosen]
+        return self._named(features, order[: self._taken(scores, threshold)])
+
+    def output_by_class(
+        self, features: Classes, thresholds: ClassThresholds
+    ) -> list[str] | list[int]:
+        """The classes whose scores are within their own thresholds, likeliest first."""
+        order, scores = self._ranked(features)
+        names, own, other = self._names(features), thresholds.by_name.get, thresholds.other
+        chosen = [
+            at for at, score in zip(order, scores, strict=True) if score <= own(names[at], other)
+        ]
+        return self._named(features, chosen or order[: self.never_empty])
+
+    def read_served(self, features: Classes, served: Any) -> list[str]:
+        """The names in `served.classes`, or a `Refusal`."""
+        if isinstance(served, list) and all(isinstance(each, str | int) for each in served):
+            names = list(dict.fromkeys(map(as_name, served)))
+            if not set(names).difference(self._names(features)):
+                return names
+        detail = "`served.classes` must be a list of classes that the prediction lists"
+        raise Refusal(Reason.INVALID_PREDICTION, detail)
 
     def own_output(self, features: Classes) -> list[str] | list[int]:
         return self.output(features, math.inf)[:1]
@@ -125,19 +150,20 @@ class Classification(Task[Classes]):
         return self._taken(self._ranked(features)[1], threshold)
 
     def judge(self, features: Classes, threshold: float, truth: str) -> Judgement:
-        index = _find(self._names(features), truth)
+        names = self._names(features)
+        index = _find(names, truth)
         if index is None:
-            return Judgement(threshold == math.inf, math.inf, math.inf, unlisted=True)
+            return Judgement(threshold == math.inf, math.inf, math.inf, True, truth)
         if self.score == "lac" and not self.never_empty:
             score = 1 - features.values[index]
-            return Judgement(score <= threshold, score, score)
+            return Judgement(score <= threshold, score, score, False, names[index])
         order, scores = self._ranked(features)
         rank = order.index(index)
         if self._takes_crossing_class:
             covered_from = scores[rank - 1] if rank else -math.inf
         else:
             covered_from = -math.inf if self.never_empty and not rank else scores[rank]
-        return Judgement(covered_from <= threshold, scores[rank], covered_from)
+        return Judgement(covered_from <= threshold, scores[rank], covered_from, False, names[index])
 
     def describe_mismatch(self, features: Classes, truth: str) -> str:
         names = self._names(features)
@@ -173,6 +199,10 @@ class Classification(Task[Classes]):
             )
             raise Refusal(Reason.INVALID_PREDICTION, detail)
         return None, given
+
+    def _named(self, features: Classes, chosen: list[int]) -> list[str] | list[int]:
+        names = features.names or self.classes
+        return chosen if names is None else [names[index] for index in chosen]
 
     def _names(self, features: Classes) -> Sequence[str]:
         return features.names or self.classes or _positions(len(features.values))

@@ -60,6 +60,7 @@ class Generation(Task[Draws]):
     size_buckets = (0, 1, 2, 3, 4, 5, 10, 20, 50)
     unscored_options = frozenset({"max_samples", "audit_share", "delta"})
     infinity_covers = False
+    draws_samples = True
 
     def read(self, fields: Fields, event_id: str) -> Draws:
         event = validate(fields, _Event, Reason.INVALID_PREDICTION)

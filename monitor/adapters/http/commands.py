@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from typing import Annotated
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
@@ -14,7 +14,8 @@ from starlette.routing import Route
 from monitor.core.facts import Command, Forget, Pin, Pinned
 from monitor.formats import limits
 from monitor.formats.errors import Failure, Reason
-from monitor.formats.events import POOLED, read_time, rfc3339
+from monitor.formats.events import POOLED, ClassName, read_time, rfc3339
+from monitor.formats.parts import Part, StreamName
 from monitor.formats.wire import Spelled, dumps, parse_object, validate
 
 CarryOut = Callable[[Command], None]
@@ -30,6 +31,18 @@ class _Unpin(Struct, forbid_unknown_fields=True, kw_only=True):
     model: _Name
     group: _Name = POOLED
     model_version: _Name | None = None
+    segment: _Name | None = None
+    value: _Name | None = None
+    true_class: ClassName | None = field(default=None, name="class")
+
+    @property
+    def stream(self) -> StreamName:
+        if (self.segment is None) != (self.value is None):
+            raise ValueError("`segment` and `value` go together")
+        if (self.group != POOLED) + (self.segment is not None) + (self.true_class is not None) > 1:
+            raise ValueError("name only one of `group`, `segment` and `class`")
+        value = self.value if self.true_class is None else self.true_class
+        return self.group if value is None else Part(self.segment, value)
 
 
 class _Pin(_Unpin, kw_only=True):
@@ -92,5 +105,5 @@ def _read(body: bytes, shape: type[_Unpin | _Forget]) -> Command:
         return Forget(asked.model, asked.model_version, since, asked.reason, now)
     if isinstance(asked, _Pin):
         expires_at = None if asked.seconds is None else now + asked.seconds
-        pin = Pin(asked.model_version, asked.group, asked.threshold, asked.reason, now, expires_at)
-    return Pinned(asked.model, asked.model_version, asked.group, pin)
+        pin = Pin(asked.model_version, asked.stream, asked.threshold, asked.reason, now, expires_at)
+    return Pinned(asked.model, asked.model_version, asked.stream, pin)

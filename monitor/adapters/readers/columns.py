@@ -24,7 +24,11 @@ class _Column(NamedTuple):
     path: tuple[str, ...]
     name: str
     holds: str
-    """`number`, `truth`, `text`, or `other` for a column that is not an event's field."""
+    """`number`, `truth`, `text`, `optional`, or `other` for a column that is not an event's field."""
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.holds == "number" or (self.holds == "optional" and self.path[0] == "items")
 
 
 class Columns:
@@ -36,7 +40,11 @@ class Columns:
         ]
         self._first_index: dict[str, int] = {}
         self._decimal_commas = False
-        known = [column for column in self._columns if column.holds != "other"]
+        self._has_relevant = any(
+            each.holds == "optional" and each.path[0] == "relevant" and each.path[-1].isdigit()
+            for each in self._columns
+        )
+        known = [column for column in self._columns if column.holds not in ("other", "optional")]
         taken = {column.path[:end] for column in known for end in range(1, len(column.path))}
         for column in known:
             if column.path in taken:
@@ -56,7 +64,7 @@ class Columns:
         self._decimal_commas = self._decimal_commas or any(
             spellings.is_decimal_comma(cells[column.at])
             for column in self._columns
-            if column.holds == "number" and column.at < len(cells) and "," in cells[column.at]
+            if column.is_numeric and column.at < len(cells) and "," in cells[column.at]
         )
 
     def fields(self, cells: Sequence[str]) -> Fields:
@@ -68,9 +76,21 @@ class Columns:
         for name, first in self._first_index.items():
             if items := {int(index): item for index, item in fields.get(name, {}).items()}:
                 fields[name] = [items.get(index) for index in range(first, max(items) + 1)]
+        if self._has_relevant and isinstance(relevant := fields.get("relevant"), dict):
+            fields["relevant"] = list(relevant.values())
         return fields
 
+    def _optional_value(self, column: _Column, cell: str) -> Any:
+        with suppress(Refusal):
+            if len(column.path) == 1 and cell[0] in "[{":
+                return spellings.respelled(_structure(cell, column.name), column.name)
+            if len(column.path) > 1 and column.is_numeric:
+                return spellings.read_number(cell, column.name, self._decimal_commas)
+        return cell
+
     def _value(self, column: _Column, cell: str) -> Any:
+        if column.holds == "optional":
+            return self._optional_value(column, cell)
         if cell[0] in "[{" and column.name in _JSON_CELLS:
             return spellings.respelled(_structure(cell, column.name), column.name)
         if column.holds == "number":
@@ -86,7 +106,8 @@ def read_mapped(fields: Fields) -> Fields:
     """Parse the text of mapped fields. A column's type is unknown until a mapping has named it."""
     read = {}
     for name, value in fields.items():
-        if name in _JSON_CELLS and isinstance(value, str) and value.startswith(("[", "{")):
+        is_json = name in _JSON_CELLS or name in spellings.OPTIONAL_FIELDS
+        if is_json and isinstance(value, str) and value.startswith(("[", "{")):
             value = _structure(value, name)
         read[name] = spellings.respelled(value, name)
     return read
@@ -96,6 +117,14 @@ def _columns(at: int, written: str) -> list[_Column]:
     first, dot, rest = (part.strip() for part in written.partition("."))
     field = spellings.field_named(first)
     parts = [part.strip() for part in rest.split(".", limits.NESTING - 2)] if dot else []
+    if field in spellings.OPTIONAL_FIELDS:
+        own = (field, rest) if rest else (field,)
+        # A mapping written for 0.1.0 may name it as any other column.
+        others = dict.fromkeys([(first, *parts), (first.lower(), *parts)]).keys() - {own}
+        mapped = [_Column(at, path, written, "other") for path in others]
+        clashes = field == "items" and len(parts) > 1
+        kept = [each for each in mapped if not (clashes and each.path[0] == field)]
+        return [_Column(at, own, ".".join(own), "optional"), *kept]
     if field in spellings.CLASS_FIELDS and rest:
         path = [field, rest]
     elif field and (not dot or field == "served" or _is_item(field, parts)):

@@ -145,6 +145,7 @@ _CHECKS: dict[str, Callable[[Any], bool]] = {
     **dict.fromkeys(spellings.NUMBER_FIELDS, _holds_numbers),
     **dict.fromkeys(spellings.TRUTH_FIELDS, _holds_truths),
     "similarity": lambda rows: type(rows) is list and all(map(_holds_numbers, rows)),
+    "items": _holds_numbers,
     "served": _is_served,
     "samples": _holds_samples,
 }

@@ -2,6 +2,7 @@
 
 import math
 import re
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -16,11 +17,13 @@ NUMBER_FIELDS = CLASS_FIELDS | {
 TRUTH_FIELDS = frozenset({"correct", "covered", "audit"})
 NESTED_FIELDS = frozenset({"served", "samples"})
 TEXT_FIELDS = frozenset({"id", "model", "model_version", "group", "label", "ts"})
+OPTIONAL_FIELDS = frozenset({"items", "relevant", "segments"})
+"""Only some models read these, so a value that makes no sense is passed on, and not refused."""
 NESTED_NUMBERS = frozenset({"threshold", "score"})
 
 _FIELDS = {
     name.replace("_", ""): name
-    for name in NUMBER_FIELDS | TRUTH_FIELDS | NESTED_FIELDS | TEXT_FIELDS
+    for name in NUMBER_FIELDS | TRUTH_FIELDS | NESTED_FIELDS | TEXT_FIELDS | OPTIONAL_FIELDS
 }
 _LABEL_FIELDS = frozenset({"value", "weight", "priority", "correct", "covered"})
 _TRUTHS = {
@@ -89,6 +92,10 @@ def respelled(value: Any, name: str) -> Any:
 
     Anything else stays, for a mapping to read or for the event's own checks to refuse.
     """
+    if name == "items":
+        with suppress(Refusal):
+            return respelled(value, "scores")
+        return value
     if isinstance(value, list):
         return [respelled(item, name) for item in value]
     if isinstance(value, dict):

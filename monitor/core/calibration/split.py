@@ -1,7 +1,7 @@
 """Calibration on a fixed set of labelled examples."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -11,6 +11,7 @@ from monitor.config import ModelConfig
 from monitor.core.calibration.ranking import Ranking
 from monitor.core.calibration.weighted import WeightedRanking
 from monitor.formats.events import POOLED
+from monitor.formats.parts import RARE_CLASSES, Part, Segments, StreamName, is_class
 from monitor.formats.thresholds import Status
 
 
@@ -26,6 +27,8 @@ class Example(NamedTuple):
     weight: float
     draw: float
     """Uniform, from the id: splits by it are the same on every run."""
+    segments: Segments = None
+    true_class: str | None = None
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,43 @@ class Fit:
     best_coverage: float | None = None
 
 
-def by_stream(examples: Sequence[Example]) -> dict[tuple[str, str], list[Example]]:
+def by_stream(
+    config: ModelConfig, examples: Sequence[Example]
+) -> dict[tuple[str, StreamName], list[Example]]:
+    """Each version's pool and groups, and then the parts that the config promises."""
+    return {**_by_group(examples), **_by_part(config, examples)}
+
+
+def has_enough(config: ModelConfig, name: StreamName, labels: int) -> bool:
+    """Whether a group or a part gets a threshold of its own."""
+    least = config.class_labels if is_class(name) else config.min_labels
+    return labels >= max(least, config.labels_for_finite_threshold)
+
+
+def _by_part(
+    config: ModelConfig, examples: Sequence[Example]
+) -> dict[tuple[str, StreamName], list[Example]]:
+    parts: dict[tuple[str, Part], list[Example]] = defaultdict(list)
+    for example in examples:
+        for segment in (example.segments or {}).items():
+            parts[example.version, Part(*segment)].append(example)
+        if config.by_class and example.true_class is not None:
+            parts[example.version, Part(None, example.true_class)].append(example)
+    kept: dict[tuple[str, StreamName], list[Example]] = {}
+    taken = Counter[tuple[str, str | None]]()
+    # Past a cap, the commonest are kept.
+    for version, part in sorted(parts, key=lambda key: (-len(parts[key]), key[0], key[1].value)):
+        members, family = parts[version, part], (version, part.segment)
+        taken[family] += 1
+        has_room = taken[family] <= (config.max_groups if part.segment else config.max_classes)
+        if part.segment is None and not (has_room and has_enough(config, part, len(members))):
+            kept.setdefault((version, RARE_CLASSES), []).extend(members)
+        elif has_room:
+            kept[version, part] = members
+    return kept
+
+
+def _by_group(examples: Sequence[Example]) -> dict[tuple[str, StreamName], list[Example]]:
     """Each version's pool, and then its groups, unless "" is the only one."""
     streams: dict[tuple[str, str], list[Example]] = defaultdict(list)
     grouped = {example.version for example in examples if example.group}
@@ -60,6 +99,10 @@ def split_conformal(config: ModelConfig, examples: Sequence[Example]) -> Fit:
         threshold = weighted.threshold(config.alpha)
     if threshold < math.inf:
         return Fit(threshold, Status.OK)
+    if not config.task.infinity_covers:
+        listed = sum(example.weight for example in examples if example.score < math.inf)
+        if (best := listed / sum(example.weight for example in examples)) < 1 - config.alpha:
+            return Fit(threshold, Status.UNREACHABLE, best)
     too_few = len(examples) < config.labels_for_finite_threshold
     return Fit(threshold, Status.WARMING_UP if too_few else Status.SATURATED)
 

@@ -2,6 +2,7 @@
 
 import math
 from array import array
+from collections.abc import Iterable
 from typing import Self
 
 import numpy as np
@@ -69,6 +70,18 @@ class Window:
         """A window of the rows from before this time."""
         rows = np.frombuffer(self.snapshot()).reshape(-1, _WIDTH)
         return self.restore(rows[rows[:, _TIME] < time].tobytes())
+
+    def without(self, key: float) -> Self:
+        """A window of the rows with any other key."""
+        rows = np.frombuffer(self.snapshot()).reshape(-1, _WIDTH)
+        return self.restore(rows[rows[:, _KEY] != key].tobytes())
+
+    @classmethod
+    def merged(cls, windows: Iterable["Window"], capacity: int) -> Self:
+        """The newest rows of them all."""
+        rows = np.frombuffer(b"".join(each.snapshot() for each in windows)).reshape(-1, _WIDTH)
+        order = np.lexsort((rows[:, _KEY], rows[:, _TIME]))
+        return cls.restore(rows[order[-capacity:]].tobytes())
 
     def trim(self, capacity: int) -> None:
         while self.count > capacity:

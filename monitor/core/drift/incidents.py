@@ -7,6 +7,7 @@ from typing import Protocol
 from msgspec import Struct, field
 
 from monitor.core.drift import AlarmKind
+from monitor.formats.parts import StreamName
 
 _CLEARED_KEPT = 200
 
@@ -26,7 +27,7 @@ class Incident(Struct):
 
     kind: AlarmKind
     model_version: str
-    group: str
+    group: StreamName
     raised_at: int
     """The model's predictions read by then."""
     raised_time: float
@@ -45,7 +46,7 @@ class Incidents(Struct):
         self,
         alarms: Mapping[AlarmKind, Alarm],
         version: str,
-        group: str,
+        group: StreamName,
         predictions: int,
         time: float,
     ) -> list[Incident]:

@@ -4,17 +4,21 @@ import math
 from collections.abc import Callable, Mapping
 
 from monitor.config import ModelConfig
+from monitor.config.model import answer_fields
 from monitor.core.facts import Predicted
 from monitor.core.join.entries import Label, Row
 from monitor.core.packing import pack
 from monitor.formats.errors import Reason, Refusal
-from monitor.formats.events import read_label, read_prediction, read_time, text
+from monitor.formats.events import read_label, read_prediction, read_relevant, read_time, text
 from monitor.formats.hashing import tiebreak
-from monitor.formats.thresholds import read_token
+from monitor.formats.parts import Segments, read_segments
+from monitor.formats.thresholds import BY_PARTS, read_token
 from monitor.formats.wire import Fields
+from monitor.tasks.classification import Classification, ClassThresholds
 
-InForce = Callable[[str, str, str], tuple[float, str, int]]
-"""From model, version and group to the threshold in force, its controller, and its label count."""
+InForce = Callable[[str, str, str, Segments], tuple[float, str, int, ClassThresholds | None]]
+"""From model, version, group and segments to the threshold in force, its controller, that one's
+label count, and the thresholds of `by_class`."""
 
 
 class EventParser:
@@ -24,6 +28,7 @@ class EventParser:
         self._models = models
         self._only_model = next(iter(models)) if len(models) == 1 else None
         self._in_force = in_force
+        self.answers = answer_fields(models)
 
     def prediction(self, fields: Fields, time: float) -> tuple[str, Row, Predicted]:
         event_id, event = read_prediction(fields)
@@ -33,13 +38,28 @@ class EventParser:
         features = task.read(fields, event_id)
         version, group = text(event.model_version), text(event.group)
         ts = time if event.ts is None else read_time(event.ts, Reason.INVALID_PREDICTION)
+        segments = read_segments(fields, config.segments) if config.segments else None
+        by_class = served_classes = classes = None
         if event.served is None:
-            threshold, controller, learnt = self._in_force(model, version, group)
+            threshold, controller, learnt, by_class = self._in_force(
+                model, version, group, segments
+            )
             stale = False
         else:
-            threshold = float(event.served.threshold)
+            threshold, served_classes = float(event.served.threshold), event.served.classes
             controller, learnt, stale = read_token(event.served.token, ts)
-        draw, size = tiebreak(event_id), task.size(features, threshold)
+        if config.by_class and isinstance(task, Classification):
+            if by_class is not None:
+                classes = list(map(str, task.output_by_class(features, by_class)))
+            elif served_classes is not None:
+                classes = task.read_served(features, served_classes)
+        draw = tiebreak(event_id)
+        if classes is None:
+            size = task.size(features, threshold)
+        else:
+            size, controller = len(classes), controller and controller + BY_PARTS
+            if threshold == math.inf and size == len(features.values):
+                classes = None
         row = Row(
             model=model,
             version=version,
@@ -53,6 +73,8 @@ class EventParser:
             tiebreak=draw,
             size=size,
             is_young=config.assume_correct_after is not None,
+            segments=segments,
+            classes=classes,
         )
         fact = Predicted(
             model=model,
@@ -60,19 +82,20 @@ class EventParser:
             group=group,
             time=time,
             size=size,
-            unrestricted=threshold == math.inf,
+            unrestricted=threshold == math.inf and classes is None,
             assumed=event.served is None,
             stale=stale,
             drawn=task.drawn(features, threshold),
             signal=task.signal(features),
             tiebreak=draw,
+            segments=segments,
         )
         if config.is_censored:
             fact.candidate = task.candidate(features, draw, config.initial_threshold or 0.0)
         return event_id, row, fact
 
     def label(self, fields: Fields, time: float) -> tuple[str, Label]:
-        event_id, event = read_label(fields)
+        event_id, event = read_label(fields, self.answers)
         return event_id, Label(
             time=time,
             ts=time if event.ts is None else read_time(event.ts, Reason.INVALID_LABEL),
@@ -84,6 +107,7 @@ class EventParser:
             covered=event.covered,
             weight=event.weight or 1.0,
             priority=event.priority or 0,
+            relevant=read_relevant(fields) if "relevant" in self.answers else None,
         )
 
     def model_named(self, fields: Fields) -> str | None:
@@ -112,6 +136,7 @@ def label_fields(event_id: str, label: Label) -> Fields:
         "value": label.value,
         "correct": label.correct,
         "covered": label.covered,
+        "relevant": label.relevant,
         "weight": label.weight,
         "priority": label.priority,
     }

@@ -1,9 +1,12 @@
 """What the join keeps for one id. These are stored, so new fields go last, with defaults."""
 
+import math
+
 from msgspec import Struct, field
 
 from monitor.core.facts import Outcome
-from monitor.formats.events import ANSWER_FIELDS
+from monitor.formats.events import ALL_ANSWER_FIELDS
+from monitor.formats.parts import Segments
 from monitor.tasks.base import Judgement
 
 
@@ -42,6 +45,13 @@ class Row(Struct, array_like=True, gc=False):
     """Its review has been asked for, and has not come."""
     judge: Outcome | None = None
     judge_priority: int = 0
+    segments: Segments = None
+    classes: list[str] | None = None
+    """Under `by_class`: what was served, unless that was everything."""
+
+    @property
+    def is_unrestricted(self) -> bool:
+        return self.threshold == math.inf and self.classes is None
 
     @property
     def is_unlabelled(self) -> bool:
@@ -64,6 +74,7 @@ class Label(Struct, array_like=True, gc=False):
     used: bool = False
     is_overdue: bool = False
     """It has waited so long for its prediction that it counts as unmatched."""
+    relevant: list[str] | None = None
 
     def matches(self, row: Row) -> bool:
         return self.model in (None, row.model) and self.version in (None, row.version)
@@ -71,10 +82,10 @@ class Label(Struct, array_like=True, gc=False):
     @property
     def is_fact(self) -> bool:
         """A fact holds for every prediction with its id. A judgement is of one output."""
-        return self.label is not None or self.value is not None
+        return self.label is not None or self.value is not None or self.relevant is not None
 
     def repeats(self, other: "Label") -> bool:
-        compared = ("model", "version", "priority", *ANSWER_FIELDS)
+        compared = ("model", "version", "priority", *ALL_ANSWER_FIELDS)
         return all(getattr(self, name) == getattr(other, name) for name in compared)
 
 

@@ -213,8 +213,11 @@ class Join:
             if truth is None:
                 return Judgement(bool(label.covered))
             if config.is_censored:
-                return Judgement(task.covers(task.unpack(row.features), row.threshold, truth))
-            return task.judge(task.unpack(row.features), row.threshold, truth)
+                return task.judge_served(task.unpack(row.features), row.threshold, truth)
+            judgement = task.judge(task.unpack(row.features), row.threshold, truth)
+            if row.classes is not None:
+                judgement.covered = judgement.true_class in row.classes
+            return judgement
         others = self._models.values() if label.model is None else ()
         if any(_takes(other, label) for other in others):
             return None

@@ -1,6 +1,5 @@
 """What a label does to the prediction that it matched: a first judgement, a revision, or a judge's."""
 
-import math
 from collections.abc import Callable, Mapping
 
 from monitor.config import ModelConfig
@@ -38,6 +37,11 @@ class Recorder:
     ) -> bool:
         """Returns whether the label is now the one in force, among the trusted or the judge's."""
         config, weight = self._models[row.model], label.weight
+        if judgement.is_void:
+            self._totals.abstention_labels += 1
+            if row.is_asked_for and is_trusted(config, row, label):
+                self._reviews.answered(row)
+            return True
         if config.has_judge:
             if not is_trusted(config, row, label):
                 return self._record_judge(event_id, row, label, judgement, joined)
@@ -62,7 +66,10 @@ class Recorder:
             # A lower priority that comes second changes nothing, but still shows if it was wrong.
             fact = _revised(row, old, time)
             fact.after = _outcome(judgement, weight) if prevails else None
-            fact.reviewed, fact.overruled = bool(seen), bool(seen) and judgement != before
+            fact.reviewed, fact.overruled = (
+                bool(seen),
+                bool(seen and before and not judgement.agrees_with(before)),
+            )
             self._labelled(fact, event_id, row)
         return prevails
 
@@ -93,10 +100,13 @@ class Recorder:
             shown=row.size > 0,
             predicted_at=row.ts,
             served_at=row.time,
-            unrestricted=row.threshold == math.inf,
+            unrestricted=row.is_unrestricted,
             signals=row.signals,
             sequence=row.sequence,
             judge=_covered(row.judge),
+            segments=row.segments,
+            true_class=judgement.true_class,
+            recall=judgement.recall,
         )
         if judgement.unlisted and label is not None:
             task = self._models[row.model].task
@@ -130,6 +140,7 @@ class Recorder:
             sequence=row.sequence,
             outcome=row.judge,
             replaces=before,
+            segments=row.segments,
         )
         self._labelled(fact, event_id, row)
         if row.judgement is not None:  # The review came first, and only now has its pair.
@@ -169,6 +180,7 @@ def _revised(row: Row, before: Outcome, time: float) -> Revised:
         sequence=row.sequence,
         judge_before=judge,
         judge=judge,
+        segments=row.segments,
     )
 
 
@@ -179,4 +191,6 @@ def _outcome(judgement: Judgement, weight: float) -> Outcome:
         covered_from=judgement.covered_from,
         unlisted=judgement.unlisted,
         weight=weight,
+        true_class=judgement.true_class,
+        recall=judgement.recall,
     )

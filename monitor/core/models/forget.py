@@ -2,8 +2,6 @@
 
 import math
 
-from msgspec import structs
-
 from monitor.config import ModelConfig
 from monitor.core.drift import AlarmKind
 from monitor.core.drift.shortfall import Shortfall
@@ -54,16 +52,7 @@ def after_forgetting(state: ModelState, fact: Revised, wait: float) -> Judged | 
         for request, until in state.forgotten
     ):
         return fact
-    if fact.after is None:
-        return None
-    shared = ("model", "version", "group", "time", "controller", "learnt", "tiebreak")
-    return Judged(
-        **{name: getattr(fact, name) for name in (*shared, "served_at", "sequence", "judge")},
-        **structs.asdict(fact.after),
-        delay=0.0,
-        predicted_at=fact.served_at or 0.0,
-        unrestricted=fact.threshold == math.inf,
-    )
+    return None if fact.after is None else fact.as_first_label(fact.after)
 
 
 def describe(request: Forget) -> str:

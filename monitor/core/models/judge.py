@@ -6,7 +6,7 @@ from typing import Self
 from msgspec import Struct, field
 
 from monitor.config import ModelConfig
-from monitor.core.calibration.controllers.base import Controller, Offer
+from monitor.core.calibration.controllers.base import Controller, Feedback, Offer
 from monitor.core.calibration.ranks import Ranks
 from monitor.core.calibration.ruler import Moment, Rulers
 from monitor.core.calibration.window import Window
@@ -71,8 +71,7 @@ class Judge(Struct):
     def rank(
         self,
         fact: Judged,
-        time: float,
-        relative_weight: float,
+        feedback: Feedback,
         controller: Controller,
         scores: Window,
         config: ModelConfig,
@@ -82,9 +81,11 @@ class Judge(Struct):
         ranks.window.drop_before(scores.oldest_time)
         if fact.score is None or (ruler := self.rulers.at(_served(fact))) is None:
             return
-        if fact.covered_from is not None:
-            ranks.steer(ruler, fact.covered_from, relative_weight, controller, scores, config)
-        ranks.window.add(ruler.rank(fact.score), fact.weight, time, fact.tiebreak, config.window)
+        if feedback.score is not None:
+            ranks.steer(ruler, feedback.score, feedback.weight, controller, scores, config)
+        ranks.window.add(
+            ruler.rank(fact.score), fact.weight, feedback.time, fact.tiebreak, config.window
+        )
 
     def compare(self, fact: Judged, config: ModelConfig) -> bool:
         """Take a trusted label. Returns whether the alarm was raised or cleared."""

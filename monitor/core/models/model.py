@@ -1,13 +1,9 @@
 """Applies facts to one model's state. The same facts in the same order give the same state."""
 
 import math
-from collections import Counter, deque
+from collections import Counter
 
 from monitor.config import ModelConfig
-from monitor.core.calibration.controllers.frozen import Frozen
-from monitor.core.drift.incidents import Incident
-from monitor.core.drift.order import SortedLabels
-from monitor.core.drift.shortfall import LIMIT
 from monitor.core.facts import (
     Counted,
     Fact,
@@ -20,15 +16,14 @@ from monitor.core.facts import (
     Tick,
     Unused,
 )
-from monitor.core.models import forget, pins
+from monitor.core.models import classes, forget, pins
 from monitor.core.models.held import with_revisions_folded
+from monitor.core.models.learning import Learner
 from monitor.core.models.serving import Thresholds
 from monitor.core.models.state import ModelState, Version
-from monitor.core.models.stream import Stream, Terms
+from monitor.core.models.stream import Stream
 from monitor.core.models.versions import Versions
-from monitor.formats.events import POOLED
 
-_NEWS_KEPT = 100
 _SMALL_RELEASE = 10
 _LABELS = (Judged, Revised)
 
@@ -45,7 +40,8 @@ class Model:
         self.versions = Versions(name, config, state)
         self.thresholds = Thresholds(config, state)
         self.serving = self.thresholds.serving
-        self.news: deque[Incident | SortedLabels] = deque(maxlen=_NEWS_KEPT)
+        self._learner = Learner(config, state, self.versions, self.thresholds)
+        self.news = self._learner.news
         """What has happened lately, for a runner to log."""
         self._label_horizon = label_horizon
         self._measures_wait = config.label_wait == "auto" and config.assume_correct_after is None
@@ -63,16 +59,15 @@ class Model:
         elif isinstance(fact, _LABELS):
             self._labelled(fact)
         elif isinstance(fact, JudgeLabel):
-            version, streams = self.versions.route(fact)
-            for stream in streams:
-                steers = stream is version.pooled or self.config.groups
+            for stream in self.versions.route(fact)[1]:
+                steers = self.config.promises(stream.name)
                 stream.judge_labelled(fact, steers, self.config, self._label_horizon)
             # Without `trust_priority`, a lost label cannot be told from a judge's.
             self.state.losses.newly_joined += self.config.trust_priority is None
         elif isinstance(fact, Tick):
             return (
                 self.release_held(fact.time, self.wait)
-                | self._age_windows(fact.time)
+                | self._learner.age_windows(fact.time)
                 | self.versions.retire_idle(fact.time, self._label_horizon)
             )
         elif isinstance(fact, Counted):
@@ -105,15 +100,20 @@ class Model:
         if len(routed) > _SMALL_RELEASE:
             # A first batch was served by no controller, so its labels cannot say how many were in flight.
             everywhere = [stream for _, _, streams in routed for stream in streams]
+            if self.config.by_class:
+                everywhere += [
+                    self.versions.class_stream(version, fact.true_class)
+                    for fact, version, _ in routed
+                    if version and isinstance(fact, Judged) and fact.true_class is not None
+                ]
             sizes = Counter(stream.id for stream in everywhere)
             for stream in everywhere:
                 stream.controller.expect(sizes[stream.id])
         for fact, version, streams in routed:
             if version is not None:
                 # Not the tick's own time, which after an outage would make old labels look new.
-                self._learn(
-                    fact, max(fact.time, min(time, (fact.served_at or 0) + wait)), version, streams
-                )
+                learnt_at = max(fact.time, min(time, (fact.served_at or 0) + wait))
+                self._learner.learn(fact, learnt_at, self.wait, version, streams)
         return True
 
     def _served(self, fact: Predicted | Counted, count: int) -> tuple[Version, list[Stream]]:
@@ -127,7 +127,7 @@ class Model:
         version, streams = self._served(fact, 1)
         for stream in streams:
             if stream.predicted(fact, self.config):
-                self._record_alarms(version, stream, fact.time)
+                self._learner.record_alarms(version, stream, fact.time)
 
     def _labelled(self, fact: Judged | Revised) -> None:
         state, config = self.state, self.config
@@ -143,7 +143,7 @@ class Model:
         ):
             version, streams = self._count(fact)
             if version is not None:
-                self._learn(fact, fact.time, version, streams)
+                self._learner.learn(fact, fact.time, wait, version, streams)
             return
         if config.label_batch is not None or held.is_full:
             self.release_held(fact.time, wait)
@@ -158,43 +158,15 @@ class Model:
             found = self.versions.route(fact)
             for stream in found[1]:
                 stream.count(fact)
+            classes.count(self.versions, found[0], fact)
             return found
         version, streams = self.versions.that_counted(fact)
         for tally in [stream.tally for stream in streams] or [self.state.retired]:
             if tally.can_take(fact):
                 tally.count_revision(fact)
+        if version is not None:
+            classes.count(self.versions, version, fact)
         return version, streams
-
-    def _learn(
-        self, fact: Judged | Revised, time: float, version: Version, streams: list[Stream]
-    ) -> None:
-        config, state, pooled = self.config, self.state, version.pooled
-        if state.forgotten and isinstance(fact, Revised):
-            if (still := forget.after_forgetting(state, fact, self.wait)) is None:
-                return
-            fact = still
-        alpha = self._alpha_served_under(fact, streams) if state.former_alphas else config.alpha
-        if isinstance(fact, Judged) and state.order.update(
-            not fact.covered, (fact.predicted_at, fact.learnt), config.alpha
-        ):
-            self.news.append(SortedLabels())
-        allowance = (streams[-1] if config.groups else pooled).controller.allowance()
-        for stream in streams:
-            steers = stream is pooled or config.groups
-            # Groups share one chance of a false `under_target`, and the pooled stream has another.
-            limit = LIMIT if stream is pooled else LIMIT + math.log(len(version.groups))
-            terms = Terms(alpha, steers, allowance, limit)
-            if isinstance(fact, Revised):
-                if stream.revise(fact, terms, config):
-                    self._record_alarms(version, stream, time)
-                continue
-            if config.max_age is not None:
-                self._age(stream, time)
-            if stream.learn(fact, time, terms, config):
-                self._record_alarms(version, stream, time)
-            if stream.is_due_a_mark(config):
-                serving = self.serving(fact.version, POOLED if stream is pooled else fact.group)
-                stream.history.add(stream.mark(time, serving.threshold))
 
     def _forget(self, request: Forget) -> None:
         state, since, until = self.state, request.since, -math.inf
@@ -214,43 +186,7 @@ class Model:
                     if (each.model_version, each.group) == (name, group)
                     and each.raised_time < since
                 }
-                forget.forget_labels(stream, since, raised_before, self.config)
-                self._record_alarms(state.versions[name], stream, request.time)
+                forget.forget_labels(stream, since, raised_before, self.config.for_stream(group))
+                state.versions[name].changed_classes.update(state.versions[name].classes)
+                self._learner.record_alarms(state.versions[name], stream, request.time)
         state.forgotten = [*state.forgotten, (request, until)][-forget.REQUESTS_KEPT :]
-
-    def _alpha_served_under(self, fact: Judged | Revised, streams: list[Stream]) -> float:
-        """By its token if that is ours, and otherwise by when it was served."""
-        for stream in streams:
-            if fact.controller == stream.id:
-                earlier = (alpha for last, alpha in stream.former if fact.learnt <= last)
-                break
-        else:
-            served_at = fact.served_at or 0.0
-            earlier = (alpha for until, alpha in self.state.former_alphas if served_at < until)
-        return next(earlier, self.config.alpha)
-
-    def _record_alarms(self, version: Version, stream: Stream, time: float) -> None:
-        group = next(name for name, each in version.streams() if each is stream)
-        self.news += self.state.incidents.follow(
-            stream.alarms(), version.name, group, self.state.predictions, time
-        )
-
-    def _age_windows(self, time: float) -> bool:
-        if self.config.max_age is None:
-            return False
-        dropped = [self._age(stream, time) for _, _, stream in self.state.streams()]
-        return any(dropped)
-
-    def _age(self, stream: Stream, time: float) -> bool:
-        config, controller, first_seen = self.config, stream.controller, self.state.first_seen
-        cutoff = time - (config.max_age or math.inf)
-        # Rows of a calibration file have no time; they are as old as the first event.
-        if first_seen is None or cutoff <= first_seen or not stream.window.has_older_than(cutoff):
-            return False
-        if isinstance(controller, Frozen) and not config.is_censored:
-            controller.calibrate_early(stream.window, config, time)
-            if controller.threshold is None:  # It keeps old labels until it has enough.
-                return False
-        if stream.judge is not None:
-            stream.judge.ranks.window.drop_before(cutoff)
-        return stream.window.drop_before(cutoff)

@@ -7,9 +7,10 @@ import msgspec
 from monitor.core.facts import Pin, Pinned
 from monitor.formats import limits
 from monitor.formats.events import POOLED
+from monitor.formats.parts import StreamName, name_fields
 
 
-def pin_for(pins: list[Pin], version: str | None, group: str) -> Pin | None:
+def pin_for(pins: list[Pin], version: str | None, group: StreamName) -> Pin | None:
     """The narrowest that applies: a group's before the model's, and a version's before that of all."""
     applying = [
         pin for pin in pins if pin.model_version in (None, version) and pin.group in (POOLED, group)
@@ -62,4 +63,5 @@ def inherited(model: str, own: list[Pin], given: object) -> list[Pinned]:
 
 def describe(change: Pinned) -> str:
     done = f"pinned at {change.pin.threshold}: {change.pin.reason!r}" if change.pin else "unpinned"
-    return f"{change.model!r}, group {change.group!r}, {done}"
+    named = ", ".join(f"{key} {value!r}" for key, value in name_fields(change.group).items())
+    return f"{change.model!r}, {named}, {done}"

@@ -1,4 +1,4 @@
-"""Which threshold is in force for a version and group: a pin, its own, the pool's or the default."""
+"""Which threshold is in force for a stream: a pin, its own, the pool's or the default."""
 
 import math
 from typing import NamedTuple
@@ -8,7 +8,9 @@ from monitor.core.models.pins import pin_for
 from monitor.core.models.state import ModelState
 from monitor.core.models.stream import Stream
 from monitor.formats.events import OVERFLOW, POOLED
-from monitor.formats.thresholds import Status
+from monitor.formats.parts import RARE_CLASSES, Part, Segments, StreamName
+from monitor.formats.thresholds import BY_PARTS, Status
+from monitor.tasks.classification import ClassThresholds
 
 _WARMING_UP = Status.WARMING_UP  # Looking up an enum's member is slow.
 
@@ -37,25 +39,81 @@ class Thresholds:
         """For a version that is not calibrated."""
         return self._within_bounds(self._state.start_threshold(self._config))
 
-    def serving(self, version_name: str, group: str) -> Serving:
+    def serving(self, version_name: str, name: StreamName) -> Serving:
         config, state = self._config, self._state
-        if state.pins and (pin := pin_for(state.pins, version_name, group)):
+        if state.pins and (pin := pin_for(state.pins, version_name, name)):
             return Serving(float(pin.threshold), config.alpha, Status.PINNED)
         version = state.versions.get(version_name)
         if version is None or version_name == OVERFLOW:
             is_final = config.adapt == "frozen" and state.start_threshold(config) < math.inf
             return Serving(self.default, config.alpha, Status.OK if is_final else _WARMING_UP)
-        if config.groups and group != POOLED and version.groups:
-            stream = version.groups.get(group) if group != OVERFLOW else None
-            own = stream and self._offered(stream)
-            if own and own.status is not _WARMING_UP:
-                return own
-            pooled = self._offered(version.pooled)
-            return pooled._replace(status=Status.FALLBACK) if pooled.controller else pooled
-        return self._offered(version.pooled)
+        if isinstance(name, str):
+            if not config.groups or name == POOLED or not version.groups:
+                return self._offered(version.pooled, config)
+            own = self._own(version.groups, name, config)
+        elif name.segment is not None:
+            own = self._own(version.segments.get(name.segment, {}), name.value, config)
+        elif not config.by_class:
+            return self._offered(version.pooled, config)
+        elif name == RARE_CLASSES:
+            own = self._calibrated(version.rare_classes, config.for_classes)
+        elif not (own := self._own(version.classes, name.value, config.for_classes)):
+            return _as_fallback(self.serving(version_name, RARE_CLASSES))
+        return own or _as_fallback(self._offered(version.pooled, config))
 
-    def _offered(self, stream: Stream) -> Serving:
-        config = self._config
+    def for_request(self, version_name: str, group: str, segments: Segments) -> Serving:
+        """What a client would serve: the highest among the request's segments."""
+        config, version = self._config, self._state.versions.get(version_name)
+        if not segments or version is None or version_name == OVERFLOW:
+            return self.serving(version_name, group)
+        thresholds = [
+            self.serving(version_name, Part(segment, value)).threshold
+            for segment, value in segments.items()
+            if value != OVERFLOW and value in version.segments.get(segment, ())
+        ]
+        if not thresholds:
+            return self.serving(version_name, group)
+        pin = pin_for(self._state.pins, version_name, group) if self._state.pins else None
+        if config.groups or len(thresholds) < len(config.segments) or (pin and pin.group != POOLED):
+            thresholds.append(self.serving(version_name, group).threshold)
+        return self.by_parts(version_name)._replace(threshold=max(thresholds))
+
+    def by_parts(self, version_name: str) -> Serving:
+        """The pooled one, with the controller that a segment's token names."""
+        pooled = self.serving(version_name, POOLED)
+        return pooled._replace(controller=pooled.controller and pooled.controller + BY_PARTS)
+
+    def classes(self, version_name: str) -> ClassThresholds | None:
+        """None unless it serves by class."""
+        config, state = self._config, self._state
+        if not config.by_class or version_name == OVERFLOW:
+            return None
+        by_name: dict[str, float] = {}
+        if version := state.versions.get(version_name):
+            by_name = version.class_thresholds
+            while version.changed_classes:
+                name = version.changed_classes.pop()
+                if own := self._own(version.classes, name, config.for_classes):
+                    by_name[name] = own.threshold
+                else:
+                    by_name.pop(name, None)
+        if state.pins:
+            by_name = {} if pin_for(state.pins, version_name, POOLED) else dict(by_name)
+            for pin in state.pins:
+                part = pin.group
+                is_class = isinstance(part, Part) and part.segment is None
+                if is_class and pin is pin_for(state.pins, version_name, part):
+                    by_name[part[1]] = float(pin.threshold)
+        return ClassThresholds(by_name, self.serving(version_name, RARE_CLASSES).threshold)
+
+    def _own(self, family: dict[str, Stream], name: str, config: ModelConfig) -> Serving | None:
+        return None if name == OVERFLOW else self._calibrated(family.get(name), config)
+
+    def _calibrated(self, stream: Stream | None, config: ModelConfig) -> Serving | None:
+        own = stream and self._offered(stream, config)
+        return own if own and own.status is not _WARMING_UP else None
+
+    def _offered(self, stream: Stream, config: ModelConfig) -> Serving:
         offer = stream.offer(config)
         if offer is None:
             return Serving(self.default, config.alpha, _WARMING_UP)
@@ -69,6 +127,10 @@ class Thresholds:
 
     def _within_bounds(self, threshold: float) -> float:
         return min(max(threshold, self._config.min_threshold), self._config.max_threshold)
+
+
+def _as_fallback(shared: Serving) -> Serving:
+    return shared._replace(status=Status.FALLBACK) if shared.controller else shared
 
 
 def best_coverage(stream: Stream, serving: Serving) -> float | None:

@@ -10,12 +10,14 @@ from monitor.core.calibration.split import Example
 from monitor.core.calibration.window import Window
 from monitor.core.drift import AlarmKind
 from monitor.core.drift.bias import BiasAlarm
+from monitor.core.models import classes
 from monitor.core.models.judge import Judge
 from monitor.core.models.model import Model
 from monitor.core.models.state import FORMAT, ModelState
 from monitor.core.models.stream import FORMER_KEPT, NO_KEY, Stream
 from monitor.formats.errors import ConfigError
 from monitor.formats.events import OVERFLOW, POOLED
+from monitor.formats.parts import Part, StreamName
 from monitor.formats.wire import Fields
 
 _TRUST_KEYS = ("trust_priority", "review")
@@ -32,7 +34,7 @@ def migrate(state: ModelState) -> None:
     for version in state.versions.values():
         version.pooled.label_bias = BiasAlarm()
         for group, stream in version.streams():
-            tally = stream.tally
+            tally, stream.name = stream.tally, group
             stream.learnt = tally.labels
             stream.learnt_weight, stream.learnt_weight_squares, stream.learnt_missed_weight = (
                 tally.final_weights
@@ -72,10 +74,11 @@ def apply_config(model: Model, now: float) -> bool:
     if trusts_others:
         for incident in [i for i in state.incidents.open if i.kind is AlarmKind.JUDGE_DRIFT]:
             state.incidents.clear(incident, state.predictions, now)
+    _drop_unpromised_parts(state, config, now)
     for _, group, stream in state.streams():
-        stream.window.trim(config.window)
+        stream.window.trim(config.for_stream(group).window)
         if trusts_others:
-            _change_trust(stream, config)
+            _change_trust(stream, config.for_stream(group))
         if stream.judge is not None:
             stream.judge.ranks.window.trim(config.window)
             if before != tuning:
@@ -87,6 +90,22 @@ def apply_config(model: Model, now: float) -> bool:
                 stream.evidence.start_afresh()
             stream.controller = state.new_controller(config, group)
     return before != tuning
+
+
+def _drop_unpromised_parts(state: ModelState, config: ModelConfig, now: float) -> None:
+    for version in state.versions.values():
+        version.segments = {
+            name: family for name, family in version.segments.items() if name in config.segments
+        }
+        if not config.by_class and version.rare_classes is not None:
+            version.rare_classes = None
+            for stream in version.classes.values():  # Their scores would grow stale.
+                stream.window = Window()
+                stream.controller = state.new_controller(config, stream.name)
+    for incident in state.incidents.open[:]:
+        part = incident.group
+        if isinstance(part, Part) and not config.promises(part):
+            state.incidents.clear(incident, state.predictions, now)
 
 
 def _trust(settings: Fields) -> tuple[int | None, bool]:
@@ -102,7 +121,7 @@ def _change_trust(stream: Stream, config: ModelConfig) -> None:
 
 def start_from_file(
     model: Model,
-    thresholds: Mapping[tuple[str, str], float],
+    thresholds: Mapping[tuple[str, StreamName], float],
     rows: Sequence[Example],
     is_retuned: bool,
 ) -> None:
@@ -129,13 +148,20 @@ def start_from_file(
                 config.task.candidate(row.features, row.draw * 2**26 % 1, written or 0.0),
                 1.0,
             )
-        for stream in model.versions.find(row.version, row.group, 0)[1]:
+        found, streams = model.versions.find(row.version, row.group, row.segments, 0)
+        if config.by_class and row.true_class is not None:
+            streams.append(model.versions.class_stream(found, row.true_class))
+        for stream in streams:
             if score is not None:
-                stream.window.add(score, weight, -math.inf, NO_KEY, config.window)
+                capacity = config.for_stream(stream.name).window
+                stream.window.add(score, weight, -math.inf, NO_KEY, capacity)
+    for name in filled if config.by_class else ():
+        model.versions.rare_classes(state.versions[name])
+        classes.pool_the_rare(state.versions[name], config.for_classes)
     for version, group, stream in state.streams():
         if is_retuned or version in filled:
             start = thresholds.get((version, group))
-            if start is None and not (config.groups and config.adapt == "frozen"):
+            if start is None and not (config.promises(group) and config.adapt == "frozen"):
                 start = thresholds.get((version, POOLED))
             if start is None or written not in (None, math.inf):
                 stream.controller = state.new_controller(config, group)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Self
 
 from msgspec import Struct, field
@@ -17,13 +18,14 @@ from monitor.core.models.held import HeldLabels
 from monitor.core.models.stream import Stream
 from monitor.core.models.tally import Tally
 from monitor.formats.events import POOLED
+from monitor.formats.parts import RARE_CLASSES, StreamName
 from monitor.formats.wire import Fields
 
 FORMAT = 2
 
 
-class Version(Struct):
-    """One `model_version`: its pooled stream, and a stream for each group."""
+class Version(Struct, dict=True):
+    """One `model_version`: its pooled stream, and a stream for each group, segment and class."""
 
     name: str
     pooled: Stream
@@ -33,9 +35,27 @@ class Version(Struct):
     last_served: float | None = None
     """The time of its newest prediction."""
 
-    def streams(self) -> Iterator[tuple[str, Stream]]:
+    segments: dict[str, dict[str, Stream]] = field(default_factory=dict)
+    """By segment, and then by value."""
+    classes: dict[str, Stream] = field(default_factory=dict)
+    rare_classes: Stream | None = None
+
+    @cached_property
+    def class_thresholds(self) -> dict[str, float]:
+        """A cache that is not stored, and is current but for `changed_classes`."""
+        return {}
+
+    @cached_property
+    def changed_classes(self) -> set[str]:
+        return set(self.classes)
+
+    def streams(self) -> Iterator[tuple[StreamName, Stream]]:
         yield POOLED, self.pooled
         yield from self.groups.items()
+        for family in (*self.segments.values(), self.classes):
+            yield from ((stream.name, stream) for stream in family.values())
+        if self.rare_classes is not None:
+            yield RARE_CLASSES, self.rare_classes
 
 
 class ModelState(Struct):
@@ -77,17 +97,17 @@ class ModelState(Struct):
     def blank(cls, config: ModelConfig, epoch: str) -> Self:
         return cls(epoch, config.scoring(), Tally.zero(config.task.size_buckets), format=FORMAT)
 
-    def streams(self) -> Iterator[tuple[str, str, Stream]]:
+    def streams(self) -> Iterator[tuple[str, StreamName, Stream]]:
         """Each stream, after its version and group."""
         for version in self.versions.values():
             for group, stream in version.streams():
                 yield version.name, group, stream
 
-    def new_controller(self, config: ModelConfig, group: str) -> AnyController:
+    def new_controller(self, config: ModelConfig, group: StreamName) -> AnyController:
         start = self.start_threshold(config)
         if (
             config.adapt == "frozen"
-            and config.groups
+            and config.promises(group)
             and group != POOLED
             and config.initial_threshold is None
         ):

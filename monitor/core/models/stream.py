@@ -1,4 +1,4 @@
-"""One (model, version, group): its totals, its window, its controller and its alarms."""
+"""One version's pool, group, segment or class: its totals, its window, its controller and its alarms."""
 
 from msgspec import Struct, field
 
@@ -19,6 +19,8 @@ from monitor.core.models.evidence import Evidence
 from monitor.core.models.history import MARKS_PER_WINDOW, History, Mark
 from monitor.core.models.judge import Judge
 from monitor.core.models.tally import Tally
+from monitor.formats.events import POOLED
+from monitor.formats.parts import StreamName
 
 NO_KEY = -1.0
 FORMER_KEPT = 8
@@ -38,6 +40,11 @@ class Terms(Struct, gc=False):
     """What the controller that served it may miss beyond alpha."""
     limit: float
     """The evidence that shows a shortfall."""
+    in_flight: int | None
+    """The labels learnt since it was served. None unless this stream's controller answers for it."""
+    score: float | None
+    """What the fast loop holds against its threshold."""
+    keeps_scores: bool = True
 
 
 class Stream(Struct):
@@ -70,6 +77,9 @@ class Stream(Struct):
     label_bias: BiasAlarm | None = None
     """Only a pooled stream has one."""
     judge: Judge | None = None
+    name: StreamName = POOLED
+    began_at: int = 0
+    """The pooled stream's `learnt` when this one was added."""
 
     def offer(self, config: ModelConfig) -> Offer | None:
         """None while there are too few labels."""
@@ -114,13 +124,12 @@ class Stream(Struct):
         if weight != self.mean_weight:
             self.mean_weight += (weight - self.mean_weight) / min(self.learnt + 1, config.window)
         if terms.steers:
-            in_flight = self.learnt - fact.learnt if self._offered(fact) else None
             feedback = Feedback(
-                missed, fact.covered_from, weight / self.mean_weight, in_flight, time
+                missed, terms.score, weight / self.mean_weight, terms.in_flight, time
             )
             self.controller.learn(feedback, window, config)
             if self.judge is not None:
-                self.judge.rank(fact, time, feedback.weight, self.controller, window, config)
+                self.judge.rank(fact, feedback, self.controller, window, config)
         self.learnt += 1
         self.learnt_weight += weight
         self.learnt_weight_squares += weight * weight
@@ -143,7 +152,7 @@ class Stream(Struct):
             changed |= self.label_bias.update(
                 rank(own, 0.5) - rank(other, 0.5), weight / self.heaviest, config.window, limit
             )
-        if fact.score is not None:
+        if fact.score is not None and terms.keeps_scores:
             percentile = window.ranking.percentile(fact.score, fact.tiebreak)
             changed |= self.score_drift.update(percentile, capped, config.window, limit)
             window.add(fact.score, weight, time, fact.tiebreak, config.window)
@@ -154,6 +163,11 @@ class Stream(Struct):
         if fact.after is not None and fact.after != fact.before:
             self._replace(fact, fact.after, terms, config)
         return self.judge is not None and self.judge.revise(fact, config)
+
+    def take_back(self, fact: Revised, terms: Terms, config: ModelConfig) -> None:
+        """Drop a label that has turned out to be another class's."""
+        self._replace(fact, Outcome(True, None, None, False, weight=0.0), terms, config)
+        self.window = self.window.without(fact.tiebreak)
 
     def _replace(self, fact: Revised, after: Outcome, terms: Terms, config: ModelConfig) -> None:
         """Replace a label that was learnt. The alarms keep the first, as bets cannot be taken back."""
@@ -171,7 +185,7 @@ class Stream(Struct):
             self.evidence.revise_unlisted(after.unlisted, config.alpha)
         if terms.steers:
             revision = Revision(
-                excess=excess / self.mean_weight * self._offered(fact),
+                excess=excess / self.mean_weight * (terms.in_flight is not None),
                 threshold=fact.threshold,
                 key=fact.tiebreak,
                 score=after.score,
@@ -219,13 +233,15 @@ class Stream(Struct):
             threshold=threshold,
         )
 
-    def _offered(self, fact: Judged | Revised) -> bool:
-        """Whether the threshold that was served came from its present controller."""
-        return (
-            fact.controller == self.id
-            and fact.learnt <= self.learnt
-            and not (self.former and fact.learnt <= self.former[-1][0])
-        )
+    def labels_since(self, controller: str, learnt: int) -> int | None:
+        """Since it issued a token. None if that came from another controller, or a former one."""
+        if controller != self.id or learnt > self.learnt:
+            return None
+        return None if self.former and learnt <= self.former[-1][0] else self.learnt - learnt
+
+    def share_of(self, pooled: "Stream", labels: int | None) -> int | None:
+        """About how many of these labels of the pool were this stream's."""
+        return labels and round(labels * (self.learnt + 1) / max(pooled.learnt - self.began_at, 1))
 
     def _stake(self, weight: float) -> float:
         if self.stakes is None and self.learnt:

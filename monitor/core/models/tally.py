@@ -7,7 +7,7 @@ from typing import Self
 
 from msgspec import Struct
 
-from monitor.core.facts import Counted, Judged, JudgeLabel, Predicted, Revised
+from monitor.core.facts import Counted, Judged, JudgeLabel, Outcome, Predicted, Revised
 
 DELAY_BUCKETS_SECONDS = (1, 10, 60, 600, 3600, 6 * 3600, 86400, 3 * 86400, 7 * 86400)
 _PREDICTION_SUMS = ("predictions", "size_sum", "drawn", "empty", "unrestricted", "assumed", "stale")
@@ -49,6 +49,8 @@ class Tally(Struct):
     # These two follow corrections, and may fall too.
     judge_misses: int = 0
     disagreements: int = 0
+    recall_sum: float = 0.0
+    recall_weight: float = 0.0
 
     @classmethod
     def zero(cls, size_buckets: tuple[float, ...]) -> Self:
@@ -72,7 +74,13 @@ class Tally(Struct):
     def as_counted(self, last: Predicted) -> Counted:
         sums = {name: getattr(self, name) for name in _PREDICTION_SUMS}
         return Counted(
-            last.model, last.version, last.group, last.time, size_counts=self.size_counts, **sums
+            last.model,
+            last.version,
+            last.group,
+            last.time,
+            size_counts=self.size_counts,
+            segments=last.segments,
+            **sums,
         )
 
     def count_predictions(self, fact: Counted) -> None:
@@ -94,6 +102,22 @@ class Tally(Struct):
             self.unlisted += 1
         if fact.judge is not None:
             self._count_pair(fact.covered, fact.judge, 1)
+        if fact.recall is not None:
+            self._count_recall(fact.recall, fact.weight)
+
+    def take_back(self, outcome: Outcome) -> None:
+        """For a class's tally, which is no counter, when a label turns out to be another class's."""
+        self.labels -= 1
+        self.to_covered += not outcome.covered
+        self.more_unlisted -= outcome.unlisted
+        self.more_weight -= outcome.weight
+        self.more_weight_squares -= outcome.weight**2
+        self.more_missed_weight -= outcome.weight * (not outcome.covered)
+
+    def _count_recall(self, recall: float | None, weight: float) -> None:
+        if recall is not None:
+            self.recall_sum += weight * recall
+            self.recall_weight += weight
 
     def count_judge_label(self, fact: JudgeLabel) -> None:
         if fact.replaces is None:
@@ -119,6 +143,8 @@ class Tally(Struct):
         self._count_pair((after or before).covered, fact.judge, 1)
         if after is not None:
             self.revised += 1
+            self._count_recall(before.recall, -before.weight)
+            self._count_recall(after.recall, after.weight)
             self.to_covered += after.covered and not before.covered
             self.to_miss += before.covered and not after.covered
             self.more_unlisted += after.unlisted - before.unlisted
@@ -150,6 +176,11 @@ class Tally(Struct):
             else:
                 sums[name] = mine + sign * theirs
         return Tally(**sums)  # type: ignore[arg-type]
+
+    @property
+    def mean_recall(self) -> float | None:
+        """For `items`, over the labels that name any."""
+        return self.recall_sum / self.recall_weight if self.recall_weight > 0 else None
 
     @property
     def mean_size(self) -> float | None:

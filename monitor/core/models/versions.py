@@ -1,4 +1,4 @@
-"""Finds the streams that an event belongs to. Adds versions and groups, and retires old versions."""
+"""Finds the streams that an event belongs to. Adds versions, groups and parts, and retires old versions."""
 
 from hashlib import sha256
 
@@ -11,6 +11,7 @@ from monitor.core.models.stream import Stream
 from monitor.core.models.tally import Tally
 from monitor.core.packing import pack, unpack
 from monitor.formats.events import OVERFLOW, POOLED
+from monitor.formats.parts import RARE_CLASSES, Part, Segments, StreamName
 
 _IDLE_ENOUGH_TO_REPLACE_SECONDS = 3600
 _RETIREMENTS_KEPT = 200
@@ -31,20 +32,35 @@ class Versions:
         state = self._state
         if state.first_seen is None:
             state.first_seen = fact.time
-        version, _ = found = self.find(fact.version, fact.group, fact.time)
+        version, _ = found = self.find(fact.version, fact.group, fact.segments, fact.time)
         if version.last_seen is None or fact.time > version.last_seen:
             version.last_seen = fact.time
         return found
 
-    def find(self, version_name: str, group: str, time: float) -> tuple[Version, list[Stream]]:
-        """The version, with its pooled stream and then the group's. New ones are added."""
+    def find(
+        self, version_name: str, group: str, segments: Segments, time: float
+    ) -> tuple[Version, list[Stream]]:
+        """The version, with its pooled stream, the group's, and the segments'. New ones are added."""
         version = self._state.versions.get(version_name) or self._add_version(version_name, time)
-        if not group and not version.groups:
-            return version, [version.pooled]
-        return version, [
-            version.pooled,
-            version.groups.get(group) or self._add_group(version, group),
-        ]
+        streams = [version.pooled]
+        if group or version.groups:
+            streams.append(version.groups.get(group) or self._add_group(version, group))
+        if segments:
+            for segment in self._config.segments:
+                if (value := segments.get(segment)) is not None:
+                    family = version.segments.setdefault(segment, {})
+                    streams.append(
+                        family.get(value) or self._add_part(version, family, segment, value)
+                    )
+        return version, streams
+
+    def class_stream(self, version: Version, name: str) -> Stream:
+        return version.classes.get(name) or self._add_part(version, version.classes, None, name)
+
+    def rare_classes(self, version: Version) -> Stream:
+        if version.rare_classes is None:
+            version.rare_classes = self._new_part(version, RARE_CLASSES)
+        return version.rare_classes
 
     def that_counted(self, fact: Judged | Revised) -> tuple[Version | None, list[Stream]]:
         """Like `find`, for a label that was counted earlier. None if its version has retired.
@@ -56,13 +72,10 @@ class Versions:
             if version is not None and version.pooled.has_counted(time):
                 if version.name != fact.version and self._was_retired(fact.version, time):
                     break
-                if not version.groups:
-                    return version, [version.pooled]
-                groups = filter(None, map(version.groups.get, (fact.group, OVERFLOW)))
-                return version, [
-                    version.pooled,
-                    *[each for each in groups if each.has_counted(time)][:1],
-                ]
+                streams = [version.pooled, *_that_counted(version.groups, fact.group, time)]
+                for segment, value in (fact.segments or {}).items():
+                    streams += _that_counted(version.segments.get(segment, {}), value, time)
+                return version, streams
         return None, []
 
     def retire_idle(self, time: float, idle_seconds: float) -> bool:
@@ -104,19 +117,36 @@ class Versions:
             # All traffic so far had no group, so the pooled stream's past is that of the group "".
             groups[""] = unnamed = unpack(pack(pooled), Stream)
             unnamed.id = _short_hash(f"{pooled.id}/")
-            unnamed.label_bias = None
+            unnamed.name, unnamed.label_bias = "", None
             for kind in unnamed.alarms():  # An open incident stays with the pooled stream.
                 unnamed.reset_alarm(kind)
         if len(groups) >= config.max_groups:
             name = OVERFLOW
         if name not in groups:
             groups[name] = self._new_stream(f"{pooled.id}/{name}", name)
+            groups[name].began_at = pooled.learnt
         return groups[name]
 
-    def _new_stream(self, identity: str, group: str) -> Stream:
-        config = self._config
+    def _add_part(
+        self, version: Version, family: dict[str, Stream], segment: str | None, value: str
+    ) -> Stream:
+        cap = self._config.max_classes if segment is None else self._config.max_groups
+        if len(family) >= cap or Part(segment, value) == RARE_CLASSES:
+            value = OVERFLOW
+        if value not in family:
+            family[value] = self._new_part(version, Part(segment, value))
+        return family[value]
+
+    def _new_part(self, version: Version, part: Part) -> Stream:
+        stream = self._new_stream(f"{version.pooled.id}/{tuple(part)}", part)
+        stream.began_at = version.pooled.learnt
+        return stream
+
+    def _new_stream(self, identity: str, group: StreamName) -> Stream:
+        config = self._config.for_stream(group)
         controller = self._state.new_controller(config, group)
         stream = Stream(_short_hash(identity), controller, Tally.zero(config.task.size_buckets))
+        stream.name = group
         stream.label_bias = BiasAlarm() if group == POOLED else None
         stream.judge = Judge.new(config) if config.has_judge else None
         return stream
@@ -134,6 +164,11 @@ class Versions:
         if pooled.first_label_at is not None:
             state.retirements.append((name, pooled.first_label_at, time))
             del state.retirements[:-_RETIREMENTS_KEPT]
+
+
+def _that_counted(family: dict[str, Stream], name: str, time: float | None) -> list[Stream]:
+    streams = filter(None, map(family.get, (name, OVERFLOW)))
+    return [each for each in streams if each.has_counted(time)][:1]
 
 
 def _short_hash(identity: str) -> str:

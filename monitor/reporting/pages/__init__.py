@@ -6,8 +6,17 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from monitor.formats.errors import printable
 from monitor.formats.events import OVERFLOW, POOLED
+from monitor.formats.parts import RARE_CLASSES, name_in
 from monitor.reporting.pages.text import date, sentence
-from monitor.reporting.wording import ALARM_NAMES, HEADLINES, direction, duration, number, ratio
+from monitor.reporting.wording import (
+    ALARM_NAMES,
+    HEADLINES,
+    direction,
+    duration,
+    number,
+    ratio,
+    stream_cell,
+)
 
 _templates = Environment(
     loader=PackageLoader("monitor.reporting.pages"),
@@ -27,8 +36,9 @@ _templates.filters |= {
     "alarm": ALARM_NAMES.get,
     "headline": HEADLINES.get,
     "direction": direction,
+    "key": lambda fields: stream_cell(name_in(fields)),
 }
-_templates.globals |= {"OVERFLOW": OVERFLOW, "POOLED": POOLED}
+_templates.globals |= {"OVERFLOW": OVERFLOW, "POOLED": POOLED, "RARE": RARE_CLASSES.value}
 
 
 def render(template: str, **values: Any) -> str:

@@ -8,14 +8,16 @@ from dataclasses import dataclass
 
 from monitor.core.models.history import MARKS_PER_WINDOW, Mark, coverage_between
 from monitor.formats.events import POOLED
+from monitor.formats.parts import name_in
 from monitor.formats.wire import Fields
 from monitor.reporting import wording
 from monitor.reporting.pages.charts import Axis, Chart, axis, chart, sampling_band
-from monitor.reporting.pages.order import urgency
+from monitor.reporting.verdict import urgency
 from monitor.reporting.view import ModelView, StreamView, View
 
 _MARKS_PER_POINT = MARKS_PER_WINDOW // 4
 _LEAST_GROUP_ROWS = 5
+_MOST_CLASS_ROWS = 100
 
 _Span = tuple[Mark, Mark]
 _Described = tuple[Fields, StreamView]
@@ -44,6 +46,8 @@ class Card:
     """These two are sentences."""
     charts: dict[str, Chart | None]
     groups: Parts
+    segments: Parts
+    classes: Parts
 
     @property
     def is_in_headline(self) -> bool:
@@ -52,16 +56,27 @@ class Card:
 
 def cards_of(view: View, status: Fields, group_rows: int = sys.maxsize) -> list[Card]:
     """Worst first, and those in the headline before the rest. They share the `group_rows`."""
-    described = {(s["model"], s["model_version"], s["group"]): s for s in status["streams"]}
+    described = {
+        (s["model"], s["model_version"], name_in(part)): part
+        for s in (*status["streams"], *status["segments"])
+        for part in (s, *s.get("classes", ()), s.get("other_classes"))
+        if part
+    }
     waits = {wait["model"]: wait for wait in status["label_waits"]}
     pools = [(model, s) for model in view.models for s in model.streams if s.group == POOLED]
     cards = []
     for model, pool in pools:
-        groups = [
-            (described[model.name, s.version, s.group], s)
-            for s in model.streams
-            if s.version == pool.version and s.group != POOLED
-        ]
+        most = max(group_rows // len(pools), _LEAST_GROUP_ROWS)
+        groups, segments, classes = (
+            [
+                (fields, s)
+                for s in family
+                if s.version == pool.version
+                and s is not pool
+                and (fields := described.get((model.name, s.version, s.name)))
+            ]
+            for family in (model.streams, model.segments, model.classes)
+        )
         cards.append(
             Card(
                 stream=described[model.name, pool.version, POOLED],
@@ -76,7 +91,9 @@ def cards_of(view: View, status: Fields, group_rows: int = sys.maxsize) -> list[
                     if each["model"] == model.name and each["model_version"] in (None, pool.version)
                 ],
                 charts=_charts(model, pool),
-                groups=_parts(model, groups, max(group_rows // len(pools), _LEAST_GROUP_ROWS)),
+                groups=_parts(model, groups, most),
+                segments=_parts(model, segments, most),
+                classes=_parts(model, classes, min(most, _MOST_CLASS_ROWS)),
             )
         )
     return sorted(cards, key=lambda card: (not card.is_in_headline, urgency(card.stream)))

@@ -3,7 +3,7 @@
 from monitor.formats.wire import Fields
 from monitor.reporting.pages import render
 from monitor.reporting.pages.cards import cards_of
-from monitor.reporting.pages.order import refusals_by_reason
+from monitor.reporting.pages.refusals import refusals_by_reason
 from monitor.reporting.view import View
 from monitor.reporting.wording import notices, open_first
 

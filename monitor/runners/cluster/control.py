@@ -46,7 +46,9 @@ class ControlProducer:
             raise Failure("the model has no owner yet; try again")
         document = self._published[change.model].document
         versions = {entry.model_version for entry in document.thresholds}
-        commands.refuse_impossible(change, pins.published(document.pins), versions)
+        commands.refuse_impossible(
+            change, self._config.models[change.model], pins.published(document.pins), versions
+        )
         items: list[ForModel] = [change]
         errors: list[KafkaError | None] = []
         producer = self._connect()

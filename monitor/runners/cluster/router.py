@@ -10,6 +10,7 @@ from monitor.core.ingest.ingest import Ingest, IngestState
 from monitor.core.ingest.totals import IngestTotals
 from monitor.core.join.entries import Label, Row
 from monitor.core.models.model import Model
+from monitor.formats.parts import Segments
 from monitor.formats.thresholds import read_token
 from monitor.runners.cluster.messages import (
     ForShard,
@@ -18,6 +19,7 @@ from monitor.runners.cluster.messages import (
     Unjoined,
     partition_of,
 )
+from monitor.tasks.classification import ClassThresholds
 
 
 class Router:
@@ -51,10 +53,18 @@ class Router:
         items, self._items = self._items, defaultdict(list)
         return items
 
-    def _in_force(self, model: str, version: str, group: str) -> tuple[float, str, int]:
+    def _in_force(
+        self, model: str, version: str, group: str, segments: Segments
+    ) -> tuple[float, str, int, ClassThresholds | None]:
         table = self._published.get(model)
         if table is None:
-            return self._fresh[model].serving(version, group).threshold, "", 0
-        threshold, token = table.lookup(version, group)
+            fresh = self._fresh[model].thresholds
+            return (
+                fresh.for_request(version, group, segments).threshold,
+                "",
+                0,
+                fresh.classes(version),
+            )
+        threshold, token = table.lookup(version, group, segments)
         controller, learnt, _ = read_token(token, used_at=0)
-        return threshold, controller, learnt
+        return threshold, controller, learnt, table.classes.get(version)

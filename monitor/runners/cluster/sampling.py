@@ -15,12 +15,12 @@ def sample_predictions(
         return
     # Chosen by the ids' hashes, since a fixed stride could fall in step with a pattern in the traffic.
     # The low bits are independent of the high ones, with which ties are broken.
-    sums: dict[tuple[str, str], tuple[Tally, Predicted]] = {}
+    sums: dict[tuple[object, ...], tuple[Tally, Predicted]] = {}
     for fact in facts:
         if fact.tiebreak * 2**26 % 1 * len(facts) < most:
             yield fact
             continue
-        key = fact.version, fact.group
+        key = fact.version, fact.group, *(fact.segments or {}).items()
         tally = sums[key][0] if key in sums else Tally.zero(size_buckets)
         tally.count_prediction(fact, size_buckets)
         sums[key] = tally, fact

@@ -1,17 +1,23 @@
 """`calibrate`: thresholds from every row of a labelled file, and what they give on those rows."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+import msgspec
+
+from monitor.client.table import Table
 from monitor.config import ModelConfig
 from monitor.core.calibration.learn_then_test import learn_then_test
 from monitor.core.calibration.planning import coverage_interval
-from monitor.core.calibration.split import Example, Fit, by_stream, split_conformal
+from monitor.core.calibration.split import Example, Fit, by_stream, has_enough, split_conformal
 from monitor.formats.events import POOLED, rfc3339
-from monitor.formats.thresholds import Document, Entry, Status, next_revision
+from monitor.formats.parts import RARE_CLASSES, StreamName, is_class
+from monitor.formats.thresholds import Document, Entry, SegmentEntry, Status, next_revision
 from monitor.formats.wire import spell
+from monitor.reporting.wording import stream_name
 from monitor.tasks import AnyTask
+from monitor.tasks.classification import Classification
 from monitor.tasks.generation import Generation
 
 CONFIDENCE = 0.95
@@ -24,11 +30,11 @@ class Calibrated:
     """One stream's examples, and the threshold that it is served."""
 
     version: str
-    group: str
+    name: StreamName
     examples: list[Example]
     fit: Fit
     is_own: bool
-    """False for a group that is served the pooled threshold."""
+    """False where it is served the pooled threshold."""
 
 
 @dataclass(frozen=True)
@@ -46,29 +52,31 @@ class Calibration:
     def __init__(self, config: ModelConfig, examples: Sequence[Example]) -> None:
         self.config = config
         self.task = config.task
-        streams = by_stream(examples)
-        fits: dict[tuple[str, str], Fit] = {}
+        streams = by_stream(config, examples)
+        fits: dict[tuple[str, StreamName], Fit] = {}
         # A model has one rejection rule, so its largest stream chooses it for all.
         for key in sorted(streams, key=lambda key: (key[1] != POOLED, -len(streams[key]))):
-            if key[1] == POOLED or (config.groups and len(streams[key]) >= config.min_labels):
-                fits[key] = self._fit(streams[key], choose_rule=not fits)
-        self.streams = []
-        for (version, group), members in streams.items():
-            own, pooled = fits.get((version, group)), fits[version, POOLED]
-            if own is not None and (group == POOLED or own.status is not Status.WARMING_UP):
-                self.streams.append(Calibrated(version, group, members, own, is_own=True))
+            name, members = key[1], streams[key]
+            if name == POOLED or (config.promises(name) and has_enough(config, name, len(members))):
+                fits[key] = self._fit(members, choose_rule=not fits)
+        self.streams: list[Calibrated] = []
+        for (version, name), members in streams.items():
+            own, pooled = fits.get((version, name)), fits[version, POOLED]
+            if own is not None and (name == POOLED or own.status is not Status.WARMING_UP):
+                self.streams.append(Calibrated(version, name, members, own, is_own=True))
             else:
-                shared = Fit(pooled.threshold, Status.FALLBACK) if config.groups else pooled
-                self.streams.append(Calibrated(version, group, members, shared, is_own=False))
+                shared = Fit(pooled.threshold, Status.FALLBACK) if config.promises(name) else pooled
+                self.streams.append(Calibrated(version, name, members, shared, is_own=False))
+        self._table = Table(msgspec.json.encode(self._document("model", 0.0, lambda _: None)))
 
     def interval(self, stream: Calibrated) -> tuple[float, float] | None:
         """Where the threshold's true coverage lies, for the rules that the Beta law describes."""
         if not stream.is_own or self.task.judges_only_shown or isinstance(self.task, Generation):
             return None
+        if stream.fit.threshold == math.inf:
+            return (1.0, 1.0) if self.task.infinity_covers else None
         weights = [example.weight for example in stream.examples]
         labels = round(sum(weights) ** 2 / sum(weight**2 for weight in weights))
-        if stream.fit.threshold == math.inf:
-            return 1.0, 1.0
         covered = sum(
             example.weight
             for example in stream.examples
@@ -78,44 +86,83 @@ class Calibration:
             labels, self.config.alpha, CONFIDENCE, round(labels * covered / sum(weights))
         )
 
-    def threshold_for(self, example: Example) -> float:
-        served = {s.group: s.fit.threshold for s in self.streams if s.version == example.version}
-        return served.get(example.group, served.get(POOLED, math.inf))
+    def is_served_alone(self, stream: Calibrated) -> bool:
+        """Whether its examples get its threshold and no other."""
+        return is_class(stream.name) or not (self.config.by_class or self.config.segments)
 
     def measure(self, examples: Sequence[Example]) -> Measured:
-        task, thresholds = self.task, dict[tuple[str, str], float]()
+        """As a client would serve them."""
         weight = judged = covered = size = drawn = 0.0
         for example in examples:
-            key = example.version, example.group
-            if key not in thresholds:
-                thresholds[key] = self.threshold_for(example)
-            served = task.size(example.features, thresholds[key])
+            served, is_covered, samples = self._serve(example)
             weight += example.weight
             size += example.weight * served
-            drawn += example.weight * task.drawn(example.features, thresholds[key])
-            if served or not task.judges_only_shown:
+            drawn += example.weight * samples
+            if served or not self.task.judges_only_shown:
                 judged += example.weight
-                covered += example.weight * task.covers(
-                    example.features, thresholds[key], example.truth
-                )
+                covered += example.weight * is_covered
         return Measured(covered / judged if judged else None, size / weight, drawn / weight or None)
 
     def warnings(self) -> list[str]:
         found = []
         for stream in self.streams:
             if stream.is_own and (problem := self._problem(stream)):
-                named = [
-                    f"{kind} {name!r}"
-                    for kind, name in (("version", stream.version), ("group", stream.group))
-                    if name not in ("", POOLED)
-                ]
-                found.append(": ".join([*named, problem]))
+                version = stream.version and f"version {stream.version!r}"
+                name = stream_name(stream.name) if stream.name not in ("", POOLED) else ""
+                found.append(": ".join(filter(None, (version, name, problem))))
         return found
 
     def document(self, name: str, now: float) -> Document:
-        default = self.config.initial_threshold
+        return self._document(name, now, self.interval)
+
+    def _serve(self, example: Example) -> tuple[float, bool, float]:
+        """The output's size, whether it covers, and the samples drawn."""
+        task, features = self.task, example.features
+        if isinstance(task, Classification) and (by := self._table.classes.get(example.version)):
+            output = task.output_by_class(features, by)
+            return len(output), example.true_class in list(map(str, output)), 0
+        threshold, _ = self._table.lookup(example.version, example.group, example.segments)
+        is_covered = task.covers(features, threshold, example.truth)
+        return task.size(features, threshold), is_covered, task.drawn(features, threshold)
+
+    def _document(
+        self, name: str, now: float, interval: Callable[[Calibrated], tuple[float, float] | None]
+    ) -> Document:
+        config, default = self.config, self.config.initial_threshold
         if default is None:
             default = next((s.fit.threshold for s in self.streams if not s.version), math.inf)
+        entries: dict[tuple[str, str], Entry] = {}
+        segments = []
+        for stream in self.streams:
+            version, part, threshold = stream.version, stream.name, spell(stream.fit.threshold)
+            if isinstance(part, str):
+                if config.promises(part):
+                    entries[version, part] = Entry(
+                        model_version=version,
+                        group=part,
+                        threshold=threshold,
+                        alpha=config.alpha,
+                        labels=len(stream.examples),
+                        status=stream.fit.status.value,
+                        best_coverage=stream.fit.best_coverage,
+                        coverage_interval=interval(stream),
+                        classes={} if config.by_class else None,
+                        other_classes=threshold if config.by_class else None,
+                    )
+            elif part.segment is not None:
+                segments.append(
+                    SegmentEntry(
+                        model_version=version,
+                        segment=part.segment,
+                        value=part.value,
+                        threshold=threshold,
+                        status=stream.fit.status.value,
+                    )
+                )
+            elif part == RARE_CLASSES:
+                entries[version, POOLED].other_classes = threshold
+            elif (classes := entries[version, POOLED].classes) is not None:
+                classes[part.value] = threshold
         return Document(
             schema=1,
             model=name,
@@ -123,22 +170,12 @@ class Calibration:
             published_at=rfc3339(now),
             writer="calibrate",
             task=self.task.model_dump(mode="json", exclude_none=True),
-            target_alpha=self.config.alpha,
+            target_alpha=config.alpha,
             default_threshold=spell(default),
-            thresholds=[
-                Entry(
-                    model_version=stream.version,
-                    group=stream.group,
-                    threshold=spell(stream.fit.threshold),
-                    alpha=self.config.alpha,
-                    labels=len(stream.examples),
-                    status=stream.fit.status.value,
-                    best_coverage=stream.fit.best_coverage,
-                    coverage_interval=self.interval(stream),
-                )
-                for stream in self.streams
-                if stream.is_own or self.config.groups
-            ],
+            thresholds=list(entries.values()),
+            segments=segments if config.segments else None,
+            segment_names=config.segments or None,
+            groups=config.groups and bool(config.segments),
         )
 
     def _fit(self, examples: list[Example], choose_rule: bool) -> Fit:
@@ -154,6 +191,8 @@ class Calibration:
             return f"coverage {target:.4g} is unreachable; the best possible is {fit.best_coverage:.3f}"
         if fit.status is Status.WARMING_UP:
             return f"{len(stream.examples)} labels are too few to promise {target:.4g}; see `plan`"
+        if is_class(stream.name):  # One class's threshold does not make an output.
+            return None
         cases = [(example.features, example.truth) for example in stream.examples]
         if self.task.vagueness(cases, fit.threshold) >= _USELESS_FROM:
             return (

@@ -4,7 +4,7 @@ import logging
 
 from monitor.adapters.readers.rows import read_rows
 from monitor.config import Config
-from monitor.core.calibration.split import by_stream, split_conformal
+from monitor.core.calibration.split import by_stream, has_enough, split_conformal
 from monitor.core.models.model import Model
 from monitor.core.models.startup import start_from_file
 from monitor.core.models.state import ModelState
@@ -43,9 +43,8 @@ def apply_calibration_file(model: Model, is_retuned: bool) -> None:
         return
     thresholds = {
         (version, group): split_conformal(config, members).threshold
-        for (version, group), members in by_stream(examples).items()
-        if group == POOLED
-        or len(members) >= max(config.min_labels, config.labels_for_finite_threshold)
+        for (version, group), members in by_stream(config, examples).items()
+        if group == POOLED or has_enough(config, group, len(members))
     }
     start_from_file(model, thresholds, examples, is_retuned)
     log.info(

@@ -24,9 +24,7 @@ def compare(
     """Smallest outputs first. A score applies if it can use all of the `usable` rows."""
     alternatives = []
     for score, options in models[name].task.alternatives().items():
-        config = models[name].model_copy(
-            update={"task": models[name].task.model_copy(update=options)}
-        )
+        config = models[name].changed(task=models[name].task.model_copy(update=options))
         read = examples_in(rows, {**models, name: config}, lambda *_: None, Skipped())
         examples = [example for example in read if example.model == name]
         # Split on a low digit of the draw, since Learn-then-Test splits on its magnitude.

@@ -34,7 +34,7 @@ class Skipped:
 def examples_in(
     rows: Iterable[FileRow], models: Mapping[str, ModelConfig], report: Report, skipped: Skipped
 ) -> Iterator[Example]:
-    parser = EventParser(models, lambda *_: (math.inf, "", 0))
+    parser = EventParser(models, lambda *_: (math.inf, "", 0, None))
     seen: set[tuple[str, str, str]] = set()
     for file_row in rows:
         try:
@@ -42,7 +42,7 @@ def examples_in(
             if isinstance(fields, Refusal):
                 raise fields
             event_id, row, _ = parser.prediction(fields, 0.0)
-            if not has_answer(fields):
+            if not has_answer(fields, parser.answers):
                 skipped.unlabelled += 1
                 continue
             task = models[row.model].task
@@ -55,8 +55,11 @@ def examples_in(
             if truth is None:
                 raise Refusal(Reason.INVALID_LABEL, f"calibration needs `{task.label_field}`")
             features = task.unpack(row.features)
-            score = task.judge(features, math.inf, truth).score
-            if score is None:
+            judgement = task.judge(features, math.inf, truth)
+            if judgement.is_void:
+                skipped.unlabelled += 1
+                continue
+            if (score := judgement.score) is None:
                 raise Refusal(
                     Reason.INVALID_PREDICTION, "calibration needs every sample; `audit` is false"
                 )
@@ -77,4 +80,6 @@ def examples_in(
                 score=score,
                 weight=label.weight,
                 draw=row.tiebreak,
+                segments=row.segments,
+                true_class=judgement.true_class,
             )

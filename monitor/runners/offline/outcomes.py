@@ -4,16 +4,17 @@ The report reads them in the order served, since in order of arrival late misses
 outage. They are kept in a temporary database, so that memory stays flat however long the log.
 """
 
+import json
 import math
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import groupby
-from operator import itemgetter
 from typing import NamedTuple
 
 from monitor.core.facts import Judged, Predicted, Revised
 from monitor.core.models.model import Model
 from monitor.formats.events import OVERFLOW, POOLED
+from monitor.formats.parts import Part, StreamName
 from monitor.formats.thresholds import Status
 
 MAIN = "served"
@@ -24,7 +25,7 @@ PRAGMA journal_mode = OFF;
 PRAGMA cache_size = -32000;
 CREATE TABLE prediction (
     model TEXT, place INTEGER, key INTEGER, time REAL, version TEXT, grp TEXT,
-    id TEXT, delay REAL, labelled_at INTEGER,
+    segments TEXT, true_class TEXT, id TEXT, delay REAL, labelled_at INTEGER,
     PRIMARY KEY (model, place)) WITHOUT ROWID;
 CREATE INDEX by_key ON prediction (key);
 CREATE TABLE output (
@@ -34,7 +35,10 @@ CREATE TABLE output (
 """
 _JOINED = "prediction JOIN output USING (model, place)"
 _LABELS = f"{_JOINED} WHERE model = :model AND way = '{MAIN}' AND covered IS NOT NULL"
-_OF_STREAM = f"{_LABELS} AND version = :version AND :group IN (grp, '{POOLED}')"
+_OF_STREAM = f"""{_LABELS} AND version = :version AND (
+    :group IN (grp, '{POOLED}')
+    OR :segment IS NULL AND true_class = :value
+    OR EXISTS (SELECT 1 FROM json_each(segments) AS s WHERE s.key = :segment AND s.value = :value))"""
 
 
 class Output(NamedTuple):
@@ -55,6 +59,8 @@ class Prediction(NamedTuple):
     """Among the model's predictions, from 1."""
     time: float
     group: str
+    parts: list[Part]
+    """Its segments, and its class once a label has said it."""
     outputs: dict[str, Output]
 
 
@@ -66,12 +72,17 @@ class Label(NamedTuple):
     weight: float
 
 
-class StreamName(NamedTuple):
-    """As the summary names it."""
+class StreamKey(NamedTuple):
+    """Which stream's labels are asked for."""
 
     model: str
     version: str
-    group: str
+    name: StreamName
+
+    def as_parameters(self) -> dict[str, object]:
+        named = {"group": self.name} if isinstance(self.name, str) else self.name._asdict()
+        unset = dict.fromkeys(("group", "segment", "value"))
+        return {"model": self.model, "version": self.version, **unset, **named}
 
 
 class Outcomes:
@@ -90,7 +101,7 @@ class Outcomes:
         if way == MAIN:
             self._place = model.state.predictions
             self._db.execute(
-                "INSERT INTO prediction VALUES (?, ?, ?, ?, ?, ?, NULL, NULL, NULL)",
+                "INSERT INTO prediction VALUES (?, ?, ?, ?, ?, ?, ?, NULL, NULL, NULL, NULL)",
                 (fact.model, self._place, _key(fact), fact.time, *_stream_of(model, fact)),
             )
         status = model.serving(fact.version, fact.group).status
@@ -111,6 +122,11 @@ class Outcomes:
             "UPDATE output SET covered = ?, weight = ? WHERE model = ? AND place = ? AND way = ?",
             (outcome.covered, outcome.weight, fact.model, place, way),
         )
+        if way == MAIN and outcome.true_class is not None:
+            self._db.execute(
+                "UPDATE prediction SET true_class = ? WHERE model = ? AND place = ?",
+                (_class_of(model, fact.version, outcome.true_class), fact.model, place),
+            )
         if way == MAIN and isinstance(fact, Judged):
             self._db.execute(
                 "UPDATE prediction SET id = ?, delay = ? - time, labelled_at = ? "
@@ -118,33 +134,37 @@ class Outcomes:
                 (event_id, fact.time, model.state.predictions, fact.model, place),
             )
 
-    def predictions(self, model: str) -> Iterator[Prediction]:
+    def predictions(self, model: str, ways: Collection[str]) -> Iterator[Prediction]:
         """In the order served."""
         rows = self._db.execute(
-            "SELECT place, time, grp, way, size, is_unrestricted, is_warm_up, covered, weight "
-            f"FROM {_JOINED} WHERE model = ? ORDER BY place",
-            (model,),
+            "SELECT place, time, grp, segments, true_class, "
+            f"way, size, is_unrestricted, is_warm_up, covered, weight FROM {_JOINED} "
+            f"WHERE model = ? AND +way IN ({', '.join('?' * len(ways))}) ORDER BY place",
+            (model, *ways),
         )
-        for (place, time, group), outputs in groupby(rows, itemgetter(0, 1, 2)):
-            yield Prediction(place, time, group, {row[3]: Output(*row[4:]) for row in outputs})
+        for (place, time, group, segments, label), outputs in groupby(rows, lambda row: row[:5]):
+            parts = [Part(*each) for each in json.loads(segments).items()] if segments else []
+            parts += [] if label is None else [Part(None, label)]
+            yield Prediction(place, time, group, parts, {r[5]: Output(*r[6:]) for r in outputs})
 
     def place_of_earlier_label(
-        self, stream: StreamName, back: int, predictions: int, served_by: float
+        self, stream: StreamKey, back: int, predictions: int, served_by: float
     ) -> int:
         """Where the `back` latest labels begin, of those that had come by so many predictions."""
         found = self._db.execute(
             f"SELECT place FROM {_OF_STREAM} AND place <= :predictions AND time <= :time "
             "AND labelled_at <= :predictions ORDER BY place DESC LIMIT 1 OFFSET :back",
-            stream._asdict() | {"predictions": predictions, "time": served_by, "back": back - 1},
+            stream.as_parameters()
+            | {"predictions": predictions, "time": served_by, "back": back - 1},
         ).fetchone()
         return int(found[0]) if found else 1
 
-    def labels(self, stream: StreamName, first: int, last: float = math.inf) -> Iterator[Label]:
+    def labels(self, stream: StreamKey, first: int, last: float = math.inf) -> Iterator[Label]:
         """Those of the predictions between two places, in the order served."""
         rows = self._db.execute(
             f"SELECT id, covered, weight FROM {_OF_STREAM} "
             "AND place BETWEEN :first AND :last ORDER BY place",
-            stream._asdict() | {"first": first, "last": last},
+            stream.as_parameters() | {"first": first, "last": last},
         )
         return (Label(*row) for row in rows)
 
@@ -166,9 +186,19 @@ def _key(fact: Predicted | Judged | Revised) -> int:
     return hash((fact.model, fact.version, fact.tiebreak))
 
 
-def _stream_of(model: Model, fact: Predicted) -> tuple[str, str]:
-    """The version and the group that counted it, which past a cap are not its own."""
+def _stream_of(model: Model, fact: Predicted) -> tuple[str, str, str | None]:
+    """The version, the group and the segments that counted it, which past a cap are not its own."""
+    name = fact.version if fact.version in model.state.versions else OVERFLOW
+    version = model.state.versions[name]
+    segments = {
+        segment: value if value in version.segments[segment] else OVERFLOW
+        for segment, value in (fact.segments or {}).items()
+    }
+    group = fact.group if not version.groups or fact.group in version.groups else OVERFLOW
+    return name, group, json.dumps(segments) if segments else None
+
+
+def _class_of(model: Model, version: str, name: str) -> str:
     versions = model.state.versions
-    name = fact.version if fact.version in versions else OVERFLOW
-    groups = versions[name].groups
-    return name, fact.group if not groups or fact.group in groups else OVERFLOW
+    classes = found.classes if (found := versions.get(version) or versions.get(OVERFLOW)) else {}
+    return name if name in classes or len(classes) < model.config.max_classes else OVERFLOW

@@ -7,7 +7,7 @@ from rich.console import Console
 from monitor.adapters.readers.rows import FileRow
 from monitor.config import ModelConfig
 from monitor.reporting.terminal import print_counts, table
-from monitor.reporting.wording import ratio
+from monitor.reporting.wording import ratio, stream_cell
 from monitor.runners.offline.calibrate import CONFIDENCE, Calibration
 from monitor.runners.offline.compare import compare
 from monitor.runners.offline.labelled import Skipped
@@ -31,12 +31,13 @@ def print_calibration(results: Mapping[str, Calibration], skipped: Skipped, on: 
     rows = []
     for name, result in results.items():
         for stream in result.streams:
-            measured, interval = result.measure(stream.examples), result.interval(stream)
+            measured = result.measure(stream.examples)
+            interval = result.interval(stream) if result.is_served_alone(stream) else None
             rows.append(
                 (
                     name,
                     stream.version,
-                    stream.group,
+                    stream_cell(stream.name),
                     len(stream.examples),
                     stream.fit.threshold,
                     ratio(measured.coverage),

@@ -13,6 +13,7 @@ from monitor.adapters.readers.columns import read_mapped
 from monitor.adapters.readers.rows import FileRow
 from monitor.adapters.store import Store
 from monitor.config import Config
+from monitor.config.model import answer_fields
 from monitor.core.engine import Engine
 from monitor.core.facts import Fact, JudgeLabel, Labelled, Predicted, Revised
 from monitor.core.ingest.ingest import Refused
@@ -90,6 +91,7 @@ class Replay:
                     "model": row.model,
                     "model_version": row.version,
                     "group": row.group,
+                    **({} if row.segments is None else {"segments": row.segments}),
                     "threshold": row.threshold,
                     "covered": covered,
                     "size": row.size,
@@ -106,13 +108,18 @@ class Replay:
         """Each label comes `label_delay` predictions after its row."""
         waiting: deque[tuple[int, FileRow]] = deque()
         predictions, time, is_mapped = 0, 0.0, bool(self.engine.config.inputs)
+        answers = answer_fields(self.engine.config.models)
         for time, kind, row in self._timed(self._events(rows, Kind.PREDICTION, *Kind)):
             self._advance(time)
             if kind is Kind.LABEL:
                 waiting.append((predictions + label_delay, row))
             elif self._take(kind, row, time):
                 predictions += 1
-                if not is_mapped and isinstance(row.fields, dict) and has_answer(row.fields):
+                if (
+                    not is_mapped
+                    and isinstance(row.fields, dict)
+                    and has_answer(row.fields, answers)
+                ):
                     waiting.append((predictions + label_delay, row))
             while waiting and waiting[0][0] <= predictions:
                 self._take(Kind.LABEL, waiting.popleft()[1], time)

@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing, suppress
 from functools import partial
 from itertools import pairwise
 
-from monitor.config import Config
+from monitor.config import Config, ModelConfig
 from monitor.core.engine import Engine
 from monitor.core.facts import Judged, JudgeLabel, Labelled, Predicted
 from monitor.core.join.entries import Row
@@ -17,7 +17,7 @@ from monitor.formats.wire import Fields
 from monitor.reporting.pages import render
 from monitor.reporting.pages.cards import cards_of
 from monitor.reporting.pages.charts import axis, chart, sampling_band
-from monitor.reporting.pages.order import refusals_by_reason
+from monitor.reporting.pages.refusals import refusals_by_reason
 from monitor.reporting.summary import describe_incident
 from monitor.reporting.view import ModelView, View
 from monitor.reporting.wording import number, open_first
@@ -25,6 +25,7 @@ from monitor.runners.offline.comparison import RULES, Cell, Comparison
 from monitor.runners.offline.incident_depth import Depth, depth_of
 from monitor.runners.offline.label_advice import LabelTiming, Lateness, loss_advice, timing_advice
 from monitor.runners.offline.outcomes import MAIN, Outcomes
+from monitor.runners.offline.promises import PROMISES, Promises, config_for
 from monitor.runners.offline.replay import Replay
 from monitor.runners.offline.rule_advice import Advice, rule_advice
 
@@ -32,7 +33,7 @@ _INCIDENTS_MEASURED = 100
 
 
 class Report:
-    """Runs an extra engine for each `adapt` setting during a replay, and renders the comparison."""
+    """Runs an extra engine for each `adapt` setting and each promise, and renders the comparison."""
 
     def __init__(self, replay: Replay, config: Config, stack: ExitStack) -> None:
         self._config = config
@@ -42,15 +43,11 @@ class Report:
         }
         self._engines: dict[str, Engine] = {}
         self._record(MAIN, replay, replay.engine)
-        for adapt in RULES:
-            models = {
-                name: model.model_copy(update={"adapt": adapt})
-                for name, model in config.models.items()
-                if not (adapt == "rolling" and model.is_censored)
-            }
-            if models:
+        for way in (*RULES, *PROMISES):
+            changed = {name: _config_for(way, model) for name, model in config.models.items()}
+            if models := {name: model for name, model in changed.items() if model}:
                 other = config.model_copy(update={"models": models})
-                self._record(adapt, replay, replay.add_engine(other, _feed_without_served))
+                self._record(way, replay, replay.add_engine(other, _feed_without_served))
 
     def html(self, source: str, label_delay: int, view: View, summary: Fields) -> str:
         cards = cards_of(view, summary)
@@ -88,8 +85,10 @@ class Report:
     def _section(self, model: ModelView, label_delay: int, summary: Fields) -> Fields:
         pools = [s for s in summary["streams"] if (s["model"], s["group"]) == (model.name, POOLED)]
         was_served = any(pool["assumed"] < pool["predictions"] for pool in pools)
-        predictions = partial(self._outcomes.predictions, model.name)
+        predictions = partial(self._outcomes.predictions, model.name, (MAIN, *RULES))
         comparison = Comparison(model.config, predictions, was_served)
+        tried = () if comparison.is_censored else PROMISES
+        promises = Promises(model.config, self._outcomes.predictions(model.name, tried))
         lateness = self._lateness[model.name]
         is_timed = lateness.has_delays and not label_delay
         timing = LabelTiming(is_timed, lateness, self._config.label_horizon)
@@ -101,13 +100,15 @@ class Report:
         advice = [
             *loss_advice(doubts),
             *rule_advice(comparison, incidents),
+            *promises.advice(),
             *timing_advice(model, timing, self._outcomes),
         ]
         start, end = comparison.start_time, comparison.stretches[-1].time
         return {
             "name": model.name,
             "comparison": comparison,
-            "titles": RULES | {MAIN: "as served" if was_served else "as configured"},
+            "promises": promises,
+            "titles": RULES | PROMISES | {MAIN: "as served" if was_served else "as configured"},
             "dates": (rfc3339(start), rfc3339(end)) if start else None,
             **_charts(comparison),
             **_breakdowns(comparison),
@@ -125,6 +126,12 @@ class Report:
             (each, each["measure"](self._outcomes) if at < _INCIDENTS_MEASURED else None)
             for at, each in enumerate(open_first(described))
         ]
+
+
+def _config_for(way: str, config: ModelConfig) -> ModelConfig | None:
+    if way in PROMISES:
+        return config_for(way, config)
+    return None if way == "rolling" and config.is_censored else config.changed(adapt=way)
 
 
 def _feed_without_served(engine: Engine, kind: Kind, fields: Fields, time: float) -> None:

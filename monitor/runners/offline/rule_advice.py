@@ -9,14 +9,13 @@ from dataclasses import dataclass, field
 
 from monitor.core.drift import AlarmKind
 from monitor.core.drift.incidents import Incidents
-from monitor.reporting.wording import group_name, number, ratio
+from monitor.reporting.wording import number, ratio
 from monitor.runners.offline.comparison import RULES, Comparison
 from monitor.runners.offline.outcomes import MAIN
 
 _MOST_UNRESTRICTED = 0.05
 _CLEAR_SAVING = 0.1
 _SAME_SIZE = 0.01
-_GROUPS_NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,6 @@ def rule_advice(comparison: Comparison, incidents: Mapping[str, Incidents]) -> I
         reason = [_result(comparison, rule), *_others(comparison, rule), _outlook(comparison, rule)]
         yield Advice(f"Deploy the {RULES[rule]} rule.", " ".join(reason), {"adapt": rule})
         yield from _alarms(incidents[rule], rule)
-        yield from _weak_groups(comparison, rule)
         yield from _warm_up(comparison, rule)
 
 
@@ -166,22 +164,6 @@ def _alarms(incidents: Incidents, rule: str) -> Iterator[Advice]:
             "Expect the coverage alarm.",
             f"Even under the {RULES[rule]} rule it was raised {times}{lasting}. An average on "
             "target does not rule out runs of misses, so find out what changed in the traffic then.",
-        )
-
-
-def _weak_groups(comparison: Comparison, rule: str) -> Iterator[Advice]:
-    cells = {group: by_way[rule] for group, by_way in comparison.by_group.items()}
-    errors = 3 if len(cells) < 10 else 4
-    weak = [group for group, cell in cells.items() if cell.is_under(comparison.target, errors)]
-    if weak and not comparison.config.groups:
-        weak.sort(key=lambda group: cells[group].coverage or 0)
-        named = [f"{group_name(g)} at {ratio(cells[g].coverage)}" for g in weak[:_GROUPS_NAMED]]
-        more = f", and {len(weak) - len(named):,} more" * (len(weak) > len(named))
-        yield Advice(
-            "Give each group its own threshold.",
-            f"The average hides {', '.join(named)}{more}. Replay with `groups: true` to see what "
-            "promising each costs in size.",
-            {"groups": "true"},
         )
 
 

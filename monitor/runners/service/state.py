@@ -139,8 +139,8 @@ class ServiceState:
         """The change is stored on return, and published by the next commit."""
         if change.model not in self.models:
             raise LookupError(f"there is no model {change.model!r}")
-        state = self._models.by_name[change.model].state
-        commands.refuse_impossible(change, state.pins, state.versions)
+        model = self._models.by_name[change.model]
+        commands.refuse_impossible(change, model.config, model.state.pins, model.state.versions)
         with self._transaction():
             self._models.apply(change)
             self._write(self._models.drain_changes())

@@ -1,0 +1,125 @@
+"""What each promise costs in size: the average alone, each group, each class, or each segment."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from monitor.config import ModelConfig
+from monitor.formats.parts import StreamName, is_class
+from monitor.reporting.wording import number, ratio, stream_name
+from monitor.runners.offline.comparison import STRETCH_ERRORS, Cell
+from monitor.runners.offline.outcomes import Prediction
+from monitor.runners.offline.rule_advice import Advice
+
+PROMISES = {
+    "average": "the average",
+    "groups": "each group",
+    "by_class": "each class",
+    "segments": "each segment",
+}
+"""Each promise's way, which but for the first is its config key, with its name in the report."""
+
+_EXPECTED_MISSES = 10
+_PARTS_NAMED = 3
+_MANY_PARTS = 10
+
+
+class Weakest(NamedTuple):
+    """The part of one family with the lowest coverage, among those with enough labels."""
+
+    name: str
+    cell: Cell
+    is_under: bool
+
+
+def config_for(way: str, config: ModelConfig) -> ModelConfig | None:
+    """The config that makes this promise alone. None where it cannot be made."""
+    alone: dict[str, Any] = {"groups": False, "by_class": False, "segments": []}
+    if way == "segments":
+        return config.changed(**alone | {way: config.segments}) if config.segments else None
+    if way == "by_class" and (config.task.task != "classification" or config.is_censored):
+        return None
+    return config.changed(**alone | ({} if way == "average" else {way: True}))
+
+
+class Promises:
+    """One model under each promise, on the predictions that all served after their warm-up."""
+
+    def __init__(self, config: ModelConfig, predictions: Iterable[Prediction]) -> None:
+        self._config = config
+        self.totals: defaultdict[str, Cell] = defaultdict(Cell)
+        self._parts: defaultdict[tuple[str, StreamName], Cell] = defaultdict(Cell)
+        for prediction in predictions:
+            if not any(output.is_warm_up for output in prediction.outputs.values()):
+                names: list[StreamName] = [prediction.group, *prediction.parts]
+                for way, output in prediction.outputs.items():
+                    self.totals[way].add(output, has_label=True)
+                    for name in names:
+                        if output.covered is not None:
+                            self._parts[way, name].add(output, has_label=True)
+        self.families = [way for way in PROMISES if len(self._cells("average", way)) > 1]
+        """The promises that have parts in this log."""
+
+    @property
+    def ways(self) -> list[str]:
+        return [way for way in ("average", *self.families) if self.totals[way].labels]
+
+    @property
+    def least_labels(self) -> int:
+        return round(_EXPECTED_MISSES / self._config.alpha)
+
+    def cost(self, way: str) -> float | None:
+        """Its mean size over that of the average's promise."""
+        size, base = self.totals[way].mean_size, self.totals["average"].mean_size
+        return size / base if size is not None and base else None
+
+    def weakest(self, way: str, family: str) -> Weakest | None:
+        cells = self._cells(way, family)
+        enough = [name for name, cell in cells.items() if cell.labels >= self.least_labels]
+        if not enough:
+            return None
+        name = min(enough, key=lambda name: cells[name].coverage or 0)
+        return Weakest(stream_name(name), cells[name], name in self._under(way, family))
+
+    def advice(self) -> Iterator[Advice]:
+        """For the first family that the average hides, as `by_class` goes with no other."""
+        config = self._config
+        if config.by_class or config.groups:
+            return
+        for way in ("groups",) if config.segments else ("groups", "by_class"):
+            if way in self.ways and (weak := self._under("average", way)):
+                cells = self._cells("average", way)
+                named = [
+                    f"{stream_name(n)} at {ratio(cells[n].coverage)}" for n in weak[:_PARTS_NAMED]
+                ]
+                more = f", and {len(weak) - len(named):,} more" * (len(weak) > len(named))
+                before, after = (number(self.totals[each].mean_size) for each in ("average", way))
+                yield Advice(
+                    f"Give {PROMISES[way]} its own threshold.",
+                    f"The average hides {', '.join(named)}{more}. With `{way}: true`, the mean size "
+                    f"goes from {before} to {after}.",
+                    {way: "true"},
+                )
+                return
+
+    def _cells(self, way: str, family: str) -> dict[StreamName, Cell]:
+        return {
+            name: cell
+            for (its_way, name), cell in self._parts.items()
+            if its_way == way and _family(name) == family
+        }
+
+    def _under(self, way: str, family: str) -> list[StreamName]:
+        """Beyond chance, lowest first."""
+        cells, target = self._cells(way, family), 1 - self._config.alpha
+        errors = 3 if len(cells) < _MANY_PARTS else STRETCH_ERRORS
+        weak = [
+            name
+            for name, cell in cells.items()
+            if cell.labels >= self.least_labels / 2 and cell.is_under(target, errors)
+        ]
+        return sorted(weak, key=lambda name: cells[name].coverage or 0)
+
+
+def _family(name: StreamName) -> str:
+    return "groups" if isinstance(name, str) else "by_class" if is_class(name) else "segments"
