@@ -4,7 +4,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import cluster, core, judges, propagation, service, verdicts
+from benchmarks import cluster, core, judges, parts, propagation, service, verdicts
 from benchmarks.stand import Bench
 from tests.support.kafka import Kafka
 
@@ -16,6 +16,7 @@ BENCHMARKS = {
         service.pending,
         service.streams,
         service.classes,
+        parts.parts,
         core.replay,
         core.mapping,
         core.deciding,

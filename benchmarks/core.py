@@ -15,7 +15,7 @@ from crepes import ConformalClassifier
 from mapie.regression import TimeSeriesRegressor
 from sklearn.linear_model import LinearRegression
 
-from benchmarks.measure import Result, compared, cpu_seconds, in_turn, mebibytes
+from benchmarks.measure import Result, compared, in_turn, mebibytes, per_call
 from benchmarks.stand import Bench
 from benchmarks.traffic import Traffic, encode
 from monitor import Client
@@ -30,10 +30,10 @@ _WINDOW = 2000
 def learning(bench: Bench) -> Iterator[Result]:
     steps, wide = bench.scaled(20_000), bench.scaled(200_000)
     ours, ours_wide, crepes, mapie = in_turn(
-        _per_call(_our_step(_WINDOW), steps),
-        _per_call(_our_step(wide), steps),
-        _per_call(_crepes_step(), bench.scaled(2000)),
-        _per_call(_mapie_step(), bench.scaled(200)),
+        per_call(_our_step(_WINDOW), steps),
+        per_call(_our_step(wide), steps),
+        per_call(_crepes_step(), bench.scaled(2000)),
+        per_call(_mapie_step(), bench.scaled(200)),
         rounds=bench.rounds,
     )
     work = "Learn a label, give a threshold; window 2,000"
@@ -50,8 +50,8 @@ def deciding(bench: Bench) -> Iterator[Result]:
         client.wait_ready(10)
         calls = bench.scaled(50_000)
         decide, dump = in_turn(
-            _per_call(lambda: client.decide(prediction), calls),
-            _per_call(lambda: json.dumps(prediction), calls),
+            per_call(lambda: client.decide(prediction), calls),
+            per_call(lambda: json.dumps(prediction), calls),
             rounds=bench.rounds,
         )
     yield compared("`decide`, four classes", decide, "`json.dumps`", dump, "5×")
@@ -73,8 +73,8 @@ def mapping(bench: Bench) -> Iterator[Result]:
     mapped, plain = Inputs(config_of(inputs=inputs)), Inputs(config_of())
     calls = bench.scaled(50_000)
     costs = in_turn(
-        _per_call(lambda: mapped.of_record(theirs), calls),
-        _per_call(lambda: plain.of_record(ours), calls),
+        per_call(lambda: mapped.of_record(theirs), calls),
+        per_call(lambda: plain.of_record(ours), calls),
         rounds=bench.rounds,
     )
     yield compared(
@@ -107,14 +107,6 @@ def replay(bench: Bench) -> Iterator[Result]:
         f"{its_memory / memory:.2f}×",
         "Flat",
     )
-
-
-def _per_call(step: Callable[[], object], calls: int) -> Callable[[], float]:
-    def repeat() -> None:
-        for _ in range(calls):
-            step()
-
-    return lambda: cpu_seconds(repeat) / calls
 
 
 def _draws() -> Iterator[float]:

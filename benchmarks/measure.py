@@ -40,3 +40,11 @@ def in_turn(*measures: Callable[[], float], rounds: int = 5) -> list[float]:
     """The median of each. They take turns, so that a noisy spell falls on all alike."""
     taken = [[measure() for measure in measures] for _ in range(rounds)]
     return [median(column) for column in zip(*taken, strict=True)]
+
+
+def per_call(step: Callable[[], object], calls: int) -> Callable[[], float]:
+    def repeat() -> None:
+        for _ in range(calls):
+            step()
+
+    return lambda: cpu_seconds(repeat) / calls

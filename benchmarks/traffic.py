@@ -20,9 +20,17 @@ class Traffic:
     groups: int = 1
     labelled: float = 0.5
     label_delay: int = 1000
+    by_class: bool = False
+    segments: int = 0
+    """Families, of five values each."""
 
     def config(self) -> Fields:
-        model = {"task": "classification", "groups": self.groups > 1}
+        model = {
+            "task": "classification",
+            "groups": self.groups > 1,
+            "by_class": self.by_class,
+            "segments": [f"s{number}" for number in range(self.segments)],
+        }
         return {f"m{number}": model for number in range(self.models)}
 
     def events(self, numbers: range) -> Iterator[tuple[Kind, Fields]]:
@@ -32,8 +40,9 @@ class Traffic:
         names = list("ABCD") if self.classes == 4 else [f"c{n}" for n in range(self.classes)]
         probs = [dict(zip(names, row, strict=True)) for row in rows.tolist()]
         truths = [names[rng.choice(self.classes, p=row / row.sum())] for row in rows]
+        served = [[names[at] for at in np.argsort(-row)[:4]] for row in rows]
         for number in numbers:
-            prediction = {
+            prediction: Fields = {
                 "id": request_id(number),
                 "model": f"m{number % self.models}",
                 "probs": probs[number % _DISTINCT_ROWS],
@@ -41,6 +50,12 @@ class Traffic:
             }
             if self.groups > 1:
                 prediction["group"] = f"g{number // self.models % self.groups}"
+            if self.by_class:
+                prediction["served"]["classes"] = served[number % _DISTINCT_ROWS]
+            if self.segments:
+                prediction["segments"] = {
+                    f"s{at}": f"v{number // 5**at % 5}" for at in range(self.segments)
+                }
             yield Kind.PREDICTION, prediction
             earlier = number - self.label_delay
             if earlier >= 0 and self.labelled and uniform(f"label {earlier}") < self.labelled:

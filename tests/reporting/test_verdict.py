@@ -25,10 +25,11 @@ def covering(loop, coverage, count, group=""):
 
 
 def healthy(core, count=400, start=0, time=NOW, **fields):
-    """Exactly nine in ten are covered."""
+    """Exactly nine in ten are covered, all of one class, so that no class is weak."""
     for number in range(start, start + count):
-        core.predict(number, time, **SERVED, **fields)
-        core.label(number, time, label="B" if number % 10 == 9 else "A")
+        missed = {"probs": {"A": 0.3, "B": 0.7}} if number % 10 == 9 else {}
+        core.predict(number, time, **SERVED | missed, **fields)
+        core.label(number, time, label="A")
 
 
 def overall(core, now=NOW):

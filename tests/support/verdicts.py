@@ -12,6 +12,8 @@ ENOUGH = 210
 """Labels. It takes 200 at alpha 0.1."""
 LOST = 12
 """It takes 10 lost labels to raise a doubt, so this fails if one partition's are left out."""
+_NOT_PROMISED = {"weak_class"}
+"""Every miss here is of one class, which is named once it has enough labels."""
 
 
 def send(rig, topic, events, partitions=1, **options):
@@ -48,7 +50,7 @@ def lost_labels(rig, model, partitions=1, **fields):
 
 
 def _found(each):
-    return each["verdict"], set(each["reasons"])
+    return each["verdict"], set(each["reasons"]) - _NOT_PROMISED
 
 
 def _in_metrics(monitor):
@@ -57,7 +59,7 @@ def _in_metrics(monitor):
     found = {(s["model"], s["group"]): (s["verdict"], set()) for s in samples["conformal_verdict"]}
     for s in samples["conformal_verdict_reason"]:
         found[s["model"], s["group"]][1].add(s["reason"])
-    return found
+    return {key: (verdict, reasons - _NOT_PROMISED) for key, (verdict, reasons) in found.items()}
 
 
 def status_command(monitor, *options):
@@ -80,7 +82,8 @@ def shows(monitor, model, verdict, *reasons, headline=None):
             return None
         seen["metrics"] = metrics = _in_metrics(monitor)
         seen["status"] = done = status_command(monitor, "--check")
-        row = f"{verdict} ({', '.join(streams[model, '*']['reasons'])})" if reasons else verdict
+        named = streams[model, "*"]["reasons"]
+        row = f"{verdict} ({', '.join(named)})" if named else verdict
         lines = done.stdout.splitlines()
         is_one_story = (
             all(metrics.get(key) == _found(stream) for key, stream in streams.items())

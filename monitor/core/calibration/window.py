@@ -41,10 +41,9 @@ class Window:
 
     def replace(self, key: float, score: float, weight: float) -> None:
         """Change the newest row with this key, if there still is one."""
-        found = np.flatnonzero(np.frombuffer(self._rows)[self._head + _KEY :: _WIDTH] == key)
-        if not len(found):
+        if (at := self._find(key)) is None:
             return
-        rows, at = self._rows, self._head + int(found[-1]) * _WIDTH
+        rows = self._rows
         old_score, old_weight, was_weighted = rows[at], rows[at + _WEIGHT], bool(self._weighted)
         rows[at], rows[at + _WEIGHT] = score, weight
         self._weighted += (weight != 1) - (old_weight != 1)
@@ -53,6 +52,14 @@ class Window:
             self.ranking.remove(old_score, old_weight)
         else:
             self._rank_afresh()
+
+    def remove(self, key: float) -> None:
+        """Drop the newest row with this key, if there still is one."""
+        if (at := self._find(key)) is not None:
+            row = self._rows[at : at + _WIDTH]
+            del self._rows[at : at + _WIDTH]
+            self._rows[self._head : self._head] = row
+            self._drop_oldest()
 
     def newest(self, count: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """The scores and weights of the last `count` rows, oldest first."""
@@ -70,11 +77,6 @@ class Window:
         """A window of the rows from before this time."""
         rows = np.frombuffer(self.snapshot()).reshape(-1, _WIDTH)
         return self.restore(rows[rows[:, _TIME] < time].tobytes())
-
-    def without(self, key: float) -> Self:
-        """A window of the rows with any other key."""
-        rows = np.frombuffer(self.snapshot()).reshape(-1, _WIDTH)
-        return self.restore(rows[rows[:, _KEY] != key].tobytes())
 
     @classmethod
     def merged(cls, windows: Iterable["Window"], capacity: int) -> Self:
@@ -104,6 +106,10 @@ class Window:
         window._weighted = window.count - window._column(_WEIGHT).count(1)
         window._rank_afresh()
         return window
+
+    def _find(self, key: float) -> int | None:
+        found = np.flatnonzero(np.frombuffer(self._rows)[self._head + _KEY :: _WIDTH] == key)
+        return self._head + int(found[-1]) * _WIDTH if len(found) else None
 
     def _drop_oldest(self) -> None:
         rows, head = self._rows, self._head

@@ -169,6 +169,9 @@ class Learner:
             version.changed_classes.add(name)
             if is_rare and not classes.is_rare(own, config):
                 classes.pool_the_rare(version, config)
+                # Its misses so far were under a threshold that it is no longer served.
+                own.restart_verdict()
+                self.record_alarms(version, own, time)
 
     def _revise_class(
         self,

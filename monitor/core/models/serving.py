@@ -66,15 +66,19 @@ class Thresholds:
         config, version = self._config, self._state.versions.get(version_name)
         if not segments or version is None or version_name == OVERFLOW:
             return self.serving(version_name, group)
+        pins = self._state.pins
+        pinned = (
+            {pin.group for pin in pins if pin.model_version in (None, version_name)} if pins else ()
+        )
         thresholds = [
-            self.serving(version_name, Part(segment, value)).threshold
-            for segment, value in segments.items()
-            if value != OVERFLOW and value in version.segments.get(segment, ())
+            self.serving(version_name, Part(*part)).threshold
+            for part in segments.items()
+            if part in pinned
+            or (part[1] != OVERFLOW and part[1] in version.segments.get(part[0], ()))
         ]
         if not thresholds:
             return self.serving(version_name, group)
-        pin = pin_for(self._state.pins, version_name, group) if self._state.pins else None
-        if config.groups or len(thresholds) < len(config.segments) or (pin and pin.group != POOLED):
+        if config.groups or len(thresholds) < len(config.segments) or group in pinned:
             thresholds.append(self.serving(version_name, group).threshold)
         return self.by_parts(version_name)._replace(threshold=max(thresholds))
 

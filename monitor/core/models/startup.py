@@ -74,7 +74,7 @@ def apply_config(model: Model, now: float) -> bool:
     if trusts_others:
         for incident in [i for i in state.incidents.open if i.kind is AlarmKind.JUDGE_DRIFT]:
             state.incidents.clear(incident, state.predictions, now)
-    _drop_unpromised_parts(state, config, now)
+    _fit_parts_to(state, config, now)
     for _, group, stream in state.streams():
         stream.window.trim(config.for_stream(group).window)
         if trusts_others:
@@ -92,7 +92,7 @@ def apply_config(model: Model, now: float) -> bool:
     return before != tuning
 
 
-def _drop_unpromised_parts(state: ModelState, config: ModelConfig, now: float) -> None:
+def _fit_parts_to(state: ModelState, config: ModelConfig, now: float) -> None:
     for version in state.versions.values():
         version.segments = {
             name: family for name, family in version.segments.items() if name in config.segments
@@ -102,6 +102,11 @@ def _drop_unpromised_parts(state: ModelState, config: ModelConfig, now: float) -
             for stream in version.classes.values():  # Their scores would grow stale.
                 stream.window = Window()
                 stream.controller = state.new_controller(config, stream.name)
+        for stream in version.classes.values() if config.by_class else ():
+            # An alarm that was raised before the class was promised has no incident yet.
+            state.incidents.follow(
+                stream.alarms(), version.name, stream.name, state.predictions, now
+            )
     for incident in state.incidents.open[:]:
         part = incident.group
         if isinstance(part, Part) and not config.promises(part):

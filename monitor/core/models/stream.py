@@ -167,7 +167,6 @@ class Stream(Struct):
     def take_back(self, fact: Revised, terms: Terms, config: ModelConfig) -> None:
         """Drop a label that has turned out to be another class's."""
         self._replace(fact, Outcome(True, None, None, False, weight=0.0), terms, config)
-        self.window = self.window.without(fact.tiebreak)
 
     def _replace(self, fact: Revised, after: Outcome, terms: Terms, config: ModelConfig) -> None:
         """Replace a label that was learnt. The alarms keep the first, as bets cannot be taken back."""
@@ -212,6 +211,11 @@ class Stream(Struct):
             self.judge.drift = AgreementAlarm()
         else:  # The others are kept under their kinds' names.
             setattr(self, kind.value, type(self.alarms()[kind])())
+
+    def restart_verdict(self) -> None:
+        """It is unknown again, until new labels show one."""
+        self.coverage, self.shortfall = CoverageAlarm(), Shortfall()
+        self.evidence.start_afresh()
 
     def disown_thresholds(self) -> None:
         """From now on, the controller does not answer for the thresholds that it has offered."""

@@ -15,7 +15,7 @@ SILENT = {"assume_correct_after": "1h", "initial_threshold": 0.5}
 
 
 def window(core):
-    (stream,) = (stream for _, _, stream in core.models["quiz"].state.streams())
+    stream = core.models["quiz"].state.versions[""].pooled
     return stream.window.count, stream.window.ranking.threshold(0.5)
 
 

@@ -40,6 +40,7 @@ class Revision(Struct, gc=False):
     """Finds its row in the window."""
     score: float | None
     weight: float
+    """0 takes the label out."""
 
 
 class Controller(Struct):
@@ -56,7 +57,9 @@ class Controller(Struct):
 
     def revise(self, revision: Revision, window: Window, config: ModelConfig) -> None:
         """Take a label that corrects an earlier one, and replace its score in the window."""
-        if revision.score is not None:
+        if not revision.weight:
+            window.remove(revision.key)
+        elif revision.score is not None:
             window.replace(revision.key, revision.score, revision.weight)
 
     def allowance(self) -> float:

@@ -73,6 +73,8 @@ class DelayedACI(AdaptiveController, tag="aci"):
         if revision.excess:
             self._charge(revision.excess, self.offer(window, config), config)
         super().revise(revision, window, config)
+        if window.count < config.min_labels:
+            return
         change = self._rerun_fast_loop(window, config) - before
         self.level = min(max(self.level + change, min(self.level, 0)), self._highest_level)
 
