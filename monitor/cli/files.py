@@ -19,6 +19,8 @@ from monitor.reporting import terminal
 from monitor.reporting.wording import NO_TIMES, SORTED_LABELS
 
 if TYPE_CHECKING:
+    from rich.progress import Progress
+
     from monitor.adapters.readers.rows import FileRow
 
 OptionalConfig = Annotated[
@@ -41,7 +43,6 @@ def calibrate(
     as_json: Annotated[bool, Option("--json", help="Print the thresholds, and no table.")] = False,
 ) -> None:
     """Find thresholds from labelled rows. Redirected, the output is a file that clients read."""
-    from monitor.adapters.readers.rows import read_rows
     from monitor.formats.thresholds import encode_bundle
     from monitor.runners.offline.calibrate import Calibration
     from monitor.runners.offline.labelled import Skipped, examples_in
@@ -50,7 +51,7 @@ def calibrate(
     stderr, skipped = terminal.console(stderr=True), Skipped()
     examples = defaultdict(list)
     with terminal.progress_bar(stderr) as progress:
-        settings, rows = _configured(config, alpha, read_rows(file, progress))
+        settings, rows = _configured(config, alpha, file, progress)
         kept = list(rows) if compare else []
         for example in examples_in(
             kept or rows, settings.models, terminal.RefusalPrinter(stderr), skipped
@@ -105,7 +106,7 @@ def replay(
     stderr = terminal.console(stderr=True)
     with ExitStack() as stack:
         progress = stack.enter_context(terminal.progress_bar(stderr))
-        settings, rows = _configured(config, alpha, read_rows(file, progress))
+        settings, rows = _configured(config, alpha, file, progress)
         for warning in settings.warnings():
             stderr.print(f"warning: {warning}", soft_wrap=True)
         settings = (
@@ -128,7 +129,7 @@ def replay(
             picks = stack.enter_context(_create(reviews, inputs))
             run.picks_to(lambda line: picks.write(dumps(line) + b"\n"))
         view = (
-            run.merged(rows, *(read_rows(each, progress) for each in labels))
+            run.merged(rows, *(read_rows(each, progress, settings.models) for each in labels))
             if labels
             else run.one_file(rows, label_delay)
         )
@@ -154,16 +155,18 @@ def replay(
 
 
 def _configured(
-    path: Path | None, alpha: float | None, rows: Iterator["FileRow"]
+    path: Path | None, alpha: float | None, file: Path, progress: "Progress | None"
 ) -> tuple[Config, Iterator["FileRow"]]:
     from monitor.adapters.config_file import load_config
+    from monitor.adapters.readers.rows import read_rows
     from monitor.runners.offline.infer import infer_config
 
     if path is None:
-        return infer_config(rows, {} if alpha is None else {"alpha": alpha})
+        return infer_config(read_rows(file, progress), {} if alpha is None else {"alpha": alpha})
     if alpha is not None:
         raise ConfigError("--alpha is for use without --config; set `alpha` in the config")
-    return load_config(path), rows
+    config = load_config(path)
+    return config, read_rows(file, progress, config.models)
 
 
 def _refuse_one_file_twice(outputs: dict[str, Path | None]) -> None:

@@ -21,6 +21,7 @@ CLOCK_SKEW_SECONDS = 60
 """How far ahead of the wall clock a record's time is still believed."""
 
 _MILLISECONDS_FROM = 1e11
+_FLAGS = frozenset({"0", "1", "0.0", "1.0", "false", "true"})
 _YEAR_9999 = 253402214400.0
 
 Id = Annotated[str, Meta(min_length=1, max_length=limits.ID_CHARS)] | int
@@ -98,9 +99,18 @@ def read_label(fields: Fields, answers: Sequence[str] = ANSWER_FIELDS) -> tuple[
 
 def read_relevant(fields: Fields) -> list[str] | None:
     """Distinct and sorted, so that neither a repeat nor the order changes a label."""
-    if fields.get("relevant") is None:
+    if (given := fields.get("relevant")) is None:
         return None
-    return sorted(set(map(as_name, validate(fields, _Relevant, Reason.INVALID_LABEL).relevant)))
+    if not isinstance(given, list):
+        detail = (
+            f'`relevant` is {str(given)[:40]!r}: write a list, such as ["a", "b"], or [] for none'
+        )
+        raise Refusal(Reason.INVALID_LABEL, detail)
+    names = set(map(as_name, validate(fields, _Relevant, Reason.INVALID_LABEL).relevant))
+    if len(given) > 2 and {name.lower() for name in names} <= _FLAGS:
+        detail = "`relevant` has a flag for each item: list the names or positions of the relevant"
+        raise Refusal(Reason.INVALID_LABEL, detail)
+    return sorted(names)
 
 
 def has_answer(row: Fields, answers: Sequence[str]) -> bool:

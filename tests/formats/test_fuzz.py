@@ -44,6 +44,7 @@ CASES = {
     "generation": ({"task": "generation", "set_confidence": "sum"}, SAMPLES, {"correct": [False, True]}),
     "scaled": ({"task": "interval"}, {"point": 1, "scale": 2}, {"value": 3}),
     "quantile": ({"task": "interval"}, {"lower": 1, "upper": 2}, {"value": 3}),
+    "items": ({"task": "items", "min_recall": "mean"}, {"items": {"A": 0.5, "B": 2}}, {"relevant": ["A", 1]}),
 }  # fmt: skip
 
 
@@ -146,13 +147,21 @@ TASKS = [
     {"task": "claims", "min_correct": 0.5},
 ]
 DOCUMENTS = [document(task=task, entries=[ENTRY]) for task in TASKS]
+DOCUMENTS.append(
+    document(
+        task={"task": "items", "min_recall": 0.5},
+        entries=[{**ENTRY, "classes": {"A": 0.5}, "other_classes": 0.5}],
+        segments=[{"model_version": "", "segment": "s", "value": "v", "threshold": 0.5}],
+        segment_names=["s"],
+    )
+)
 
 
 @settings(max_examples=400)
 @given(st.one_of(map(altered, DOCUMENTS)) | spliced(json.dumps(DOCUMENTS[0]).encode()))
 def test_documents(raw):
     with suppress(ValueError):
-        assert isinstance(Table(raw).lookup("", "g")[0], float)
+        assert isinstance(Table(raw).lookup("", "g", {"s": "v"})[0], float)
 
 
 @settings(max_examples=200)
@@ -167,6 +176,7 @@ FILES = spliced(
     b"Title\nid,probs.A,probs.B,served.threshold,label,label.x,priority\na,0.5,0.5,1,A,1,2\nb,1,0,,B,,\n",
     b'id;claims;correct;served\na;"[0.5, 1]";[True, False];"{""threshold"":1}"\nb;[];[];\n',
     b"id\tsamples.0.score\tsamples.1.score\tcorrect.0\tcorrect.1\tx.y\tx\na\t0,5\t1\t1\t0\t1\t2\n",
+    b'id,items.a,items.b.c,relevant.0,relevant,segments.x,segments\na,1,0.5,a,"[1]",de,{}\n',
     b'{"id":1,"point":"0,5"}\n{"ID":2,"correct":[1]}\n',
     json.dumps([ROW, ROW], indent=1).encode(),
 )

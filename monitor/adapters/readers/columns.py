@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ from monitor.formats.wire import Fields, dumps, parse_object
 
 _LISTS = frozenset({"claims", "correct", "samples"})
 _JSON_CELLS = spellings.CLASS_FIELDS | _LISTS | {"similarity", "served"}
+_BESIDE_ITEMS = frozenset({"weight", "priority", "served"})
 _PYTHON_CELL_CHARS = 64 * 1024  # Python's parser takes far more memory than JSON's.
 
 
@@ -34,9 +35,12 @@ class _Column(NamedTuple):
 class Columns:
     """A parsed CSV header, which converts each row's cells to fields."""
 
-    def __init__(self, names: Sequence[str], line: int) -> None:
+    def __init__(self, names: Sequence[str], line: int, optional: Collection[str]) -> None:
         self._columns = [
-            column for at, name in enumerate(names) if name for column in _columns(at, name)
+            column
+            for at, name in enumerate(names)
+            if name
+            for column in _columns(at, name, optional)
         ]
         self._first_index: dict[str, int] = {}
         self._decimal_commas = False
@@ -45,6 +49,12 @@ class Columns:
             for each in self._columns
         )
         known = [column for column in self._columns if column.holds not in ("other", "optional")]
+        if not any(each.is_numeric and each.path[0] not in _BESIDE_ITEMS for each in known):
+            # With no other kind of prediction in the file, `items` is the task's for certain.
+            known += [
+                each for each in self._columns if each.is_numeric and each.holds == "optional"
+            ]
+        self._numeric = [each for each in known if each.is_numeric]
         taken = {column.path[:end] for column in known for end in range(1, len(column.path))}
         for column in known:
             if column.path in taken:
@@ -54,8 +64,7 @@ class Columns:
                 field, index = column.path[0], int(column.path[1])
                 self._first_index[field] = min(index, self._first_index.get(field, index))
         self.needed = max(
-            (each.at + 1 for each in known if each.holds == "number" and each.name != "value"),
-            default=1,
+            (each.at + 1 for each in self._numeric if each.name != "value"), default=1
         )
         """The fewest cells that a complete row has. Empty cells after those may be left off."""
 
@@ -63,8 +72,8 @@ class Columns:
         """Detect decimal commas: one number such as 0,25 shows what 1,234 means in the same file."""
         self._decimal_commas = self._decimal_commas or any(
             spellings.is_decimal_comma(cells[column.at])
-            for column in self._columns
-            if column.is_numeric and column.at < len(cells) and "," in cells[column.at]
+            for column in self._numeric
+            if column.at < len(cells) and "," in cells[column.at]
         )
 
     def fields(self, cells: Sequence[str]) -> Fields:
@@ -81,11 +90,14 @@ class Columns:
         return fields
 
     def _optional_value(self, column: _Column, cell: str) -> Any:
-        with suppress(Refusal):
+        try:
             if len(column.path) == 1 and cell[0] in "[{":
                 return spellings.respelled(_structure(cell, column.name), column.name)
             if len(column.path) > 1 and column.is_numeric:
                 return spellings.read_number(cell, column.name, self._decimal_commas)
+        except Refusal:
+            if column in self._numeric and len(column.path) > 1:
+                raise
         return cell
 
     def _value(self, column: _Column, cell: str) -> Any:
@@ -93,6 +105,9 @@ class Columns:
             return self._optional_value(column, cell)
         if cell[0] in "[{" and column.name in _JSON_CELLS:
             return spellings.respelled(_structure(cell, column.name), column.name)
+        if column.name == "served.classes" and cell[0] == "[":
+            with suppress(Refusal):  # Only `by_class` reads it, and refuses what is not a list.
+                return _structure(cell, column.name)
         if column.holds == "number":
             return spellings.read_number(cell, column.name, self._decimal_commas)
         if column.holds == "truth":
@@ -113,17 +128,16 @@ def read_mapped(fields: Fields) -> Fields:
     return read
 
 
-def _columns(at: int, written: str) -> list[_Column]:
+def _columns(at: int, written: str, optional: Collection[str]) -> list[_Column]:
     first, dot, rest = (part.strip() for part in written.partition("."))
-    field = spellings.field_named(first)
+    field = spellings.field_in_use(first, optional)
     parts = [part.strip() for part in rest.split(".", limits.NESTING - 2)] if dot else []
     if field in spellings.OPTIONAL_FIELDS:
         own = (field, rest) if rest else (field,)
-        # A mapping written for 0.1.0 may name it as any other column.
+        # A mapping for another model may name it as any other column.
         others = dict.fromkeys([(first, *parts), (first.lower(), *parts)]).keys() - {own}
         mapped = [_Column(at, path, written, "other") for path in others]
-        clashes = field == "items" and len(parts) > 1
-        kept = [each for each in mapped if not (clashes and each.path[0] == field)]
+        kept = [each for each in mapped if each.path[0] != field]
         return [_Column(at, own, ".".join(own), "optional"), *kept]
     if field in spellings.CLASS_FIELDS and rest:
         path = [field, rest]
@@ -152,7 +166,7 @@ def _put(fields: Fields, path: tuple[str, ...], value: Any) -> None:
         fields = fields.setdefault(key, {})
         if not isinstance(fields, dict):
             return
-    if len(path) == 1 and spellings.field_named(path[0]) == path[0]:
+    if len(path) == 1 and spellings.field_in_use(path[0], ()) == path[0]:
         fields[path[0]] = value  # `label` outranks a `label.note` to its left.
     else:
         fields.setdefault(path[-1], value)

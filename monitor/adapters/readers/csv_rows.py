@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import chain, islice
 from statistics import median_low
 from typing import NamedTuple
@@ -57,7 +57,9 @@ def find_header(head: str, before: int) -> Header | None:
     return None
 
 
-def csv_rows(file: io.BufferedReader, header: Header) -> Iterator[Numbered]:
+def csv_rows(
+    file: io.BufferedReader, header: Header, optional: Collection[str]
+) -> Iterator[Numbered]:
     csv.field_size_limit(max(csv.field_size_limit(), limits.RECORD_BYTES))
     # Bytes that do not decode are kept, so that only their own row is refused.
     with io.TextIOWrapper(file, "utf-8-sig", "surrogateescape") as text:
@@ -66,7 +68,8 @@ def csv_rows(file: io.BufferedReader, header: Header) -> Iterator[Numbered]:
         _, names = next(records, (0, list[str]()))
         if isinstance(names, Refusal):
             raise Unreadable(f"line {header.line}: {names}")
-        columns, early = Columns(names, header.line), list(islice(records, _ROWS_READ_AHEAD))
+        columns = Columns(names, header.line, optional)
+        early = list(islice(records, _ROWS_READ_AHEAD))
         for _, cells in early:
             if not isinstance(cells, Refusal):
                 columns.learn_decimal_mark(cells)

@@ -3,7 +3,7 @@
 import codecs
 import io
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 from monitor.adapters.readers import spellings
@@ -21,8 +21,8 @@ _NOT_A_ROW = re.compile(rb"[^\n{\[\]]*+")
 _TO_BRACE = re.compile(rb'(?:[^"{}]++|"(?:[^"\\\n]++|\\.?)*+"?)*+')
 
 
-def json_lines(file: io.BufferedReader) -> Iterator[Numbered]:
-    read = _RowReader().read
+def json_lines(file: io.BufferedReader, optional: Collection[str]) -> Iterator[Numbered]:
+    read = _RowReader(optional).read
     for number, line in bounded_lines(file.readline, b"\n"):
         # Joined files have a byte-order mark wherever one of them began.
         if len(line) <= limits.RECORD_BYTES:
@@ -32,12 +32,12 @@ def json_lines(file: io.BufferedReader) -> Iterator[Numbered]:
         yield number, read(line)
 
 
-def json_array(file: io.BufferedReader) -> Iterator[Numbered]:
+def json_array(file: io.BufferedReader, optional: Collection[str]) -> Iterator[Numbered]:
     """Also reads objects that follow one another, each spread over lines, as `jq` prints them.
 
     The rows are cut apart before they are parsed, so that a bad one loses no other.
     """
-    read, held, start, line, is_over = _RowReader().read, b"", 0, 1, False
+    read, held, start, line, is_over = _RowReader(optional).read, b"", 0, 1, False
     while start < len(held) or not is_over:
         row_start = _end_of(_BETWEEN_ROWS, held, start)
         is_opening = held.startswith(b"[", row_start)
@@ -78,7 +78,8 @@ def _end_of(pattern: re.Pattern[bytes], held: bytes, at: int) -> int:
 class _RowReader:
     """Parses JSON rows. Most share their keys, so aliases and checks are reused until those change."""
 
-    def __init__(self) -> None:
+    def __init__(self, optional: Collection[str]) -> None:
+        self._optional = optional
         self._keys: list[str] = []
         self._aliases: list[tuple[str, str]] = []
         self._checks: list[tuple[str, Callable[[Any], bool]]] = []
@@ -102,7 +103,9 @@ class _RowReader:
 
     def _plan(self, fields: Fields) -> None:
         self._keys = list(fields)
-        named = [(key, name) for key in fields if (name := spellings.field_named(key))]
+        named = [
+            (key, name) for key in fields if (name := spellings.field_in_use(key, self._optional))
+        ]
         self._aliases = [(key, name) for key, name in named if key != name]
         self._checks = [(name, _CHECKS[name]) for _, name in named if name in _CHECKS]
 

@@ -6,7 +6,7 @@ import io
 import re
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,6 +16,8 @@ from rich.progress import Progress
 from monitor.adapters.readers.csv_rows import csv_rows, find_header
 from monitor.adapters.readers.json_rows import json_array, json_lines
 from monitor.adapters.readers.lines import Numbered, Unreadable
+from monitor.adapters.readers.spellings import OPTIONAL_FIELDS
+from monitor.config import ModelConfig
 from monitor.formats.errors import Failure, Refusal, printable
 from monitor.formats.wire import Fields
 
@@ -43,16 +45,28 @@ class FileRow(NamedTuple):
         return f"{name} line {self.line}"
 
 
-def read_rows(path: Path, progress: Progress | None = None) -> Iterator[FileRow]:
-    """Yield a file's rows. The content decides the format, as a pipe has no name. `-` is stdin."""
+def read_rows(
+    path: Path, progress: Progress | None = None, models: Mapping[str, ModelConfig] | None = None
+) -> Iterator[FileRow]:
+    """Yield a file's rows. The content decides the format, as a pipe has no name. `-` is stdin.
+
+    An optional field that none of `models` reads is left as written, since a mapping may read it.
+    """
+    optional = OPTIONAL_FIELDS if models is None else _fields_read_by(models.values())
     try:
         with ExitStack() as stack:
-            for line, fields in _rows_in(_open(path, progress, stack)):
+            for line, fields in _rows_in(_open(path, progress, stack), optional):
                 yield FileRow(path, line, fields)
     except (OSError, EOFError, zlib.error, Unreadable) as error:
         name = "standard input" if path == _STANDARD_INPUT else path
         cause = printable(str(getattr(error, "strerror", None) or error))
         raise Failure(f"cannot read {name}: {cause}") from None
+
+
+def _fields_read_by(models: Collection[ModelConfig]) -> set[str]:
+    tasks = (model.task for model in models)
+    fields = {name for task in tasks for name in (*task.prediction_fields, task.label_field)}
+    return fields | {"segments" for model in models if model.segments}
 
 
 def _open(path: Path, progress: Progress | None, stack: ExitStack) -> io.BufferedReader:
@@ -73,7 +87,7 @@ def _open(path: Path, progress: Progress | None, stack: ExitStack) -> io.Buffere
     return file
 
 
-def _rows_in(file: io.BufferedReader) -> Iterator[Numbered]:
+def _rows_in(file: io.BufferedReader, optional: Collection[str]) -> Iterator[Numbered]:
     start = file.peek()
     for marks, form in _FOREIGN_STARTS.items():
         if start.startswith(marks):
@@ -83,7 +97,7 @@ def _rows_in(file: io.BufferedReader) -> Iterator[Numbered]:
     head = start.decode("utf-8-sig", "replace")
     json = _JSON_LINE.search(head)
     if header := find_header(head, before=json.start() if json else len(head)):
-        return csv_rows(file, header)
+        return csv_rows(file, header, optional)
     if json and (json[1] != "{" or _SPREAD_OBJECT.match(head, json.start(1))):
-        return json_array(file)
-    return json_lines(file)
+        return json_array(file, optional)
+    return json_lines(file, optional)

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Collection
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
@@ -18,7 +19,8 @@ TRUTH_FIELDS = frozenset({"correct", "covered", "audit"})
 NESTED_FIELDS = frozenset({"served", "samples"})
 TEXT_FIELDS = frozenset({"id", "model", "model_version", "group", "label", "ts"})
 OPTIONAL_FIELDS = frozenset({"items", "relevant", "segments"})
-"""Only some models read these, so a value that makes no sense is passed on, and not refused."""
+"""Fields only where a model reads them. Even then another model's rows may use the names, so a
+value that makes no sense is passed on, and not refused."""
 NESTED_NUMBERS = frozenset({"threshold", "score"})
 
 _FIELDS = {
@@ -48,6 +50,12 @@ def _field_named(written: str) -> str | None:
 def field_named(written: str) -> str | None:
     """The field that a key or a column means, if it is one of an event's."""
     return _field_named(written) if len(written) < 64 else None
+
+
+def field_in_use(written: str, optional: Collection[str]) -> str | None:
+    """Like `field_named`, for a config that reads only these of `OPTIONAL_FIELDS`."""
+    field = field_named(written)
+    return None if field in OPTIONAL_FIELDS and field not in optional else field
 
 
 def is_decimal_comma(text: str) -> bool:

@@ -32,7 +32,8 @@ def apply_calibration_file(model: Model, is_retuned: bool) -> None:
             log.warning("skipped %s (%s): %s", origin, refusal.reason.value, refusal)
 
     try:
-        examples = list(examples_in(read_rows(path), {model.name: config}, report, skipped))
+        models = {model.name: config}
+        examples = list(examples_in(read_rows(path, models=models), models, report, skipped))
         if not examples:
             why = f": {skipped.why_none()}" if skipped.untrusted else ""
             raise Failure(f"{path} has no labelled row for this model{why}")
