@@ -169,10 +169,15 @@ class Client:
             held = live[0] if len(live) == 1 else None
         if held is None:
             return event_id, self._fallback(fields)
-        table, version = held.table, text(event.model_version)
-        segments = read_segments(fields, table.segment_names) if table.segment_names else None
-        threshold, token = table.lookup(version, text(event.group), segments)
-        return event_id, _Choice(held, threshold, token, table.classes.get(version))
+        table, version, group = held.table, text(event.model_version), text(event.group)
+        segments = None
+        if table.segment_names:
+            try:
+                segments = read_segments(fields, table.segment_names)
+            except Refusal:  # A change to the monitor's config must not fail a request.
+                self._reloader.errors += 1
+        threshold, token = table.lookup(version, group, segments)
+        return event_id, _Choice(held, threshold, token, table.classes_for(version, group))
 
     def _fallback(self, fields: Fields) -> _Choice:
         fallbacks = self._fallbacks

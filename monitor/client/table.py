@@ -51,6 +51,10 @@ class Table:
         }
         """By version."""
 
+    def classes_for(self, version: str, group: str) -> ClassThresholds | None:
+        """None unless it serves by class. A group has an entry only when pinned, and that prevails."""
+        return None if (version, group) in self._entries else self.classes.get(version)
+
     def lookup(
         self, version: str, group: str, segments: Segments = None
     ) -> tuple[float, str | None]:
@@ -74,13 +78,18 @@ def read_bundle(raw: bytes) -> list[Table]:
     """Raises `ValueError` unless every document is whole and valid."""
     bundle = _decode(raw, _Bundle)
     known = {
-        name: raw for name, raw in bundle.extra_models.items() if task_name(raw) in list(TASKS)
+        name: each for name, each in bundle.extra_models.items() if not _is_of_later_task(each)
     }
     tables = {name: Table(bytes(each)) for name, each in (bundle.models | known).items()}
     for name, table in tables.items():
         if name != table.document.model:
             raise ValueError(f"the document under {name!r} is for {table.document.model!r}")
     return list(tables.values())
+
+
+def _is_of_later_task(document: msgspec.Raw) -> bool:
+    name = task_name(bytes(document))
+    return isinstance(name, str) and name not in TASKS
 
 
 def _decode(raw: bytes, shape: type) -> Any:

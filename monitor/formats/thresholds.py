@@ -84,14 +84,14 @@ class Document(Struct, kw_only=True, omit_defaults=True):
 class _OfTask(Struct):
     """As much of a document as says which clients can read it."""
 
-    task: dict[str, Any]
+    task: dict[str, Any] = {}
 
 
 def encode_bundle(documents: Iterable[tuple[str, bytes]]) -> bytes:
     """The form of the file and of `/v1/thresholds`, from each model's encoded document."""
     lists: dict[str, dict[str, msgspec.Raw]] = {"models": {}}
     for name, document in documents:
-        key = "models" if task_name(document) in _FIRST_TASKS else "extra_models"
+        key = "models" if task_name(document) in (None, *_FIRST_TASKS) else "extra_models"
         lists.setdefault(key, {})[name] = msgspec.Raw(document)
     return msgspec.json.encode({"schema": 1, **lists})
 

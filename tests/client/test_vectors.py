@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from monitor.formats.thresholds import Document, Entry, Status
+from monitor.formats.thresholds import Document, Entry, SegmentEntry, Status
 from monitor.formats.wire import plain
 from tests.support.documents import document
 from tests.support.processes import eventually
@@ -17,8 +17,9 @@ DOCS = Path(__file__).parents[2] / "docs"
 VECTORS = json.loads((DOCS / "vectors.json").read_text())
 
 
-def each(key):
-    return pytest.mark.parametrize("case", VECTORS[key], ids=lambda case: case.get("name"))
+def each(*keys):
+    cases = [case for key in keys for case in VECTORS[key]]
+    return pytest.mark.parametrize("case", cases, ids=lambda case: case.get("name"))
 
 
 @each("u")
@@ -41,10 +42,27 @@ def test_lookup(client_of, case):
     assert decision.threshold == float(case["served"]["threshold"])
 
 
-@each("outputs")
+@each("outputs", "items")
 def test_output(client_of, case):
     decision = client_of(case["document"]).decide(case["prediction"])
     assert (plain(decision.output), decision.stale) == (case["output"], False)
+
+
+@each("classes", "segments")
+def test_classes_and_segments(client_of, case):
+    decision = client_of(case["document"]).decide(case["prediction"])
+    assert (decision.output, decision.stale) == (case["output"], False)
+    assert json.loads(decision.event)["served"] == case["served"]
+
+
+@each("extra_models")
+def test_extra_models(clients, case, tmp_path):
+    (tmp_path / "thresholds.json").write_text(json.dumps(case["bundle"]))
+    client = clients(tmp_path / "thresholds.json")
+    assert client.wait_ready(30)
+    for model, threshold in case["thresholds"].items():
+        decision = client.decide({"id": 1, "model": model, "confidence": 1, "items": []})
+        assert decision.threshold == float(threshold)
 
 
 @each("misfits")
@@ -94,4 +112,5 @@ def test_the_documented_bundle_is_served(client_of):
 def test_every_field_and_status_is_documented():
     page = (DOCS / "protocol.md").read_text()
     names = [*Document.__struct_fields__, *Entry.__struct_fields__, *Status]
+    names += SegmentEntry.__struct_fields__
     assert [name for name in names if f"`{name}`" not in page] == []

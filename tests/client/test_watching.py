@@ -19,6 +19,7 @@ CASES = [
     ({"task": "generation"}, {"samples": [{"score": 0.9}] * 3}, 0.5, [0, 1, 2]),
     ({"task": "interval"}, {"point": 10, "scale": 2}, 1.5, [10, 10]),
     ({"task": "interval"}, {"lower": 8, "upper": 11}, 1.5, [8, 11]),
+    ({"task": "items"}, {"items": {"a": 0.2, "b": 0.9}}, 0.5, ["b", "a"]),
 ]
 
 
