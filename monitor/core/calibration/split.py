@@ -69,7 +69,8 @@ def _by_part(
         members, family = parts[version, part], (version, part.segment)
         taken[family] += 1
         has_room = taken[family] <= (config.max_groups if part.segment else config.max_classes)
-        if part.segment is None and not (has_room and has_enough(config, part, len(members))):
+        is_common = has_room and part != RARE_CLASSES and has_enough(config, part, len(members))
+        if part.segment is None and not is_common:
             kept.setdefault((version, RARE_CLASSES), []).extend(members)
         elif has_room:
             kept[version, part] = members

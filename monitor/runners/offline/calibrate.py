@@ -78,9 +78,7 @@ class Calibration:
         weights = [example.weight for example in stream.examples]
         labels = round(sum(weights) ** 2 / sum(weight**2 for weight in weights))
         covered = sum(
-            example.weight
-            for example in stream.examples
-            if self.task.covers(example.features, stream.fit.threshold, example.truth)
+            example.weight for example in stream.examples if self._covers_alone(stream, example)
         )
         return coverage_interval(
             labels, self.config.alpha, CONFIDENCE, round(labels * covered / sum(weights))
@@ -103,6 +101,18 @@ class Calibration:
                 covered += example.weight * is_covered
         return Measured(covered / judged if judged else None, size / weight, drawn / weight or None)
 
+    def coverage_if_pooled(self, stream: Calibrated) -> float | None:
+        """What a class or a segment would get from its version's pooled threshold."""
+        task, (threshold, _) = self.task, self._table.lookup(stream.version, POOLED)
+        judged = [
+            each
+            for each in stream.examples
+            if not task.judges_only_shown or task.size(each.features, threshold)
+        ]
+        covered = (each for each in judged if task.covers(each.features, threshold, each.truth))
+        weight = sum(each.weight for each in judged)
+        return sum(each.weight for each in covered) / weight if weight else None
+
     def warnings(self) -> list[str]:
         found = []
         for stream in self.streams:
@@ -115,13 +125,21 @@ class Calibration:
     def document(self, name: str, now: float) -> Document:
         return self._document(name, now, self.interval)
 
+    def _covers_alone(self, stream: Calibrated, example: Example) -> bool:
+        """Whether the stream's own threshold covers it."""
+        if is_class(stream.name):  # By class, unrandomised APS adds no crossing class.
+            return self._serve(example)[1]
+        return self.task.covers(example.features, stream.fit.threshold, example.truth)
+
     def _serve(self, example: Example) -> tuple[float, bool, float]:
         """The output's size, whether it covers, and the samples drawn."""
         task, features = self.task, example.features
-        if isinstance(task, Classification) and (by := self._table.classes.get(example.version)):
-            output = task.output_by_class(features, by)
-            return len(output), example.true_class in list(map(str, output)), 0
         threshold, _ = self._table.lookup(example.version, example.group, example.segments)
+        by_class = self._table.classes_for(example.version, example.group)
+        if by_class and isinstance(task, Classification):
+            output = task.output_by_class(features, by_class)
+            is_unrestricted = threshold == math.inf and len(output) == len(features.values)
+            return len(output), is_unrestricted or example.true_class in set(map(str, output)), 0
         is_covered = task.covers(features, threshold, example.truth)
         return task.size(features, threshold), is_covered, task.drawn(features, threshold)
 

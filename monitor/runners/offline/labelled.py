@@ -24,10 +24,13 @@ class Skipped:
     unlabelled: int = 0
     duplicates: int = 0
     untrusted: int = 0
+    nothing_relevant: int = 0
 
     def why_none(self) -> str:
         if self.untrusted:
             return f"{self.untrusted:,} labels have a `priority` below `trust_priority`, so are a judge's"
+        if self.nothing_relevant:
+            return "with `min_recall: mean`, a row with nothing relevant is no label"
         return "calibration needs predictions with their labels"
 
 
@@ -57,7 +60,7 @@ def examples_in(
             features = task.unpack(row.features)
             judgement = task.judge(features, math.inf, truth)
             if judgement.is_void:
-                skipped.unlabelled += 1
+                skipped.nothing_relevant += 1
                 continue
             if (score := judgement.score) is None:
                 raise Refusal(

@@ -6,13 +6,15 @@ from rich.console import Console
 
 from monitor.adapters.readers.rows import FileRow
 from monitor.config import ModelConfig
+from monitor.formats.parts import RARE_CLASSES, Part
 from monitor.reporting.terminal import print_counts, table
 from monitor.reporting.wording import ratio, stream_cell
-from monitor.runners.offline.calibrate import CONFIDENCE, Calibration
+from monitor.runners.offline.calibrate import CONFIDENCE, Calibrated, Calibration
 from monitor.runners.offline.compare import compare
 from monitor.runners.offline.labelled import Skipped
 
 _CHOSEN_OPTIONS = ("min_quality", "max_similarity")
+_CLASSES_SHOWN = 10
 
 
 def print_calibration(results: Mapping[str, Calibration], skipped: Skipped, on: Console) -> None:
@@ -23,14 +25,17 @@ def print_calibration(results: Mapping[str, Calibration], skipped: Skipped, on: 
         "labels",
         "threshold",
         "coverage",
+        "if pooled",
         f"{CONFIDENCE:.0%} interval",
         "size",
         "drawn",
         "status",
     )
-    rows = []
+    rows, left_out = [], 0
     for name, result in results.items():
-        for stream in result.streams:
+        shown = _shown(result)
+        left_out += len(result.streams) - len(shown)
+        for stream, if_pooled in shown:
             measured = result.measure(stream.examples)
             interval = result.interval(stream) if result.is_served_alone(stream) else None
             rows.append(
@@ -41,6 +46,7 @@ def print_calibration(results: Mapping[str, Calibration], skipped: Skipped, on: 
                     len(stream.examples),
                     stream.fit.threshold,
                     ratio(measured.coverage),
+                    ratio(if_pooled),
                     interval and f"{interval[0]:.3f}-{interval[1]:.3f}",
                     measured.size,
                     measured.drawn,
@@ -48,6 +54,10 @@ def print_calibration(results: Mapping[str, Calibration], skipped: Skipped, on: 
                 )
             )
     on.print(table(headings, rows))
+    if left_out:
+        on.print(
+            f"The weakest classes are shown; the JSON has the thresholds of {left_out:,} more."
+        )
     for name, result in results.items():
         for option in _CHOSEN_OPTIONS:
             if (value := getattr(result.task, option, None)) != getattr(
@@ -56,10 +66,27 @@ def print_calibration(results: Mapping[str, Calibration], skipped: Skipped, on: 
                 on.print(f"chose `{option}: {value}`; write it in the config of {name!r}")
     counts = {
         "rows without a label": skipped.unlabelled,
+        "rows with nothing relevant": skipped.nothing_relevant,
         "repeated rows": skipped.duplicates,
         "rows with a judge's label": skipped.untrusted,
     }
     print_counts(counts, skipped.rejected, on)
+
+
+def _shown(result: Calibration) -> list[tuple[Calibrated, float | None]]:
+    """Each version's groups, segments and weakest classes. A part has its coverage if pooled."""
+    shown: list[tuple[Calibrated, float | None]] = []
+    for version in dict.fromkeys(stream.version for stream in result.streams):
+        streams = [stream for stream in result.streams if stream.version == version]
+        shown += [(stream, None) for stream in streams if isinstance(stream.name, str)]
+        parts = [(s, result.coverage_if_pooled(s)) for s in streams if isinstance(s.name, Part)]
+        if result.config.by_class:
+            parts.sort(key=lambda part: part[1] or 0)
+            shown += [part for part in parts if part[0].name != RARE_CLASSES][:_CLASSES_SHOWN]
+            shown += [part for part in parts if part[0].name == RARE_CLASSES]
+        else:
+            shown += sorted(parts, key=lambda part: part[0].name)
+    return shown
 
 
 def print_alternatives(
