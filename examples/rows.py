@@ -42,9 +42,17 @@ def interval() -> dict[str, object]:
     return {"point": point, "scale": scale, "value": rng.normal(point, scale)}
 
 
+def items() -> dict[str, object]:
+    """A retriever's top 20 passages. One to three are relevant, and those tend to score higher."""
+    names = [f"doc-{number}" for number in rng.choice(10_000, size=20, replace=False)]
+    count = rng.integers(1, 4)
+    scores = np.concatenate([rng.beta(6, 3, size=count), rng.beta(2, 6, size=20 - count)])
+    ranked = sorted(zip(names, scores.tolist(), strict=True), key=lambda item: -item[1])
+    return {"items": dict(ranked), "relevant": names[:count]}
+
+
 if __name__ == "__main__":
-    make = {task.__name__: task for task in (classification, answer, claims, generation, interval)}[
-        sys.argv[1]
-    ]
+    tasks = (classification, answer, claims, generation, interval, items)
+    make = {task.__name__: task for task in tasks}[sys.argv[1]]
     for number in range(3000):
         print(json.dumps({"id": number, **make()}))

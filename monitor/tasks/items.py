@@ -5,6 +5,7 @@ it is the recall, so a promise about coverage becomes one about mean recall.
 """
 
 import math
+import re
 from fractions import Fraction
 from typing import Annotated, Any, Literal
 
@@ -19,6 +20,7 @@ from monitor.formats.wire import Fields, Finite, validate
 from monitor.tasks.base import Cases, Judgement, Task
 
 _CANDIDATE_ITEMS = 20  # A long tail would crowd out the scores near any useful threshold.
+_WHOLE = re.compile(r"^(\d+)\.0+$")
 _Count = Meta(max_length=limits.ITEMS)
 
 
@@ -83,7 +85,7 @@ class Items(Task[Listed]):
             return Judgement(True, -math.inf, -math.inf, is_void=self.min_recall == "mean")
         names = features.names or map(str, range(len(features.values)))
         values = dict(zip(names, features.values, strict=True))
-        scores = [1 - values.get(name, -math.inf) for name in truth]
+        scores = [1 - _value_of(name, values) for name in truth]
         if isinstance(self.min_recall, str):
             score = scores[int(features.u * len(scores))]
         else:  # As a decimal, since in floats 0.7 of 10 items could round up to 8.
@@ -106,6 +108,11 @@ class Items(Task[Listed]):
     def vagueness(self, cases: Cases[Listed], threshold: float) -> float:
         shares = (self.size(each, threshold) / (len(each.values) or 1) for each, _ in cases)
         return sum(shares) / len(cases)
+
+
+def _value_of(name: str, values: dict[str, float]) -> float:
+    """Minus infinity if it is not listed. pandas writes 3 as 3.0 in a column that has gaps."""
+    return values.get(name if name in values else _WHOLE.sub(r"\1", name), -math.inf)
 
 
 def _number(given: Any) -> float:

@@ -68,7 +68,8 @@ class Monitor:
         return self.stream()
 
     def document(self, model="quiz"):
-        return get_json(f"{self.url}/v1/thresholds")["models"][model]
+        bundle = get_json(f"{self.url}/v1/thresholds")
+        return (bundle["models"] | bundle.get("extra_models", {}))[model]
 
     def metric(self, name, **labels):
         """The sum of the matching samples, or None if there are none."""

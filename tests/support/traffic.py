@@ -8,6 +8,7 @@ MODELS = {
     "claims": {"task": "claims", "initial_threshold": 0.5},
     "generation": {"task": "generation", "alpha": 0.3, "audit_share": 0.5, "max_samples": 5},
     "interval": {"task": "interval"},
+    "items": {"task": "items"},
 }
 
 
@@ -37,6 +38,10 @@ def serve(client, task, event_id, rng):
         )
     confidences = rng.random(3)
     correct = (rng.random(3) < np.sqrt(confidences)).tolist()
+    if task == "items":
+        decision = client.decide({**asked, "items": confidences})
+        relevant = np.flatnonzero(correct).tolist()
+        return decision, {**label, "relevant": relevant}, not set(relevant) <= set(decision.output)
     if task == "answer":
         decision = client.decide({**asked, "confidence": confidences[0]})
         return decision, {**label, "correct": correct[0]}, decision.output and not correct[0]

@@ -56,6 +56,14 @@ def generation(draw):
     )
 
 
+@st.composite
+def items(draw):
+    """`mean` judges one item picked by the id, so `test_items.py` holds it to its promise."""
+    values = draw(st.dictionaries(st.sampled_from("ABCDE"), UNIT | st.floats(-5, 5)))
+    options = {"min_recall": draw(st.sampled_from([0.3, 0.5, 1]))}
+    return options, {"items": values}, draw(st.lists(st.sampled_from("ABCDE"), unique=True))
+
+
 REAL = UNIT | st.floats(-1e100, 1e100) | st.floats(-10, 10)
 BANDS = st.fixed_dictionaries(
     {"point": REAL}, optional={"scale": st.floats(1e-100, 1e100) | st.floats(0.1, 3)}
@@ -90,6 +98,13 @@ EXAMPLES = {
         st.tuples(st.just({}), BANDS, REAL),
         lambda options, output, truth, threshold: bool(output) and output[0] <= truth <= output[1],
         lambda fields, output: output[1] - output[0] if output else 0,
+    ),
+    "items": (
+        items(),
+        lambda options, output, truth, threshold: (
+            10 * len(set(truth) & set(output)) >= round(10 * options["min_recall"]) * len(truth)
+        ),
+        lambda fields, output: len(output),
     ),
 }
 

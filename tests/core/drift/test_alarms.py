@@ -114,6 +114,7 @@ def inputs(task, level):
         "claims": {"claims": [level, level + 1]},
         "generation": {"samples": [{"score": level}]},
         "interval": {"point": level},
+        "items": {"items": [level, level - 1]},
     }[task]
 
 

@@ -92,6 +92,7 @@ def events_of(task, rng):
         "claims": ({"claims": confidences}, {"correct": correct}),
         "generation": ({"samples": samples, "audit": True}, {"correct": correct}),
         "interval": ({"point": 0}, {"value": rng.normal()}),
+        "items": ({"items": confidences}, {"relevant": np.flatnonzero(correct).tolist()}),
     }[task]
 
 

@@ -28,8 +28,8 @@ def test_two_workers_count_what_run_counts_for_every_task(rig):
             for task in MODELS
         ]
         predictions = [decision.event for _, decision, _, _ in served]
-        labels = [label for _, _, label, _ in served[:2500]]
-        misses.update(task for task, _, _, missed in served[:2500] if missed)
+        labels = [label for _, _, label, _ in served[: 500 * len(MODELS)]]
+        misses.update(task for task, _, _, missed in served[: 500 * len(MODELS)] if missed)
         rig.send(rig.labels, labels[:1000])
         rig.send(rig.predictions, [*predictions, *predictions[:70], b"junk"])
         rig.send(rig.predictions, [None], key=b"gone")
@@ -41,7 +41,7 @@ def test_two_workers_count_what_run_counts_for_every_task(rig):
         **{(task, "*", "misses"): count for task, count in misses.items()},
         "duplicate_predictions": 140,
         "duplicate_labels": 60,
-        "unlabelled": 1000,
+        "unlabelled": 200 * len(MODELS),
         "orphan_labels": 2,
         "invalid_json": 2,
         "tombstone": 2,

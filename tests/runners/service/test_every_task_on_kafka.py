@@ -23,7 +23,9 @@ def test_each_task_is_served_judged_and_recalibrated(rig):
             rig.send(rig.labels, [label for _, label, _ in served])
             misses[task] += sum(missed for _, _, missed in served)
         monitor.until(
-            lambda done=done: [s["labels"] for s in monitor.status()["streams"]] == [done] * 5
+            lambda done=done: (
+                [s["labels"] for s in monitor.status()["streams"]] == [done] * len(MODELS)
+            )
         )
         monitor.until(
             lambda: (
@@ -32,6 +34,6 @@ def test_each_task_is_served_judged_and_recalibrated(rig):
         )
     assert all(threshold != first[task] for task, threshold in in_use().items())
     assert {task: monitor.metric("conformal_misses_total", model=task) for task in MODELS} == misses
-    assert monitor.metric("conformal_label_weight_total") == 3000
+    assert monitor.metric("conformal_label_weight_total") == 600 * len(MODELS)
     assert monitor.metric("conformal_samples_drawn_total", model="generation") >= 600
     assert monitor.status()["rejected"] == {}
