@@ -71,6 +71,12 @@ def test_a_bad_cell_refuses_its_row_alone_and_is_named(read, bad, said):
     assert said in str(refusal)
 
 
+def test_a_segments_name_may_be_in_capitals(read):
+    rows = read("id,items.a,relevant,SEGMENTS.LANGUAGE\n1,0.5,[],DE")
+    (example,) = examples_in(rows, ITEMS, pytest.fail, Skipped())
+    assert example.segments == {"language": "DE"}
+
+
 def test_two_columns_for_one_item_fail_the_file(read):
     with pytest.raises(Failure, match=r"`items\.a` twice"):
         read("id,items.a,Items.a\n1,0.5,0.6")

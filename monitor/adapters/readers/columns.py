@@ -133,12 +133,14 @@ def _columns(at: int, written: str, optional: Collection[str]) -> list[_Column]:
     field = spellings.field_in_use(first, optional)
     parts = [part.strip() for part in rest.split(".", limits.NESTING - 2)] if dot else []
     if field in spellings.OPTIONAL_FIELDS:
-        own = (field, rest) if rest else (field,)
+        own = [(field, rest) if rest else (field,)]
+        if field == "segments" and rest != rest.lower():  # The config names it in either case.
+            own.append((field, rest.lower()))
         # A mapping for another model may name it as any other column.
-        others = dict.fromkeys([(first, *parts), (first.lower(), *parts)]).keys() - {own}
+        others = dict.fromkeys([(first, *parts), (first.lower(), *parts)]).keys() - own
         mapped = [_Column(at, path, written, "other") for path in others]
         kept = [each for each in mapped if each.path[0] != field]
-        return [_Column(at, own, ".".join(own), "optional"), *kept]
+        return [*(_Column(at, path, ".".join(path), "optional") for path in own), *kept]
     if field in spellings.CLASS_FIELDS and rest:
         path = [field, rest]
     elif field and (not dot or field == "served" or _is_item(field, parts)):

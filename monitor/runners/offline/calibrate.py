@@ -12,7 +12,7 @@ from monitor.core.calibration.learn_then_test import learn_then_test
 from monitor.core.calibration.planning import coverage_interval
 from monitor.core.calibration.split import Example, Fit, by_stream, has_enough, split_conformal
 from monitor.formats.events import POOLED, rfc3339
-from monitor.formats.parts import RARE_CLASSES, StreamName, is_class
+from monitor.formats.parts import RARE_CLASSES, Part, StreamName, is_class
 from monitor.formats.thresholds import Document, Entry, SegmentEntry, Status, next_revision
 from monitor.formats.wire import spell
 from monitor.reporting.wording import stream_name
@@ -114,7 +114,10 @@ class Calibration:
         return sum(each.weight for each in covered) / weight if weight else None
 
     def warnings(self) -> list[str]:
-        found = []
+        seen = {stream.name.segment for stream in self.streams if isinstance(stream.name, Part)}
+        found = [
+            f"no row has `segments.{name}`" for name in self.config.segments if name not in seen
+        ]
         for stream in self.streams:
             if stream.is_own and (problem := self._problem(stream)):
                 version = stream.version and f"version {stream.version!r}"

@@ -146,6 +146,11 @@ def test_a_segments_row_gives_its_coverage_as_served_and_as_pooled():
     assert rows["language=en"][2:] == [f"{180 / 199:.3f}", f"{169 / 199:.3f}"]
 
 
+def test_a_segment_that_no_row_has_is_warned_of():
+    warnings = calibrated({**SEGMENTS, "segments": ["tier", "region"]}, segment_rows()).warnings()
+    assert [each for each in warnings if "no row" in each] == ["no row has `segments.region`"]
+
+
 def test_the_table_of_77_classes_shows_the_weakest():
     lines = printed(BY_CLASS, class_rows(**{f"c{k}": 30 for k in range(77)}))
     shown = [line.split()[2] for line in lines[3:-1]]
