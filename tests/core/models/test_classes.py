@@ -239,10 +239,14 @@ def test_what_cannot_go_with_by_class_is_a_config_error(model, why):
 def test_on_real_tickets_no_common_class_is_left_behind_and_sets_do_not_grow():
     rows = data_rows("tickets")
     pooled, own = (PartsLoop(**model).run(rows) for model in ({}, BY_CLASS))
-    weakest = [
-        min(each.mean() for each in loop.by_class(start=2000).values() if len(each) >= 100)
+    coverages = [
+        np.array([each.mean() for each in loop.by_class(start=2000).values() if len(each) >= 100])
         for loop in (pooled, own)
     ]
-    assert weakest[0] < 0.6
-    assert weakest[1] >= 0.8
+    for loop, each in zip((pooled, own), coverages, strict=True):
+        print(
+            f"weakest {each.min():.2f}, {(each < 0.8).sum()} under 0.8, size {loop.size(2000):.2f}"
+        )
+    assert coverages[0].min() < 0.6
+    assert coverages[1].min() >= 0.8
     assert own.size(start=2000) <= 1.1 * pooled.size(start=2000)

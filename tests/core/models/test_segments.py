@@ -202,6 +202,12 @@ def test_a_segment_named_twice_is_a_config_error():
 @pytest.mark.slow
 def test_on_real_tickets_three_families_are_each_on_target():
     rows = with_segments(data_rows("tickets")) * 4
-    loop = PartsLoop(in_flight=1000, segments=["length", "form", "topic"]).run(rows)
-    assert all(0.89 <= each.mean() <= 0.92 for each in loop.by_segment(start=2000).values())
-    assert loop.size(start=2000) <= 5.2
+    loops = [
+        PartsLoop(1000, segments=names).run(rows) for names in ([], ["length", "form", "topic"])
+    ]
+    pooled, own = ([each.mean() for each in loop.by_segment(start=2000).values()] for loop in loops)
+    for loop, each in zip(loops, (pooled, own), strict=True):
+        print(f"{min(each):.3f} to {max(each):.3f}, size {loop.size(2000):.2f}")
+    assert min(pooled) < 0.8
+    assert 0.89 <= min(own) <= max(own) <= 0.92
+    assert loops[1].size(start=2000) <= 5.2
