@@ -123,6 +123,10 @@ class ModelConfig(Section):
     def _parts_can_work(self) -> "ModelConfig":
         if len(set(self.segments)) < len(self.segments):
             raise ValueError("`segments` names one twice")
+        if self.assume_correct_after is not None and getattr(self.task, "min_recall", 1) == "mean":
+            raise ValueError(
+                "silence gives no recall, so `min_recall: mean` cannot go with `assume_correct_after`"
+            )
         if not self.by_class:
             return self
         if self.task.task != "classification":

@@ -61,7 +61,12 @@ class Engine:
     ) -> tuple[float, str, int, ClassThresholds | None]:
         thresholds = self.models.by_name[model].thresholds
         serving = thresholds.for_request(version, group, segments)
-        return serving.threshold, serving.controller, serving.learnt, thresholds.classes(version)
+        return (
+            serving.threshold,
+            serving.controller,
+            serving.learnt,
+            thresholds.classes(version, group),
+        )
 
     def _labelled(self, fact: Labelled, event_id: str, row: Row) -> None:
         self.models.apply(fact)

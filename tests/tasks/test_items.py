@@ -2,6 +2,7 @@
 
 import json
 import math
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -212,3 +213,23 @@ def test_held_out_tags_keep_the_mean_recall(alpha):
         recalls.append(np.mean(found))
     print(f"mean recall {np.mean(recalls):.4f}")
     assert abs(np.mean(recalls) - (1 - alpha)) <= 0.01
+
+
+@pytest.mark.parametrize("settings", [{}, {"trust_priority": 0}], ids=["plain", "judged"])
+def test_under_mean_a_label_with_nothing_relevant_keeps_its_priority_in_every_order(settings):
+    labels = [(["b"], 0), ([], 1), ([], 1), ([], -1)]
+    for order in permutations(labels):
+        core = Core({"task": "items", "min_recall": "mean", **settings})
+        core.predict(0, items={"a": 0.9, "b": 0.1}, served={"threshold": 0.5})
+        for relevant, priority in order:
+            core.label(0, relevant=relevant, priority=priority)
+        names = ("pending", "misses", "weighted_coverage", "mean_recall", "window_labels")
+        assert core.totals(*names) == (0, 0, None, None, 0), order
+        core.label(0, relevant=["b"], priority=2)
+        assert core.totals("pending", "labels", "misses", "mean_recall") == (0, 1, 1, 0), order
+
+
+def test_silence_cannot_give_a_mean_recall():
+    model = {"task": "items", "min_recall": "mean", "initial_threshold": 0.5}
+    with pytest.raises(ConfigError, match="silence gives no recall"):
+        Core(model | {"assume_correct_after": "1h"})

@@ -48,6 +48,8 @@ class Row(Struct, array_like=True, gc=False):
     segments: Segments = None
     classes: list[str] | None = None
     """Under `by_class`: what was served, unless that was everything."""
+    is_void: bool = False
+    """It has had a label that is outside the promise."""
 
     @property
     def is_unrestricted(self) -> bool:
@@ -55,7 +57,7 @@ class Row(Struct, array_like=True, gc=False):
 
     @property
     def is_unlabelled(self) -> bool:
-        return (self.judgement is None and self.judge is None) or self.is_young
+        return (self.judgement is None and self.judge is None and not self.is_void) or self.is_young
 
 
 class Label(Struct, array_like=True, gc=False):

@@ -37,13 +37,10 @@ class Recorder:
     ) -> bool:
         """Returns whether the label is now the one in force, among the trusted or the judge's."""
         config, weight = self._models[row.model], label.weight
-        if judgement.is_void:
-            self._totals.abstention_labels += 1
-            if row.is_asked_for and is_trusted(config, row, label):
-                self._reviews.answered(row)
-            return True
         if config.has_judge:
             if not is_trusted(config, row, label):
+                if judgement.is_void:
+                    return self._abstain(row)
                 return self._record_judge(event_id, row, label, judgement, joined)
             weight = row.pick_weight or weight
         if row.is_asked_for:
@@ -54,6 +51,14 @@ class Recorder:
         row.priorities = (*seen, label.priority)
         old = before and _outcome(before, row.weight)
         prevails = not seen or label.priority > max(seen)
+        if not old and (
+            judgement.is_void or not prevails
+        ):  # Only a void label can have come first.
+            return prevails and self._abstain(row)
+        if (
+            judgement.is_void
+        ):  # A counter cannot fall, so the label stays, with no miss and no weight.
+            judgement, weight = Judgement(covered=True), 0.0
         if prevails:
             row.judgement, row.weight = judgement, weight
         time = max(row.time, label.time)
@@ -77,7 +82,7 @@ class Recorder:
         self, event_id: str, row: Row, judgement: Judgement, time: float, label: Label | None = None
     ) -> None:
         """Report a row's first trusted judgement."""
-        self._totals.pending -= row.judge is None
+        self._totals.pending -= row.judge is None and not row.is_void
         if not self.counts(row):
             self._totals.abstention_labels += 1
             return
@@ -116,6 +121,15 @@ class Recorder:
     def counts(self, row: Row) -> bool:
         """Whether the row is inside the promise."""
         return row.size > 0 or not self._models[row.model].task.judges_only_shown
+
+    def _abstain(self, row: Row) -> bool:
+        """For a label that is outside the promise. Returns False for a repeat."""
+        if row.is_void:
+            return False
+        self._totals.pending -= row.is_unlabelled
+        self._totals.abstention_labels += 1
+        row.is_void = True
+        return True
 
     def _record_judge(
         self, event_id: str, row: Row, label: Label, judgement: Judgement, joined: int

@@ -87,10 +87,16 @@ class Thresholds:
         pooled = self.serving(version_name, POOLED)
         return pooled._replace(controller=pooled.controller and pooled.controller + BY_PARTS)
 
-    def classes(self, version_name: str) -> ClassThresholds | None:
-        """None unless it serves by class."""
+    def classes(self, version_name: str, group: str = POOLED) -> ClassThresholds | None:
+        """None unless it serves by class. A pin on the request's group prevails."""
         config, state = self._config, self._state
         if not config.by_class or version_name == OVERFLOW:
+            return None
+        if (
+            state.pins
+            and (own_pin := pin_for(state.pins, version_name, group))
+            and own_pin.group != POOLED
+        ):
             return None
         by_name: dict[str, float] = {}
         if version := state.versions.get(version_name):

@@ -191,6 +191,8 @@ class Stream(Struct):
                 weight=after.weight,
             )
             self.controller.revise(revision, self.window, config)
+        elif not after.weight:
+            self.window.remove(fact.tiebreak)
         elif after.score is not None:
             self.window.replace(fact.tiebreak, after.score, after.weight)
 

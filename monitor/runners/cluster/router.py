@@ -67,4 +67,4 @@ class Router:
             )
         threshold, token = table.lookup(version, group, segments)
         controller, learnt, _ = read_token(token, used_at=0)
-        return threshold, controller, learnt, table.classes.get(version)
+        return threshold, controller, learnt, table.classes_for(version, group)

@@ -199,6 +199,9 @@ def test_a_pin_holds_one_class_or_all_of_them():
     assert thresholds(loop) == (free | {"2": 0.25}, other)
     pin("*", 0.5)
     assert thresholds(loop) == ({"2": 0.25}, 0.5)
+    pin("vip", 0.8)
+    loop.core.predict("assumed", probs=[0.25] * 4, group="vip")
+    assert loop.core.stream("vip")["mean_size"] == 4
 
 
 def test_a_class_that_is_not_promised_cannot_be_pinned():
