@@ -31,13 +31,30 @@ _INSTANCE = "{{ $labels.instance }}"
 _MODEL = "{{ $labels.model }}"
 _REASON = "{{ $labels.reason }}"
 _VERSION = _MODEL + "{{ with $labels.model_version }} {{ . }}{{ end }}"
-_STREAM = _VERSION + '{{ if ne $labels.group "*" }} (group "{{ $labels.group }}"){{ end }}'
+_STREAM = _VERSION + (
+    '{{ if $labels.segment }} ({{ $labels.segment }} "{{ $labels.value }}")'
+    '{{ else if $labels.class }} (class "{{ $labels.class }}")'
+    '{{ else if ne $labels.group "*" }} (group "{{ $labels.group }}"){{ end }}'
+)
+
+FAMILIES = {"": "group", "segment_": "segment, value", "class_": "class"}
+"""The prefix of each family's metrics, and the labels that name one of its streams."""
 
 
-def _raised(kind: str, matcher: str = "") -> str:
+def _raised(kind: str, matcher: str = "", family: str = "") -> str:
     # Looking back, and leaving out `instance`, keeps one incident one alert across a restart.
     matchers = ", ".join(filter(None, (f'kind="{kind}"', matcher)))
-    return f"max by (model, model_version, group) (last_over_time(conformal_alarm{{{matchers}}}[5m])) == 1"
+    alarm = f"last_over_time(conformal_{family}alarm{{{matchers}}}[5m])"
+    return f"max by (model, model_version, {FAMILIES[family]}) ({alarm}) == 1"
+
+
+def _raised_anywhere(kind: str) -> str:
+    return "\nor ".join(_raised(kind, family=family) for family in FAMILIES)
+
+
+def _raised_in_traffic(kind: str) -> str:
+    """For the alarms that a class lacks, as only a trusted label says what is its."""
+    return lines(_raised(kind), f"or {_raised(kind, family='segment_')}")
 
 
 def _models(matcher: str, period: str = "5m") -> str:
@@ -49,8 +66,21 @@ def _only_shadow(matching: str) -> str:
     return nested(_models('shadow="true"', "7d"), f"unless on ({matching}) {_LIVE_THIS_WEEK}")
 
 
-def _status(status: str) -> str:
-    return f'max by ({_BY_VERSION}, group) (conformal_threshold_status{{status="{status}"}})'
+def _status(status: str, family: str) -> str:
+    series = f'conformal_{family}threshold_status{{status="{status}"}}'
+    return f"max by ({_BY_VERSION}, {FAMILIES[family]}) ({series})"
+
+
+def _status_anywhere(status: str) -> str:
+    return "\nor ".join(_status(status, family) for family in FAMILIES)
+
+
+def _bounded_under_target(family: str) -> str:
+    return nested(
+        _status("bounded", family),
+        f"and on ({_BY_VERSION}, {FAMILIES[family]}) conformal_{family}coverage_ratio",
+        f"< on ({_BY_VERSION}) group_left () max by ({_BY_VERSION}) (conformal_target_coverage_ratio)",
+    )
 
 
 def _against_the_day_before(part: str, whole: str, comparison: str) -> str:
@@ -88,8 +118,13 @@ _LIVE_THIS_WEEK = _models('shadow="false"', "7d")
 _PER_GROUP = _models('groups="true"')
 _ABSTAINING = 'conformal_model_info{task=~"answer|claims"}'
 _GROUP_DECAY = _raised("coverage", 'group!="*"')
+_CLASS_DECAY = _raised("coverage", family="class_")
+_PER_CLASS = "last_over_time(conformal_class_promised[5m]) == 1"
 _BROKEN_PROMISE = nested(
-    _raised("coverage", 'group="*"'), f"or ({_GROUP_DECAY} and on (model) {_PER_GROUP})"
+    _raised("coverage", 'group="*"'),
+    f"or ({_GROUP_DECAY} and on (model) {_PER_GROUP})",
+    f"or {_raised('coverage', family='segment_')}",
+    f"or ({_CLASS_DECAY} and on (model) {_PER_CLASS})",
 )
 _DOWN = "max by (instance) (up) == 0"
 _STUCK = "max by (instance) (conformal_loop_age_seconds) > 60"
@@ -116,16 +151,22 @@ _COVERAGE = (
         lines(_GROUP_DECAY, f"unless on (model) {_PER_GROUP}"),
     ),
     Alert(
+        "ConformalWeakClass",
+        "warning",
+        f"{_STREAM} is below the target, which is promised only for all classes together",
+        lines(_CLASS_DECAY, f"unless on (model) {_PER_CLASS}"),
+    ),
+    Alert(
         "ConformalScoreDrift",
         "warning",
         f"The labelled scores of {_STREAM} no longer look like its calibration window",
-        _raised("score_drift"),
+        _raised_anywhere("score_drift"),
     ),
     Alert(
         "ConformalInputDrift",
         "warning",
         f"The predictions of {_STREAM} have shifted",
-        _raised("input_drift"),
+        _raised_in_traffic("input_drift"),
     ),
 )
 
@@ -136,7 +177,7 @@ _LABELLERS = (
         "ConformalJudgeDrift",
         "warning",
         f"The judge of {_STREAM} no longer agrees with the reviews as it did",
-        _raised("judge_drift"),
+        _raised_in_traffic("judge_drift"),
     ),
     Alert(
         "ConformalLabelBias",
@@ -215,24 +256,21 @@ _OUTPUTS = (
         "ConformalThresholdSaturated",
         "warning",
         f"{_STREAM} is serving its safest output, and adaptation has nothing left to give",
-        _status("saturated"),
+        _status_anywhere("saturated"),
         lasting="15m",
     ),
     Alert(
         "ConformalThresholdBounded",
         "warning",
         f"{_STREAM} is below its target while a configured bound holds its threshold",
-        lines(
-            _status("bounded"),
-            f"and on ({_BY_VERSION}, group) conformal_coverage_ratio < conformal_target_coverage_ratio",
-        ),
+        "\nor ".join(map(_bounded_under_target, FAMILIES)),
         lasting="15m",
     ),
     Alert(
         "ConformalTargetUnreachable",
         "warning",
         f"No threshold gives {_STREAM} its target coverage",
-        _status("unreachable"),
+        _status_anywhere("unreachable"),
         lasting="15m",
     ),
     Alert(

@@ -1,7 +1,7 @@
 """The dashboard: whether the promise is kept, and then why."""
 
 from deploy.generate import verdicts
-from deploy.generate.alerts import join_rate
+from deploy.generate.alerts import FAMILIES, join_rate
 from deploy.generate.grafana import DATA_SOURCE_UID
 from deploy.generate.panels import DATA_SOURCE, Json, Row, chart, figure, lay_out, table, verdict
 from deploy.generate.promql import scoped
@@ -36,10 +36,17 @@ def _share_of_predictions(name: str) -> str:
     return f"{_rate(name)} / {_rate('predictions_total')}"
 
 
+def _worst_parts(family: str) -> str:
+    chosen = f"conformal_{family}coverage_ratio{{{_CHOSEN}}}"
+    enough = f"conformal_{family}coverage_labels >= 30"
+    return f"bottomk(10, max by (model_version, {FAMILIES[family]}) ({chosen} and {enough}))"
+
+
 _POOLED = 'group="*"'
 _TARGET = _gauge("target_coverage_ratio")
 _MARGIN = f"1.96 * sqrt({_TARGET} * (1 - {_TARGET}) / {_gauge('coverage_labels')})"
 _BY_KIND = "model_version, kind"
+_DRIFTING = f'{_CHOSEN}, kind=~"score_drift|input_drift"'
 
 _PROMISE = Row(
     "Is the promise being kept?",
@@ -84,8 +91,9 @@ _CHOSEN_MODEL = Row(
         ),
         verdict(
             "Drift",
-            "Either drift alarm, in any group. Adaptation may be holding coverage all the same.",
-            f'max(conformal_alarm{{{_CHOSEN}, kind=~"score_drift|input_drift"}})',
+            "Either drift alarm, in any group, segment or class. Adaptation may be holding coverage"
+            " all the same.",
+            f"max({' or '.join(f'conformal_{family}alarm{{{_DRIFTING}}}' for family in FAMILIES)})",
             {0: ("None", "blue"), 1: ("Drifting", "orange")},
         ),
         verdict(
@@ -125,7 +133,38 @@ _COVERAGE = Row(
         table(
             "Raised alarms",
             "Of every model, whichever is chosen above.",
-            "max by (model, model_version, group, kind) (conformal_alarm) == 1",
+            " or ".join(
+                f"max by (model, model_version, {names}, kind) (conformal_{family}alarm) == 1"
+                for family, names in FAMILIES.items()
+            ),
+        ),
+    ],
+)
+
+_PARTS = Row(
+    "Segments, classes and recall, for a model that has them",
+    9,
+    [
+        table(
+            "Worst segments",
+            "The ten lowest, among the values of segments with at least 30 recent labels.",
+            _worst_parts("segment_"),
+            "coverage",
+            "percentunit",
+        ),
+        table(
+            "Worst classes",
+            "The ten lowest, among true classes with at least 30 recent labels. Without by_class,"
+            " only broken ones are listed; the status page has the rest.",
+            _worst_parts("class_"),
+            "coverage",
+            "percentunit",
+        ),
+        chart(
+            "Mean recall",
+            "For the items task: the share of the relevant items served, over all labels so far.",
+            {f"recall {_VERSION}": _gauge("mean_recall_ratio")},
+            "percentunit",
         ),
     ],
 )
@@ -330,7 +369,17 @@ def dashboard() -> Json:
         "time": {"from": "now-6h", "to": "now"},
         "templating": {"list": variables},
         "panels": lay_out(
-            [_PROMISE, _CHOSEN_MODEL, _COVERAGE, _OUTPUTS, _DRIFT, _LABELS, _JUDGE, _PIPELINE]
+            [
+                _PROMISE,
+                _CHOSEN_MODEL,
+                _COVERAGE,
+                _PARTS,
+                _OUTPUTS,
+                _DRIFT,
+                _LABELS,
+                _JUDGE,
+                _PIPELINE,
+            ]
         ),
     }
 

@@ -16,6 +16,8 @@ _LABELS_STOPPED = ("model", "LabelsStopped")
 _REPORTED_BY = {
     "under_target": [(_STREAM, _UNDER_TARGET)],
     "weak_group": [(_VERSION, _UNDER_TARGET)],
+    "weak_class": [(_VERSION, _UNDER_TARGET)],
+    "weak_segment": [(_VERSION, _UNDER_TARGET)],
     "unlisted_labels": [(_VERSION, "UnlistedClasses")],
     "refused_labels": [("instance", "RecordsRefused")],
     "unmatched_labels": [("instance", "JoinRateFalling")],
@@ -26,6 +28,12 @@ _REPORTED_BY = {
     "few_labels": [_NOT_READING, _LABELS_STOPPED],
 }
 """By reason: the labels to match on, and the alerts that fire for the same cause."""
+
+_NOT_PROMISED = {
+    "weak_group": 'last_over_time(conformal_model_info{groups="false"}[5m])',
+    "weak_class": "last_over_time(conformal_class_promised[5m]) == 0",
+}
+"""By reason: the models that list it without being broken by it."""
 
 _LACK_OF_LABELS = ("no_recent_labels", "few_labels")
 _IN_USE = "last_over_time(conformal_version_in_use[5m])"
@@ -52,6 +60,8 @@ def _unreported(code: str) -> str:
     if REASONS[code] is Verdict.BROKEN or code in _LACK_OF_LABELS:
         verdict = f'conformal_verdict{{group="*", verdict="{REASONS[code]}"}}'
         parts.append(f"and on ({_VERSION}) last_over_time({verdict}[5m])")
+    if code in _NOT_PROMISED:  # Another family may be what broke the version.
+        parts.append(f"unless on (model) {_NOT_PROMISED[code]}")
     if code in _LACK_OF_LABELS:  # A version with no traffic is not expected to have labels.
         traffic = count("conformal_predictions_total", _VERSION, "1d")
         parts.append(f"and on ({_VERSION}) {traffic} > 0")

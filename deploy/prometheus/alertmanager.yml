@@ -47,13 +47,14 @@ inhibit_rules:
     target_matchers: [alertname="ConformalLabelsStopped"]
     equal: [instance]
 
-  # What is wrong with a whole version need not be told again for each of its groups.
+  # What is wrong with a whole version need not be told again for each of its groups,
+  # segments and classes. The last two have no `group`, so they match too.
   - source_matchers: [group="*", 'alertname=~"Conformal.*"']
     target_matchers: [group!="*"]
     equal: [alertname, model, model_version]
 
   - source_matchers: ['alertname=~"Conformal(Shadow)?CoverageDecay"', group="*"]
-    target_matchers: [alertname="ConformalWeakGroup"]
+    target_matchers: ['alertname=~"ConformalWeak(Group|Class)"']
     equal: [model, model_version]
 
   - source_matchers:
@@ -69,7 +70,7 @@ inhibit_rules:
   - source_matchers: [alertname="ConformalUnlistedClasses"]
     target_matchers: &after_unlisted
       - alertname=~"ConformalVerdict(Broken|Doubtful)"
-      - reason=~"under_target|weak_group|unrestricted"
+      - reason=~"under_target|weak_group|weak_class|weak_segment|unrestricted"
     equal: [model, model_version]
 
   - source_matchers: [alertname="ConformalVerdictDoubtful", reason="unlisted_labels"]
@@ -77,7 +78,7 @@ inhibit_rules:
     equal: [model, model_version]
 
   - source_matchers: [alertname="ConformalVerdictBroken", reason="under_target"]
-    target_matchers: [alertname="ConformalVerdictBroken", reason="weak_group"]
+    target_matchers: [alertname="ConformalVerdictBroken", 'reason=~"weak_(group|class|segment)"']
     equal: [model, model_version]
 
   - source_matchers: [alertname="ConformalVerdictUnknown", reason="behind"]

@@ -7,26 +7,30 @@ groups:
           (
             max by (model, model_version, group) (last_over_time(conformal_alarm{job="conformal-monitor", kind="coverage", group="*"}[5m])) == 1
             or (max by (model, model_version, group) (last_over_time(conformal_alarm{job="conformal-monitor", kind="coverage", group!="*"}[5m])) == 1 and on (model) last_over_time(conformal_model_info{job="conformal-monitor", groups="true"}[5m]))
+            or max by (model, model_version, segment, value) (last_over_time(conformal_segment_alarm{job="conformal-monitor", kind="coverage"}[5m])) == 1
+            or (max by (model, model_version, class) (last_over_time(conformal_class_alarm{job="conformal-monitor", kind="coverage"}[5m])) == 1 and on (model) last_over_time(conformal_class_promised{job="conformal-monitor"}[5m]) == 1)
           )
           unless on (model) last_over_time(conformal_model_info{job="conformal-monitor", shadow="true"}[5m])
         for: 0s
         labels:
           severity: critical
         annotations:
-          summary: '{{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }}{{ if ne $labels.group "*" }} (group "{{ $labels.group }}"){{ end }} is missing more often than it promises'
+          summary: '{{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }}{{ if $labels.segment }} ({{ $labels.segment }} "{{ $labels.value }}"){{ else if $labels.class }} (class "{{ $labels.class }}"){{ else if ne $labels.group "*" }} (group "{{ $labels.group }}"){{ end }} is missing more often than it promises'
           runbook_url: docs/runbook.md#conformalcoveragedecay
       - alert: ConformalShadowCoverageDecay
         expr: |-
           (
             max by (model, model_version, group) (last_over_time(conformal_alarm{job="conformal-monitor", kind="coverage", group="*"}[5m])) == 1
             or (max by (model, model_version, group) (last_over_time(conformal_alarm{job="conformal-monitor", kind="coverage", group!="*"}[5m])) == 1 and on (model) last_over_time(conformal_model_info{job="conformal-monitor", groups="true"}[5m]))
+            or max by (model, model_version, segment, value) (last_over_time(conformal_segment_alarm{job="conformal-monitor", kind="coverage"}[5m])) == 1
+            or (max by (model, model_version, class) (last_over_time(conformal_class_alarm{job="conformal-monitor", kind="coverage"}[5m])) == 1 and on (model) last_over_time(conformal_class_promised{job="conformal-monitor"}[5m]) == 1)
           )
           and on (model) last_over_time(conformal_model_info{job="conformal-monitor", shadow="true"}[5m])
         for: 0s
         labels:
           severity: warning
         annotations:
-          summary: The shadow model {{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }}{{ if ne $labels.group "*" }} (group "{{ $labels.group }}"){{ end }} is missing more often than it promises
+          summary: The shadow model {{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }}{{ if $labels.segment }} ({{ $labels.segment }} "{{ $labels.value }}"){{ else if $labels.class }} (class "{{ $labels.class }}"){{ else if ne $labels.group "*" }} (group "{{ $labels.group }}"){{ end }} is missing more often than it promises
           runbook_url: docs/runbook.md#conformalshadowcoveragedecay
       - alert: ConformalWeakGroup
         expr: |-
@@ -36,33 +40,50 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: '{{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }}{{ if ne $labels.group "*" }} (group "{{ $labels.group }}"){{ end }} is below the target, which is promised only for all groups together'
+          summary: '{{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }}{{ if $labels.segment }} ({{ $labels.segment }} "{{ $labels.value }}"){{ else if $labels.class }} (class "{{ $labels.class }}"){{ else if ne $labels.group "*" }} (group "{{ $labels.group }}"){{ end }} is below the target, which is promised only for all groups together'
           runbook_url: docs/runbook.md#conformalweakgroup
-      - alert: ConformalScoreDrift
-        expr: max by (model, model_version, group) (last_over_time(conformal_alarm{job="conformal-monitor", kind="score_drift"}[5m])) == 1
+      - alert: ConformalWeakClass
+        expr: |-
+          max by (model, model_version, class) (last_over_time(conformal_class_alarm{job="conformal-monitor", kind="coverage"}[5m])) == 1
+          unless on (model) last_over_time(conformal_class_promised{job="conformal-monitor"}[5m]) == 1
         for: 0s
         labels:
           severity: warning
         annotations:
-          summary: The labelled scores of {{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }}{{ if ne $labels.group "*" }} (group "{{ $labels.group }}"){{ end }} no longer look like its calibration window
+          summary: '{{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }}{{ if $labels.segment }} ({{ $labels.segment }} "{{ $labels.value }}"){{ else if $labels.class }} (class "{{ $labels.class }}"){{ else if ne $labels.group "*" }} (group "{{ $labels.group }}"){{ end }} is below the target, which is promised only for all classes together'
+          runbook_url: docs/runbook.md#conformalweakclass
+      - alert: ConformalScoreDrift
+        expr: |-
+          max by (model, model_version, group) (last_over_time(conformal_alarm{job="conformal-monitor", kind="score_drift"}[5m])) == 1
+          or max by (model, model_version, segment, value) (last_over_time(conformal_segment_alarm{job="conformal-monitor", kind="score_drift"}[5m])) == 1
+          or max by (model, model_version, class) (last_over_time(conformal_class_alarm{job="conformal-monitor", kind="score_drift"}[5m])) == 1
+        for: 0s
+        labels:
+          severity: warning
+        annotations:
+          summary: The labelled scores of {{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }}{{ if $labels.segment }} ({{ $labels.segment }} "{{ $labels.value }}"){{ else if $labels.class }} (class "{{ $labels.class }}"){{ else if ne $labels.group "*" }} (group "{{ $labels.group }}"){{ end }} no longer look like its calibration window
           runbook_url: docs/runbook.md#conformalscoredrift
       - alert: ConformalInputDrift
-        expr: max by (model, model_version, group) (last_over_time(conformal_alarm{job="conformal-monitor", kind="input_drift"}[5m])) == 1
+        expr: |-
+          max by (model, model_version, group) (last_over_time(conformal_alarm{job="conformal-monitor", kind="input_drift"}[5m])) == 1
+          or max by (model, model_version, segment, value) (last_over_time(conformal_segment_alarm{job="conformal-monitor", kind="input_drift"}[5m])) == 1
         for: 0s
         labels:
           severity: warning
         annotations:
-          summary: The predictions of {{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }}{{ if ne $labels.group "*" }} (group "{{ $labels.group }}"){{ end }} have shifted
+          summary: The predictions of {{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }}{{ if $labels.segment }} ({{ $labels.segment }} "{{ $labels.value }}"){{ else if $labels.class }} (class "{{ $labels.class }}"){{ else if ne $labels.group "*" }} (group "{{ $labels.group }}"){{ end }} have shifted
           runbook_url: docs/runbook.md#conformalinputdrift
   - name: conformal-labellers
     rules:
       - alert: ConformalJudgeDrift
-        expr: max by (model, model_version, group) (last_over_time(conformal_alarm{job="conformal-monitor", kind="judge_drift"}[5m])) == 1
+        expr: |-
+          max by (model, model_version, group) (last_over_time(conformal_alarm{job="conformal-monitor", kind="judge_drift"}[5m])) == 1
+          or max by (model, model_version, segment, value) (last_over_time(conformal_segment_alarm{job="conformal-monitor", kind="judge_drift"}[5m])) == 1
         for: 0s
         labels:
           severity: warning
         annotations:
-          summary: The judge of {{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }}{{ if ne $labels.group "*" }} (group "{{ $labels.group }}"){{ end }} no longer agrees with the reviews as it did
+          summary: The judge of {{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }}{{ if $labels.segment }} ({{ $labels.segment }} "{{ $labels.value }}"){{ else if $labels.class }} (class "{{ $labels.class }}"){{ else if ne $labels.group "*" }} (group "{{ $labels.group }}"){{ end }} no longer agrees with the reviews as it did
           runbook_url: docs/runbook.md#conformaljudgedrift
       - alert: ConformalLabelBias
         expr: max by (model, model_version, group) (last_over_time(conformal_alarm{job="conformal-monitor", kind="label_bias"}[5m])) == 1
@@ -94,6 +115,18 @@ groups:
             )
             or (
               last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="weak_group"}[5m])
+              and on (model, model_version) last_over_time(conformal_verdict{job="conformal-monitor", group="*", verdict="broken"}[5m])
+              unless on (model) last_over_time(conformal_model_info{job="conformal-monitor", groups="false"}[5m])
+              unless on (model, model_version) ALERTS{alertname=~"Conformal(CoverageDecay|ShadowCoverageDecay|ThresholdBounded|TargetUnreachable)", alertstate="firing"}
+            )
+            or (
+              last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="weak_class"}[5m])
+              and on (model, model_version) last_over_time(conformal_verdict{job="conformal-monitor", group="*", verdict="broken"}[5m])
+              unless on (model) last_over_time(conformal_class_promised{job="conformal-monitor"}[5m]) == 0
+              unless on (model, model_version) ALERTS{alertname=~"Conformal(CoverageDecay|ShadowCoverageDecay|ThresholdBounded|TargetUnreachable)", alertstate="firing"}
+            )
+            or (
+              last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="weak_segment"}[5m])
               and on (model, model_version) last_over_time(conformal_verdict{job="conformal-monitor", group="*", verdict="broken"}[5m])
               unless on (model, model_version) ALERTS{alertname=~"Conformal(CoverageDecay|ShadowCoverageDecay|ThresholdBounded|TargetUnreachable)", alertstate="firing"}
             )
@@ -244,30 +277,49 @@ groups:
           summary: '{{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }} is withholding more than in the day before'
           runbook_url: docs/runbook.md#conformalabstentiongrowing
       - alert: ConformalThresholdSaturated
-        expr: max by (instance, model, model_version, group) (conformal_threshold_status{job="conformal-monitor", status="saturated"})
+        expr: |-
+          max by (instance, model, model_version, group) (conformal_threshold_status{job="conformal-monitor", status="saturated"})
+          or max by (instance, model, model_version, segment, value) (conformal_segment_threshold_status{job="conformal-monitor", status="saturated"})
+          or max by (instance, model, model_version, class) (conformal_class_threshold_status{job="conformal-monitor", status="saturated"})
         for: 15m
         labels:
           severity: warning
         annotations:
-          summary: '{{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }}{{ if ne $labels.group "*" }} (group "{{ $labels.group }}"){{ end }} is serving its safest output, and adaptation has nothing left to give'
+          summary: '{{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }}{{ if $labels.segment }} ({{ $labels.segment }} "{{ $labels.value }}"){{ else if $labels.class }} (class "{{ $labels.class }}"){{ else if ne $labels.group "*" }} (group "{{ $labels.group }}"){{ end }} is serving its safest output, and adaptation has nothing left to give'
           runbook_url: docs/runbook.md#conformalthresholdsaturated
       - alert: ConformalThresholdBounded
         expr: |-
-          max by (instance, model, model_version, group) (conformal_threshold_status{job="conformal-monitor", status="bounded"})
-          and on (instance, model, model_version, group) conformal_coverage_ratio{job="conformal-monitor"} < conformal_target_coverage_ratio{job="conformal-monitor"}
+          (
+            max by (instance, model, model_version, group) (conformal_threshold_status{job="conformal-monitor", status="bounded"})
+            and on (instance, model, model_version, group) conformal_coverage_ratio{job="conformal-monitor"}
+            < on (instance, model, model_version) group_left () max by (instance, model, model_version) (conformal_target_coverage_ratio{job="conformal-monitor"})
+          )
+          or (
+            max by (instance, model, model_version, segment, value) (conformal_segment_threshold_status{job="conformal-monitor", status="bounded"})
+            and on (instance, model, model_version, segment, value) conformal_segment_coverage_ratio{job="conformal-monitor"}
+            < on (instance, model, model_version) group_left () max by (instance, model, model_version) (conformal_target_coverage_ratio{job="conformal-monitor"})
+          )
+          or (
+            max by (instance, model, model_version, class) (conformal_class_threshold_status{job="conformal-monitor", status="bounded"})
+            and on (instance, model, model_version, class) conformal_class_coverage_ratio{job="conformal-monitor"}
+            < on (instance, model, model_version) group_left () max by (instance, model, model_version) (conformal_target_coverage_ratio{job="conformal-monitor"})
+          )
         for: 15m
         labels:
           severity: warning
         annotations:
-          summary: '{{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }}{{ if ne $labels.group "*" }} (group "{{ $labels.group }}"){{ end }} is below its target while a configured bound holds its threshold'
+          summary: '{{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }}{{ if $labels.segment }} ({{ $labels.segment }} "{{ $labels.value }}"){{ else if $labels.class }} (class "{{ $labels.class }}"){{ else if ne $labels.group "*" }} (group "{{ $labels.group }}"){{ end }} is below its target while a configured bound holds its threshold'
           runbook_url: docs/runbook.md#conformalthresholdbounded
       - alert: ConformalTargetUnreachable
-        expr: max by (instance, model, model_version, group) (conformal_threshold_status{job="conformal-monitor", status="unreachable"})
+        expr: |-
+          max by (instance, model, model_version, group) (conformal_threshold_status{job="conformal-monitor", status="unreachable"})
+          or max by (instance, model, model_version, segment, value) (conformal_segment_threshold_status{job="conformal-monitor", status="unreachable"})
+          or max by (instance, model, model_version, class) (conformal_class_threshold_status{job="conformal-monitor", status="unreachable"})
         for: 15m
         labels:
           severity: warning
         annotations:
-          summary: No threshold gives {{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }}{{ if ne $labels.group "*" }} (group "{{ $labels.group }}"){{ end }} its target coverage
+          summary: No threshold gives {{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }}{{ if $labels.segment }} ({{ $labels.segment }} "{{ $labels.value }}"){{ else if $labels.class }} (class "{{ $labels.class }}"){{ else if ne $labels.group "*" }} (group "{{ $labels.group }}"){{ end }} its target coverage
           runbook_url: docs/runbook.md#conformaltargetunreachable
       - alert: ConformalUnlistedClasses
         expr: |-

@@ -60,6 +60,171 @@ tests:
         eval_time: 15m
         exp_samples: []
 
+  - name: a segment or a promised class pages, and a class that is not promised warns
+    interval: 1m
+    input_series:
+      - series: conformal_model_info{job="conformal-monitor", instance="a", model="trial", groups="false", shadow="true"}
+        values: 1x30
+      - series: conformal_segment_alarm{job="conformal-monitor", instance="a", model="tiers", segment="language", value="de", kind="coverage"}
+        values: 0x4 1x9 0x9
+      - series: conformal_segment_alarm{job="conformal-monitor", instance="a", model="tiers", segment="language", value="en", kind="coverage"}
+        values: 0x30
+      - series: conformal_segment_alarm{job="conformal-monitor", instance="a", model="trial", segment="language", value="de", kind="coverage"}
+        values: 0x4 1x9 0x9
+      - series: conformal_class_alarm{job="conformal-monitor", instance="a", model="each", class="refund", kind="coverage"}
+        values: 0x4 1x9 0x9
+      - series: conformal_class_promised{job="conformal-monitor", instance="a", model="each", class="refund"}
+        values: 1x30
+      - series: conformal_class_alarm{job="conformal-monitor", instance="a", model="trial", class="refund", kind="coverage"}
+        values: 0x4 1x9 0x9
+      - series: conformal_class_promised{job="conformal-monitor", instance="a", model="trial", class="refund"}
+        values: 1x30
+      - series: conformal_class_alarm{job="conformal-monitor", instance="a", model="pooled", class="refund", kind="coverage"}
+        values: _x5 1x9 stale
+      - series: conformal_class_promised{job="conformal-monitor", instance="a", model="pooled", class="refund"}
+        values: _x5 0x9 stale
+    promql_expr_test:
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalCoverageDecay", alertstate="firing"})
+        eval_time: 4m
+        exp_samples: []
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalCoverageDecay", alertstate="firing"})
+        eval_time: 5m
+        exp_samples:
+          - {labels: '{severity="critical", model="tiers", segment="language", value="de"}', value: 1}
+          - {labels: '{severity="critical", model="each", class="refund"}', value: 1}
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalCoverageDecay", alertstate="firing"})
+        eval_time: 15m
+        exp_samples: []
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalShadowCoverageDecay", alertstate="firing"})
+        eval_time: 5m
+        exp_samples:
+          - {labels: '{severity="warning", model="trial", segment="language", value="de"}', value: 1}
+          - {labels: '{severity="warning", model="trial", class="refund"}', value: 1}
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalShadowCoverageDecay", alertstate="firing"})
+        eval_time: 15m
+        exp_samples: []
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalWeakClass", alertstate="firing"})
+        eval_time: 5m
+        exp_samples:
+          - {labels: '{severity="warning", model="pooled", class="refund"}', value: 1}
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalWeakClass", alertstate="firing"})
+        eval_time: 20m
+        exp_samples: []
+
+  - name: drift in a segment or a class warns
+    interval: 1m
+    input_series:
+      - series: conformal_segment_alarm{job="conformal-monitor", instance="a", model="tiers", segment="language", value="de", kind="score_drift"}
+        values: 0x4 1x9 0x9
+      - series: conformal_segment_alarm{job="conformal-monitor", instance="a", model="tiers", segment="language", value="en", kind="input_drift"}
+        values: 0x4 1x9 0x9
+      - series: conformal_segment_alarm{job="conformal-monitor", instance="a", model="tiers", segment="language", value="fr", kind="judge_drift"}
+        values: 0x4 1x9 0x9
+      - series: conformal_class_alarm{job="conformal-monitor", instance="a", model="each", class="refund", kind="score_drift"}
+        values: 0x4 1x9 0x9
+    promql_expr_test:
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalScoreDrift", alertstate="firing"})
+        eval_time: 5m
+        exp_samples:
+          - {labels: '{severity="warning", model="tiers", segment="language", value="de"}', value: 1}
+          - {labels: '{severity="warning", model="each", class="refund"}', value: 1}
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalInputDrift", alertstate="firing"})
+        eval_time: 5m
+        exp_samples:
+          - {labels: '{severity="warning", model="tiers", segment="language", value="en"}', value: 1}
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalJudgeDrift", alertstate="firing"})
+        eval_time: 5m
+        exp_samples:
+          - {labels: '{severity="warning", model="tiers", segment="language", value="fr"}', value: 1}
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalCoverageDecay", alertstate="firing"})
+        eval_time: 5m
+        exp_samples: []
+
+  - name: the threshold of a segment or a class warns as a group's does
+    interval: 1m
+    input_series:
+      - series: conformal_target_coverage_ratio{job="conformal-monitor", instance="a", model="tiers", group="*"}
+        values: 0.9x30
+      - series: conformal_target_coverage_ratio{job="conformal-monitor", instance="a", model="tiers", group="law"}
+        values: 0.9x30
+      - series: conformal_target_coverage_ratio{job="conformal-monitor", instance="a", model="each", group="*"}
+        values: 0.9x30
+      - series: conformal_segment_threshold_status{job="conformal-monitor", instance="a", model="tiers", segment="language", value="de", status="bounded"}
+        values: 1x30
+      - series: conformal_segment_coverage_ratio{job="conformal-monitor", instance="a", model="tiers", segment="language", value="de"}
+        values: 0.8x30
+      - series: conformal_segment_threshold_status{job="conformal-monitor", instance="a", model="tiers", segment="language", value="en", status="bounded"}
+        values: 1x30
+      - series: conformal_segment_coverage_ratio{job="conformal-monitor", instance="a", model="tiers", segment="language", value="en"}
+        values: 0.95x30
+      - series: conformal_segment_threshold_status{job="conformal-monitor", instance="a", model="tiers", segment="language", value="fr", status="unreachable"}
+        values: 1x30
+      - series: conformal_class_threshold_status{job="conformal-monitor", instance="a", model="each", class="refund", status="bounded"}
+        values: 1x30
+      - series: conformal_class_coverage_ratio{job="conformal-monitor", instance="a", model="each", class="refund"}
+        values: 0.8x30
+      - series: conformal_class_threshold_status{job="conformal-monitor", instance="a", model="each", class="fraud", status="saturated"}
+        values: 1x30
+    promql_expr_test:
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalThresholdBounded", alertstate="firing"})
+        eval_time: 16m
+        exp_samples:
+          - {labels: '{severity="warning", instance="a", model="tiers", segment="language", value="de"}', value: 1}
+          - {labels: '{severity="warning", instance="a", model="each", class="refund"}', value: 1}
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalTargetUnreachable", alertstate="firing"})
+        eval_time: 16m
+        exp_samples:
+          - {labels: '{severity="warning", instance="a", model="tiers", segment="language", value="fr"}', value: 1}
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalThresholdSaturated", alertstate="firing"})
+        eval_time: 16m
+        exp_samples:
+          - {labels: '{severity="warning", instance="a", model="each", class="fraud"}', value: 1}
+
+  - name: a weak segment or class warns if it is promised and has not paged
+    interval: 1m
+    input_series:
+      - series: conformal_verdict{job="conformal-monitor", instance="a", model="tiers", group="*", verdict="broken"}
+        values: 1x49 stale
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="tiers", group="*", reason="weak_segment"}
+        values: 1x49 stale
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="tiers", group="*", reason="weak_class"}
+        values: 1x49 stale
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="tiers", group="*", reason="weak_group"}
+        values: 1x49 stale
+      - series: conformal_model_info{job="conformal-monitor", instance="a", model="tiers", groups="false", shadow="false"}
+        values: 1x60
+      - series: conformal_class_promised{job="conformal-monitor", instance="a", model="tiers", class="refund"}
+        values: 0x60
+      - series: conformal_verdict{job="conformal-monitor", instance="a", model="each", group="*", verdict="broken"}
+        values: 1x49 stale
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="each", group="*", reason="weak_class"}
+        values: 1x49 stale
+      - series: conformal_class_promised{job="conformal-monitor", instance="a", model="each", class="refund"}
+        values: 1x60
+      - series: conformal_verdict{job="conformal-monitor", instance="a", model="paged", group="*", verdict="broken"}
+        values: 1x49 stale
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="paged", group="*", reason="weak_segment"}
+        values: 1x49 stale
+      - series: conformal_segment_alarm{job="conformal-monitor", instance="a", model="paged", segment="language", value="de", kind="coverage"}
+        values: 1x60
+      - series: conformal_verdict{job="conformal-monitor", instance="a", model="paged_class", group="*", verdict="broken"}
+        values: 1x49 stale
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="paged_class", group="*", reason="weak_class"}
+        values: 1x49 stale
+      - series: conformal_class_promised{job="conformal-monitor", instance="a", model="paged_class", class="refund"}
+        values: 1x60
+      - series: conformal_class_alarm{job="conformal-monitor", instance="a", model="paged_class", class="refund", kind="coverage"}
+        values: 1x60
+    promql_expr_test:
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalVerdictBroken", alertstate="firing"})
+        eval_time: 35m
+        exp_samples:
+          - {labels: '{severity="warning", model="tiers", reason="weak_segment"}', value: 1}
+          - {labels: '{severity="warning", model="each", reason="weak_class"}', value: 1}
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalVerdictBroken", alertstate="firing"})
+        eval_time: 56m
+        exp_samples: []
+
   - name: a restart at a new address neither ends a page nor doubles it
     interval: 1m
     input_series:

@@ -46,12 +46,6 @@ def segment_families(view: View, baseline: Baseline, findings: Findings) -> Iter
     sizes = ((each.labels, each.stream.recent_size) for each in shown)
     yield gauge("segment_set_size", "The mean size of recent outputs.", _SEGMENT, sizes)
     yield from _gauges("segment", _SEGMENT, shown)
-    yield gauge(
-        "segment_threshold_status",
-        "1 for the status that the threshold has.",
-        (*_SEGMENT, "status"),
-        (((*each.labels, each.stream.serving.status.value), 1) for each in shown),
-    )
 
 
 def class_families(view: View, findings: Findings) -> Iterator[str]:
@@ -75,6 +69,16 @@ def _shown(model: ModelView, stream: StreamView, findings: Findings) -> _Shown:
 def _gauges(prefix: str, labels: Sequence[str], shown: list[_Shown]) -> Iterator[str]:
     for name, (read, about) in _GAUGES.items():
         yield gauge(f"{prefix}_{name}", about, labels, ((e.labels, read(e.stream)) for e in shown))
+    yield gauge(
+        f"{prefix}_threshold_status",
+        "1 for the status that the threshold has, if the threshold is its own.",
+        (*labels, "status"),
+        (
+            ((*each.labels, each.stream.serving.status.value), 1)
+            for each in shown
+            if each.model.config.promises(each.stream.name)
+        ),
+    )
     yield gauge(
         f"{prefix}_verdict",
         "1 for the verdict that it has.",

@@ -10,6 +10,7 @@ from tests.support.alertmanager import alertmanager
 from tests.support.processes import eventually
 
 POOLED, GROUP = {"group": "*"}, {"group": "law"}
+SEGMENT, CLASS = {"segment": "language", "value": "de"}, {"class": "refund"}
 
 
 @pytest.fixture
@@ -42,13 +43,20 @@ def test_a_cause_silences_its_own_symptoms_and_not_those_elsewhere(manager):
         ("instance", alert("PublishFailing", to="file"), alert("StaleThresholds")),
         ("model", alert("CoverageDecay", **POOLED), alert("CoverageDecay", **GROUP)),
         ("model", alert("CoverageDecay", **POOLED), alert("WeakGroup", **GROUP)),
+        ("model", alert("CoverageDecay", **POOLED), alert("CoverageDecay", **SEGMENT)),
+        ("model", alert("CoverageDecay", **POOLED), alert("CoverageDecay", **CLASS)),
+        ("model", alert("ShadowCoverageDecay", **POOLED), alert("WeakClass", **CLASS)),
         ("model", alert("ScoreDrift", **POOLED), alert("SetsGrowing")),
         ("model", alert("UnlistedClasses"), alert("ThresholdSaturated", **POOLED)),
         ("model", alert("UnlistedClasses"), verdict("unrestricted")),
         ("model", alert("UnlistedClasses"), verdict("under_target")),
         ("model", verdict("unlisted_labels"), verdict("unrestricted")),
         ("model", verdict("unlisted_labels"), verdict("weak_group")),
+        ("model", verdict("unlisted_labels"), verdict("weak_class")),
+        ("model", alert("UnlistedClasses"), verdict("weak_segment")),
         ("model", verdict("under_target"), verdict("weak_group")),
+        ("model", verdict("under_target"), verdict("weak_class")),
+        ("model", verdict("under_target"), verdict("weak_segment")),
         ("model", verdict("behind"), verdict("no_recent_labels")),
         ("model", verdict("behind"), alert("TooFewLabels", reason="few_labels")),
     ]
@@ -73,7 +81,8 @@ def test_a_lesser_verdict_does_not_silence_broken(manager):
 def test_no_warning_silences_a_page(manager):
     place = {"instance": "a", "model": "quiz"}
     alerts = [alert(name.removeprefix("Conformal"), **place) for name in RULES]
-    pages = [each | GROUP for each in alerts if each["severity"] == "critical"]
+    critical = [each for each in alerts if each["severity"] == "critical"]
+    pages = [each | part for each in critical for part in (GROUP, SEGMENT, CLASS)]
     warnings = [each | POOLED for each in alerts if each["severity"] == "warning"]
     manager.post(*warnings, *pages)
     eventually(lambda: all(silenced(manager, warning) for warning in warnings))

@@ -26,6 +26,8 @@ QUERIES = {
     for target in panel["targets"]
 }
 TROUBLE = "Refused, dropped and failed"
+MODEL_OF = {"Worst segments": "tiers", "Worst classes": "each", "Mean recall": "tags"}
+"""The panels that the model `quiz` leaves empty."""
 
 
 def panel(server, title, **chosen):
@@ -45,16 +47,47 @@ class Traffic:
     def send(self, model, group, labels, miss_every):
         ids = [next(self._ids) for _ in range(labels)]
         shared = {"model": model, "model_version": "v1", "group": group}
-        served = {"probs": {"A": 0.8, "B": 0.2}, "served": {"threshold": 0.5}}
-        self._rig.send(self._rig.predictions, [{"id": n, **shared, **served} for n in ids])
-        truths = [{"id": n, "label": "A" if n % miss_every else "B"} for n in ids]
-        self._rig.send(self._rig.labels, truths + [{**each, "priority": 1} for each in truths])
+        self._send(shared, {n: ("A", n % miss_every == 0) for n in ids})
+
+    def send_weak_part(self, model):
+        """The class B, which is also the language de, misses half. The average is on target."""
+        ids = [next(self._ids) for _ in range(1000)]
+        truths = {n: ("A" if n % 5 else "B", n % 10 == 0) for n in ids}
+        self._send({"model": model, "model_version": "v1"}, truths)
+
+    def send_items(self, model):
+        ids = [next(self._ids) for _ in range(10)]
+        served = {"items": {"a": 0.9, "b": 0.1}, "served": {"threshold": 0.5}}
+        self._rig.send(self._rig.predictions, [{"id": n, "model": model, **served} for n in ids])
+        self._rig.send(self._rig.labels, [{"id": n, "relevant": ["a", "b"]} for n in ids])
+
+    def _send(self, shared, truths):
+        """`truths` gives each id's true class, and whether its output misses."""
+        predictions = [
+            {
+                "id": n,
+                "probs": {truth: 0.2 if misses else 0.8, "other": 0.8 if misses else 0.2},
+                "segments": {"language": "en" if truth == "A" else "de"},
+                "served": {"threshold": 0.5},
+                **shared,
+            }
+            for n, (truth, misses) in truths.items()
+        ]
+        self._rig.send(self._rig.predictions, predictions)
+        labels = [{"id": n, "label": truth} for n, (truth, _) in truths.items()]
+        self._rig.send(self._rig.labels, labels + [{**each, "priority": 1} for each in labels])
 
 
 def test_decay_reaches_the_pager_and_the_dashboard(rig):
     quiz = {"task": "classification"}
     judged = {"trust_priority": 1, "review": {"per_day": 1e6, "topic": f"{rig.labels}-picks"}}
-    models = {"quiz": quiz | judged, "trial": {**quiz, "shadow": True}}
+    models = {
+        "quiz": quiz | judged,
+        "trial": {**quiz, "shadow": True},
+        "tiers": {**quiz, "segments": ["language"], "trust_priority": 1},
+        "each": {**quiz, "by_class": True},
+        "tags": {"task": "items", "min_recall": 0.5},
+    }
     monitor, traffic = rig.create().monitor(models=models).start(), Traffic(rig)
     with alertmanager(rig.folder) as manager:
         wiring = {
@@ -93,13 +126,19 @@ def test_decay_reaches_the_pager_and_the_dashboard(rig):
             assert manager.delivered(model="trial", severity="critical") == []
             assert manager.delivered(**symptom) == []
 
+            traffic.send_items("tags")
+            check_parts(monitor, traffic, manager)
+
             monitor.until(lambda: panel(server, TROUBLE))
+            monitor.until(lambda: server.value("sum(conformal_segment_labels_total)") == 1000)
+            assert server.value('sum(conformal_labels_total{model="tiers"})') == 1000
             check_names(server, get(f"{monitor.url}/metrics"))
             check_dashboard(server)
             assert {name for name in grafana_alerts(server) if "Drift" not in name} == {
                 "ConformalCoverageDecay",
                 "ConformalShadowCoverageDecay",
                 "ConformalWeakGroup",
+                "ConformalWeakClass",
             }
 
             monitor.kill()
@@ -107,6 +146,22 @@ def test_decay_reaches_the_pager_and_the_dashboard(rig):
             assert words(server, "Monitors") == ["Not reading"]
             assert words(server, "Promise") == ["Unknown"]
             assert "ConformalCoverageDecay" in grafana_alerts(server)
+
+
+def check_parts(monitor, traffic, manager):
+    """A weak part pages by name where it is promised, and only warns where it is not."""
+    for model in ("tiers", "each"):
+        traffic.send_weak_part(model)
+    for model, name in (("tiers", 'language "de"'), ("each", 'class "B"')):
+        paged = {"model": model, "severity": "critical"}
+        (page, *_) = monitor.until(lambda paged=paged: manager.delivered(**paged))
+        assert page["receiver"] == "pager"
+        said = f"{model} v1 ({name}) is missing more often than it promises"
+        assert page["annotations"]["summary"] == said
+    weak = {"model": "tiers", "class": "B"}
+    (warning, *_) = monitor.until(lambda: manager.delivered(alertname="ConformalWeakClass", **weak))
+    assert warning["receiver"] == "tickets"
+    assert manager.held(severity="critical", **weak) == []
 
 
 def grafana_alerts(server):
@@ -118,19 +173,23 @@ def grafana_alerts(server):
 
 def check_names(server, scrape):
     """A mistyped name or label is no error to Prometheus: it only never fires."""
-    queries = [*(rule["expr"] for rule in RULES.values()), *map(filled, QUERIES.values())]
+    panels = (filled(query, MODEL_OF.get(title, "quiz")) for (title, _), query in QUERIES.items())
+    queries = [*(rule["expr"] for rule in RULES.values()), *panels]
     scraped = set(re.findall(r"^(?:# TYPE )?(conformal_\w+)", scrape, re.MULTILINE))
     assert set(re.findall(r"conformal_\w+", " ".join(queries))) <= scraped
     for selector in set(re.findall(r"conformal_\w+\{.*?\}", " ".join(queries))):
         # This monitor is not in every state, and its counters have no pooled group.
         any_state = re.sub(r'(status|task|groups|verdict|reason)=~?".*?"', r'\1=~".+"', selector)
+        if selector.startswith(("conformal_segment_", "conformal_class_")):
+            any_state = any_state.replace('model="quiz"', 'model=~".+"')
         assert server.query(any_state.replace('group="*"', 'group=~".+"')), selector
 
 
 def check_dashboard(server):
     for group in ("*", "law"):
         for (title, legend), query in QUERIES.items():
-            values = [float(each["value"][1]) for each in server.query(filled(query, group=group))]
+            chosen = {"model": MODEL_OF[title]} if title in MODEL_OF else {"group": group}
+            values = [float(each["value"][1]) for each in server.query(filled(query, **chosen))]
             expected = title != TROUBLE or legend.startswith("refused")
             assert bool(values) == expected, (title, legend, group)
             assert not any(map(math.isnan, values)), (title, legend, group)
@@ -142,6 +201,10 @@ def check_dashboard(server):
         ("trial", "true"),
     }
     assert sorted(panel(server, "Worst groups")) == pytest.approx([0.5, 0.74])
+    for title in ("Worst segments", "Worst classes"):
+        assert max(panel(server, title, model=MODEL_OF[title])) == 1
+        assert min(panel(server, title, model=MODEL_OF[title])) == pytest.approx(0.5, abs=0.01)
+    assert panel(server, "Mean recall", model="tags") == [0.5]
     assert panel(server, "Set size") == pytest.approx([1])
     assert panel(server, "Traffic", group="nobody") == panel(server, "Verdict", version="v2") == []
 
@@ -152,4 +215,5 @@ def check_dashboard(server):
             choices[variable["name"]] = {
                 each["metric"][label] for each in server.query(filled(series))
             }
-    assert choices == {"model": {"quiz", "trial"}, "version": {"v1"}, "group": {"*", "law", "art"}}
+    models = {"quiz", "trial", *MODEL_OF.values()}
+    assert choices == {"model": models, "version": {"v1"}, "group": {"*", "law", "art"}}

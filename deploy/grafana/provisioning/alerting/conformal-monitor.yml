@@ -21,6 +21,8 @@ groups:
                 (
                   max by (model, model_version, group) (last_over_time(conformal_alarm{job="conformal-monitor", kind="coverage", group="*"}[5m])) == 1
                   or (max by (model, model_version, group) (last_over_time(conformal_alarm{job="conformal-monitor", kind="coverage", group!="*"}[5m])) == 1 and on (model) last_over_time(conformal_model_info{job="conformal-monitor", groups="true"}[5m]))
+                  or max by (model, model_version, segment, value) (last_over_time(conformal_segment_alarm{job="conformal-monitor", kind="coverage"}[5m])) == 1
+                  or (max by (model, model_version, class) (last_over_time(conformal_class_alarm{job="conformal-monitor", kind="coverage"}[5m])) == 1 and on (model) last_over_time(conformal_class_promised{job="conformal-monitor"}[5m]) == 1)
                 )
                 unless on (model) last_over_time(conformal_model_info{job="conformal-monitor", shadow="true"}[5m])
               instant: true
@@ -54,7 +56,7 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: '{{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }}{{ if ne $labels.group "*" }} (group "{{ $labels.group }}"){{ end }} is missing more often than it promises'
+          summary: '{{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }}{{ if $labels.segment }} ({{ $labels.segment }} "{{ $labels.value }}"){{ else if $labels.class }} (class "{{ $labels.class }}"){{ else if ne $labels.group "*" }} (group "{{ $labels.group }}"){{ end }} is missing more often than it promises'
           runbook_url: docs/runbook.md#conformalcoveragedecay
       - uid: ConformalShadowCoverageDecay
         title: ConformalShadowCoverageDecay
@@ -71,6 +73,8 @@ groups:
                 (
                   max by (model, model_version, group) (last_over_time(conformal_alarm{job="conformal-monitor", kind="coverage", group="*"}[5m])) == 1
                   or (max by (model, model_version, group) (last_over_time(conformal_alarm{job="conformal-monitor", kind="coverage", group!="*"}[5m])) == 1 and on (model) last_over_time(conformal_model_info{job="conformal-monitor", groups="true"}[5m]))
+                  or max by (model, model_version, segment, value) (last_over_time(conformal_segment_alarm{job="conformal-monitor", kind="coverage"}[5m])) == 1
+                  or (max by (model, model_version, class) (last_over_time(conformal_class_alarm{job="conformal-monitor", kind="coverage"}[5m])) == 1 and on (model) last_over_time(conformal_class_promised{job="conformal-monitor"}[5m]) == 1)
                 )
                 and on (model) last_over_time(conformal_model_info{job="conformal-monitor", shadow="true"}[5m])
               instant: true
@@ -104,7 +108,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: The shadow model {{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }}{{ if ne $labels.group "*" }} (group "{{ $labels.group }}"){{ end }} is missing more often than it promises
+          summary: The shadow model {{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }}{{ if $labels.segment }} ({{ $labels.segment }} "{{ $labels.value }}"){{ else if $labels.class }} (class "{{ $labels.class }}"){{ else if ne $labels.group "*" }} (group "{{ $labels.group }}"){{ end }} is missing more often than it promises
           runbook_url: docs/runbook.md#conformalshadowcoveragedecay
       - uid: ConformalWeakGroup
         title: ConformalWeakGroup
@@ -151,10 +155,10 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: '{{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }}{{ if ne $labels.group "*" }} (group "{{ $labels.group }}"){{ end }} is below the target, which is promised only for all groups together'
+          summary: '{{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }}{{ if $labels.segment }} ({{ $labels.segment }} "{{ $labels.value }}"){{ else if $labels.class }} (class "{{ $labels.class }}"){{ else if ne $labels.group "*" }} (group "{{ $labels.group }}"){{ end }} is below the target, which is promised only for all groups together'
           runbook_url: docs/runbook.md#conformalweakgroup
-      - uid: ConformalScoreDrift
-        title: ConformalScoreDrift
+      - uid: ConformalWeakClass
+        title: ConformalWeakClass
         condition: C
         data:
           - refId: A
@@ -164,7 +168,9 @@ groups:
               to: 0
             model:
               refId: A
-              expr: max by (model, model_version, group) (last_over_time(conformal_alarm{job="conformal-monitor", kind="score_drift"}[5m])) == 1
+              expr: |-
+                max by (model, model_version, class) (last_over_time(conformal_class_alarm{job="conformal-monitor", kind="coverage"}[5m])) == 1
+                unless on (model) last_over_time(conformal_class_promised{job="conformal-monitor"}[5m]) == 1
               instant: true
               range: false
           - refId: B
@@ -196,7 +202,55 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: The labelled scores of {{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }}{{ if ne $labels.group "*" }} (group "{{ $labels.group }}"){{ end }} no longer look like its calibration window
+          summary: '{{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }}{{ if $labels.segment }} ({{ $labels.segment }} "{{ $labels.value }}"){{ else if $labels.class }} (class "{{ $labels.class }}"){{ else if ne $labels.group "*" }} (group "{{ $labels.group }}"){{ end }} is below the target, which is promised only for all classes together'
+          runbook_url: docs/runbook.md#conformalweakclass
+      - uid: ConformalScoreDrift
+        title: ConformalScoreDrift
+        condition: C
+        data:
+          - refId: A
+            datasourceUid: conformal-prometheus
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: A
+              expr: |-
+                max by (model, model_version, group) (last_over_time(conformal_alarm{job="conformal-monitor", kind="score_drift"}[5m])) == 1
+                or max by (model, model_version, segment, value) (last_over_time(conformal_segment_alarm{job="conformal-monitor", kind="score_drift"}[5m])) == 1
+                or max by (model, model_version, class) (last_over_time(conformal_class_alarm{job="conformal-monitor", kind="score_drift"}[5m])) == 1
+              instant: true
+              range: false
+          - refId: B
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: B
+              type: math
+              expression: is_number($A) || is_nan($A) || is_inf($A)
+          - refId: C
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: C
+              type: threshold
+              expression: B
+              conditions:
+                - evaluator:
+                    type: gt
+                    params:
+                      - 0
+        noDataState: OK
+        execErrState: Error
+        for: 0s
+        labels:
+          severity: warning
+        annotations:
+          summary: The labelled scores of {{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }}{{ if $labels.segment }} ({{ $labels.segment }} "{{ $labels.value }}"){{ else if $labels.class }} (class "{{ $labels.class }}"){{ else if ne $labels.group "*" }} (group "{{ $labels.group }}"){{ end }} no longer look like its calibration window
           runbook_url: docs/runbook.md#conformalscoredrift
       - uid: ConformalInputDrift
         title: ConformalInputDrift
@@ -209,7 +263,9 @@ groups:
               to: 0
             model:
               refId: A
-              expr: max by (model, model_version, group) (last_over_time(conformal_alarm{job="conformal-monitor", kind="input_drift"}[5m])) == 1
+              expr: |-
+                max by (model, model_version, group) (last_over_time(conformal_alarm{job="conformal-monitor", kind="input_drift"}[5m])) == 1
+                or max by (model, model_version, segment, value) (last_over_time(conformal_segment_alarm{job="conformal-monitor", kind="input_drift"}[5m])) == 1
               instant: true
               range: false
           - refId: B
@@ -241,7 +297,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: The predictions of {{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }}{{ if ne $labels.group "*" }} (group "{{ $labels.group }}"){{ end }} have shifted
+          summary: The predictions of {{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }}{{ if $labels.segment }} ({{ $labels.segment }} "{{ $labels.value }}"){{ else if $labels.class }} (class "{{ $labels.class }}"){{ else if ne $labels.group "*" }} (group "{{ $labels.group }}"){{ end }} have shifted
           runbook_url: docs/runbook.md#conformalinputdrift
   - orgId: 1
     name: conformal-labellers
@@ -259,7 +315,9 @@ groups:
               to: 0
             model:
               refId: A
-              expr: max by (model, model_version, group) (last_over_time(conformal_alarm{job="conformal-monitor", kind="judge_drift"}[5m])) == 1
+              expr: |-
+                max by (model, model_version, group) (last_over_time(conformal_alarm{job="conformal-monitor", kind="judge_drift"}[5m])) == 1
+                or max by (model, model_version, segment, value) (last_over_time(conformal_segment_alarm{job="conformal-monitor", kind="judge_drift"}[5m])) == 1
               instant: true
               range: false
           - refId: B
@@ -291,7 +349,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: The judge of {{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }}{{ if ne $labels.group "*" }} (group "{{ $labels.group }}"){{ end }} no longer agrees with the reviews as it did
+          summary: The judge of {{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }}{{ if $labels.segment }} ({{ $labels.segment }} "{{ $labels.value }}"){{ else if $labels.class }} (class "{{ $labels.class }}"){{ else if ne $labels.group "*" }} (group "{{ $labels.group }}"){{ end }} no longer agrees with the reviews as it did
           runbook_url: docs/runbook.md#conformaljudgedrift
       - uid: ConformalLabelBias
         title: ConformalLabelBias
@@ -410,6 +468,18 @@ groups:
                   )
                   or (
                     last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="weak_group"}[5m])
+                    and on (model, model_version) last_over_time(conformal_verdict{job="conformal-monitor", group="*", verdict="broken"}[5m])
+                    unless on (model) last_over_time(conformal_model_info{job="conformal-monitor", groups="false"}[5m])
+                    unless on (model, model_version) ALERTS{alertname=~"Conformal(CoverageDecay|ShadowCoverageDecay|ThresholdBounded|TargetUnreachable)", alertstate="firing"}
+                  )
+                  or (
+                    last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="weak_class"}[5m])
+                    and on (model, model_version) last_over_time(conformal_verdict{job="conformal-monitor", group="*", verdict="broken"}[5m])
+                    unless on (model) last_over_time(conformal_class_promised{job="conformal-monitor"}[5m]) == 0
+                    unless on (model, model_version) ALERTS{alertname=~"Conformal(CoverageDecay|ShadowCoverageDecay|ThresholdBounded|TargetUnreachable)", alertstate="firing"}
+                  )
+                  or (
+                    last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="weak_segment"}[5m])
                     and on (model, model_version) last_over_time(conformal_verdict{job="conformal-monitor", group="*", verdict="broken"}[5m])
                     unless on (model, model_version) ALERTS{alertname=~"Conformal(CoverageDecay|ShadowCoverageDecay|ThresholdBounded|TargetUnreachable)", alertstate="firing"}
                   )
@@ -785,7 +855,10 @@ groups:
               to: 0
             model:
               refId: A
-              expr: max by (instance, model, model_version, group) (conformal_threshold_status{job="conformal-monitor", status="saturated"})
+              expr: |-
+                max by (instance, model, model_version, group) (conformal_threshold_status{job="conformal-monitor", status="saturated"})
+                or max by (instance, model, model_version, segment, value) (conformal_segment_threshold_status{job="conformal-monitor", status="saturated"})
+                or max by (instance, model, model_version, class) (conformal_class_threshold_status{job="conformal-monitor", status="saturated"})
               instant: true
               range: false
           - refId: B
@@ -817,7 +890,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: '{{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }}{{ if ne $labels.group "*" }} (group "{{ $labels.group }}"){{ end }} is serving its safest output, and adaptation has nothing left to give'
+          summary: '{{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }}{{ if $labels.segment }} ({{ $labels.segment }} "{{ $labels.value }}"){{ else if $labels.class }} (class "{{ $labels.class }}"){{ else if ne $labels.group "*" }} (group "{{ $labels.group }}"){{ end }} is serving its safest output, and adaptation has nothing left to give'
           runbook_url: docs/runbook.md#conformalthresholdsaturated
       - uid: ConformalThresholdBounded
         title: ConformalThresholdBounded
@@ -831,8 +904,21 @@ groups:
             model:
               refId: A
               expr: |-
-                max by (instance, model, model_version, group) (conformal_threshold_status{job="conformal-monitor", status="bounded"})
-                and on (instance, model, model_version, group) conformal_coverage_ratio{job="conformal-monitor"} < conformal_target_coverage_ratio{job="conformal-monitor"}
+                (
+                  max by (instance, model, model_version, group) (conformal_threshold_status{job="conformal-monitor", status="bounded"})
+                  and on (instance, model, model_version, group) conformal_coverage_ratio{job="conformal-monitor"}
+                  < on (instance, model, model_version) group_left () max by (instance, model, model_version) (conformal_target_coverage_ratio{job="conformal-monitor"})
+                )
+                or (
+                  max by (instance, model, model_version, segment, value) (conformal_segment_threshold_status{job="conformal-monitor", status="bounded"})
+                  and on (instance, model, model_version, segment, value) conformal_segment_coverage_ratio{job="conformal-monitor"}
+                  < on (instance, model, model_version) group_left () max by (instance, model, model_version) (conformal_target_coverage_ratio{job="conformal-monitor"})
+                )
+                or (
+                  max by (instance, model, model_version, class) (conformal_class_threshold_status{job="conformal-monitor", status="bounded"})
+                  and on (instance, model, model_version, class) conformal_class_coverage_ratio{job="conformal-monitor"}
+                  < on (instance, model, model_version) group_left () max by (instance, model, model_version) (conformal_target_coverage_ratio{job="conformal-monitor"})
+                )
               instant: true
               range: false
           - refId: B
@@ -864,7 +950,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: '{{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }}{{ if ne $labels.group "*" }} (group "{{ $labels.group }}"){{ end }} is below its target while a configured bound holds its threshold'
+          summary: '{{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }}{{ if $labels.segment }} ({{ $labels.segment }} "{{ $labels.value }}"){{ else if $labels.class }} (class "{{ $labels.class }}"){{ else if ne $labels.group "*" }} (group "{{ $labels.group }}"){{ end }} is below its target while a configured bound holds its threshold'
           runbook_url: docs/runbook.md#conformalthresholdbounded
       - uid: ConformalTargetUnreachable
         title: ConformalTargetUnreachable
@@ -877,7 +963,10 @@ groups:
               to: 0
             model:
               refId: A
-              expr: max by (instance, model, model_version, group) (conformal_threshold_status{job="conformal-monitor", status="unreachable"})
+              expr: |-
+                max by (instance, model, model_version, group) (conformal_threshold_status{job="conformal-monitor", status="unreachable"})
+                or max by (instance, model, model_version, segment, value) (conformal_segment_threshold_status{job="conformal-monitor", status="unreachable"})
+                or max by (instance, model, model_version, class) (conformal_class_threshold_status{job="conformal-monitor", status="unreachable"})
               instant: true
               range: false
           - refId: B
@@ -909,7 +998,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: No threshold gives {{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }}{{ if ne $labels.group "*" }} (group "{{ $labels.group }}"){{ end }} its target coverage
+          summary: No threshold gives {{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }}{{ if $labels.segment }} ({{ $labels.segment }} "{{ $labels.value }}"){{ else if $labels.class }} (class "{{ $labels.class }}"){{ else if ne $labels.group "*" }} (group "{{ $labels.group }}"){{ end }} its target coverage
           runbook_url: docs/runbook.md#conformaltargetunreachable
       - uid: ConformalUnlistedClasses
         title: ConformalUnlistedClasses
