@@ -163,7 +163,7 @@ class Client:
         event_id, event = read_prediction(fields)
         models = self._reloader.held
         if event.model is not None:
-            held = models.get(str(event.model))
+            held = models.get(text(event.model))
         else:  # A cache or a topic may still hold a model that is no longer published.
             live = [each for each in models.values() if len(models) == 1 or not each.is_stale]
             held = live[0] if len(live) == 1 else None

@@ -5,12 +5,14 @@ from typing import Any
 
 import jmespath
 from jmespath.exceptions import JMESPathError
-from jmespath.functions import Functions
+from jmespath.functions import Functions, signature
 
 from monitor.formats.errors import Reason, Refusal
 from monitor.formats.wire import Fields
 
-_PARTS = ("value", "key", "headers")
+ELEMENT_PARTS = frozenset({"item", "index"})
+"""What `each` adds to a record."""
+_PARTS = ("value", "key", "headers", *ELEMENT_PARTS)
 # In these nodes only the first child starts from the record; the rest start from its result.
 _CHAINS = {
     "subexpression",
@@ -22,6 +24,32 @@ _CHAINS = {
     "flatten",
 }
 _LITERALS = 'Write text as "\'quiz\'", and a number as "`1`"'
+
+
+class _Functions(Functions):
+    """JMESPath's own, and two for batches. Lengths must fit, or ids would get others' scores."""
+
+    @signature({"types": ["array", "null"], "variadic": True})
+    def _func_zip(self, *lists: list[Any] | None) -> list[list[Any]] | None:
+        if all(each is None for each in lists):  # A record of another kind.
+            return None
+        lengths = [len(each) if isinstance(each, list) else None for each in lists]
+        if len(set(lengths)) > 1:
+            raise ValueError(
+                f"the lengths of the lists differ: {', '.join(str(n or 0) for n in lengths)}"
+            )
+        return list(map(list, zip(*filter(None, lists), strict=True)))
+
+    @signature({"types": ["array", "null"]}, {"types": ["number"]})
+    def _func_chunks(self, flat: list[Any] | None, size: float) -> list[list[Any]] | None:
+        if flat is None:
+            return None
+        if size < 1 or size % 1 or len(flat) % size:
+            raise ValueError(f"{len(flat)} values do not make chunks of {size}")
+        return [flat[start : start + int(size)] for start in range(0, len(flat), int(size))]
+
+
+_OPTIONS = jmespath.Options(custom_functions=_Functions())
 
 
 class Expression:
@@ -59,7 +87,7 @@ class Expression:
     def of(self, record: Fields) -> Any:
         if self._path is None:
             try:
-                return self._compiled.search(record)
+                return self._compiled.search(record, _OPTIONS)
             except (JMESPathError, ValueError, TypeError, ArithmeticError) as error:
                 raise Refusal(Reason.MAPPING, f"{self.text!r} failed: {error}") from None
         found: Any = record
@@ -80,7 +108,7 @@ def _roots(node: Any) -> Iterator[str]:
     if node["type"] == "field":
         yield node["value"]
     elif node["type"] in ("current", "identity"):
-        yield from _PARTS
+        yield from _PARTS[:3]
     elif node["type"] != "expref":
         for child in _children(node)[: 1 if node["type"] in _CHAINS else None]:
             yield from _roots(child)
@@ -89,11 +117,11 @@ def _roots(node: Any) -> Iterator[str]:
 def _refuse_bad_calls(node: Any) -> None:
     """Check function names and argument counts, which the library checks only on evaluation."""
     if node["type"] == "function_expression":
-        known = Functions.FUNCTION_TABLE.get(node["value"])
+        known = _Functions.FUNCTION_TABLE.get(node["value"])
         if known is None:
             raise ValueError(f"JMESPath has no function `{node['value']}`")
-        signature, given = known["signature"], len(node["children"])
-        if given < len(signature) or (given > len(signature) and not signature[-1].get("variadic")):
-            raise ValueError(f"`{node['value']}` takes {len(signature)} arguments, not {given}")
+        takes, given = known["signature"], len(node["children"])
+        if given < len(takes) or (given > len(takes) and not takes[-1].get("variadic")):
+            raise ValueError(f"`{node['value']}` takes {len(takes)} arguments, not {given}")
     for child in _children(node):
         _refuse_bad_calls(child)

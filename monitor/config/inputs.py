@@ -1,10 +1,11 @@
 """The keys of one input: which records of a topic are events, and where their fields are."""
 
+from functools import cached_property
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, InstanceOf, model_validator
 
-from monitor.config.expressions import Expression
+from monitor.config.expressions import ELEMENT_PARTS, Expression
 from monitor.config.values import Section, Topic, refuse_unknown
 from monitor.formats.events import Kind, LabelEvent, PredictionEvent
 from monitor.tasks import TASKS
@@ -22,9 +23,25 @@ class InputConfig(Section):
 
     topic: Topic
     kind: Kind
+    each: JmesPath | None = None
     where: JmesPath | None = None
     fields: dict[str, JmesPath] | None = None
     """None if the records already use the monitor's field names."""
+
+    @cached_property
+    def record_filter(self) -> Expression | None:
+        """`where`, unless it reads an element."""
+        return None if self.where is None or self.where.parts & ELEMENT_PARTS else self.where
+
+    @model_validator(mode="after")
+    def _elements_need_each(self) -> "InputConfig":
+        paths = [self.each] if self.each else [self.where, *(self.fields or {}).values()]
+        for path in paths:
+            if path is not None and (read := path.parts & ELEMENT_PARTS):
+                raise ValueError(
+                    f"{path.text!r} reads `{min(read)}`, which only `where` and `fields` have, under `each`"
+                )
+        return self
 
     @model_validator(mode="after")
     def _known_fields(self) -> "InputConfig":

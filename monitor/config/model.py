@@ -19,6 +19,7 @@ from monitor.config.values import (
     Whole,
     duration_seconds,
     refuse_unknown,
+    with_choices_lowered,
 )
 from monitor.formats import limits
 from monitor.formats.events import ALL_ANSWER_FIELDS, ANSWER_FIELDS, POOLED
@@ -81,7 +82,9 @@ class ModelConfig(Section):
         """Gather the task's options, which are written beside the model's own."""
         if "task" not in given:
             refuse_unknown(difflib.get_close_matches("task", list(map(str, given))), ["task"])
-        task = task_class(given.get("task"))
+        name = given.get("task")
+        task = task_class(name.lower() if isinstance(name, str) else name)
+        given = with_choices_lowered(given, task)
         refuse_unknown(given, {**cls.model_fields, **task.model_fields})
         if given.get("assume_correct_after") is not None:
             if given.get("feedback", "served") != "served":

@@ -3,8 +3,9 @@
 import difflib
 import re
 from collections.abc import Collection
+from enum import EnumType
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, get_origin
 
 from pydantic import (
     AfterValidator,
@@ -45,7 +46,7 @@ def beside_config(path: Path, info: ValidationInfo) -> Path:
 
 
 Real = Annotated[float, BeforeValidator(_a_number)]
-Whole = Annotated[int, BeforeValidator(_a_number), Field(ge=-(2**31), le=2**31)]
+Whole = Annotated[int, BeforeValidator(_a_number), Field(ge=-(2**63), le=2**63 - 1)]
 Count = Annotated[int, BeforeValidator(_a_number), Field(ge=1)]
 Duration = Annotated[float, BeforeValidator(duration_seconds), Field(gt=0)]
 Place = Annotated[Path, AfterValidator(beside_config)]
@@ -61,6 +62,16 @@ def refuse_unknown(keys: Collection[Any], known: Collection[str]) -> None:
             raise ValueError(f"unknown key `{key}`; {hint}")
 
 
+def with_choices_lowered(given: dict[str, Any], shape: type[BaseModel]) -> dict[str, Any]:
+    """A value from a fixed list may be typed in any case, as in `adapt: ACI`."""
+    choices = {
+        name
+        for name, field in shape.model_fields.items()
+        if get_origin(field.annotation) is Literal or isinstance(field.annotation, EnumType)
+    }
+    return {k: v.lower() if k in choices and isinstance(v, str) else v for k, v in given.items()}
+
+
 class Section(BaseModel):
     """The base of config sections. It refuses unknown keys, and keeps input out of its errors."""
 
@@ -71,7 +82,11 @@ class Section(BaseModel):
     def _arrange(cls, given: Any) -> Any:
         if given is None:  # A heading whose keys are all commented out.
             return {}
-        return cls._arrange_keys(given) if isinstance(given, dict) else given
+        return (
+            cls._arrange_keys(with_choices_lowered(given, cls))
+            if isinstance(given, dict)
+            else given
+        )
 
     @classmethod
     def _arrange_keys(cls, given: dict[str, Any]) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The fields that predictions and labels have whatever their task."""
 
+import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from enum import StrEnum
@@ -24,8 +25,17 @@ _MILLISECONDS_FROM = 1e11
 _FLAGS = frozenset({"0", "1", "0.0", "1.0", "false", "true"})
 _YEAR_9999 = 253402214400.0
 
-Id = Annotated[str, Meta(min_length=1, max_length=limits.ID_CHARS)] | int
-Name = Annotated[str, Meta(max_length=limits.NAME_CHARS)] | Annotated[int, Meta(ge=0, le=2**63 - 1)]
+_ZONE_NAME = re.compile(r"(?<=[+-]\d{4}) [A-Z]+$|(?:(?<=[+-]\d\d:\d\d)|(?<=Z))\[[\w/+-]+\]$")
+_UTC_NAME = re.compile(r" ?(UTC|GMT)$")
+
+# pandas writes a column of integers that has gaps as floats. Past 2^53 those have lost digits.
+_WholeFloat = Annotated[float, Meta(multiple_of=1, gt=-(2**53), lt=2**53)]
+Id = Annotated[str, Meta(min_length=1, max_length=limits.ID_CHARS)] | int | _WholeFloat
+Name = (
+    Annotated[str, Meta(max_length=limits.NAME_CHARS)]
+    | Annotated[int, Meta(ge=0, le=2**63 - 1)]
+    | Annotated[float, Meta(multiple_of=1, ge=0, lt=2**53)]
+)
 
 ClassName = Annotated[str, Meta(max_length=limits.CLASS_NAME_CHARS)]
 
@@ -69,13 +79,20 @@ class LabelEvent(Struct, gc=False):
     correct: bool | Annotated[list[bool | None], Meta(max_length=limits.CLAIMS)] | None = None
     covered: bool | None = None
     weight: Annotated[float, Meta(ge=1e-3, le=1e6)] | None = None
-    priority: Annotated[int, Meta(ge=-(2**31), le=2**31)] | None = None
+    priority: Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)] | _WholeFloat | None = None
 
 
 class _Relevant(Struct, gc=False):
     """The label field of the `items` task."""
 
     relevant: Annotated[list[ClassName | int | Finite], Meta(max_length=limits.ITEMS)]
+
+
+class _Scored(Struct, gc=False):
+    """One class or item, and its number, which its task checks."""
+
+    label: str | bool | int | Finite
+    score: Any
 
 
 def read_prediction(fields: Fields) -> tuple[str, PredictionEvent]:
@@ -117,34 +134,57 @@ def has_answer(row: Fields, answers: Sequence[str]) -> bool:
     return any(row.get(name) is not None for name in answers)
 
 
-def text(name: str | int | None) -> str:
-    return "" if name is None else str(name)
+def text(name: str | float | None) -> str:
+    if isinstance(name, str):
+        return name
+    return "" if name is None else as_name(name)
 
 
 def read_time(ts: Any, reason: Reason, name: str = "ts") -> float:
-    """Epoch seconds from RFC 3339, epoch seconds or epoch milliseconds."""
+    """Epoch seconds, from RFC 3339 or a count since the epoch, whose size gives its unit."""
     try:
         if isinstance(ts, str) and not ts.replace(".", "", 1).isdigit():
-            moment = datetime.fromisoformat(ts.upper())
+            moment = _moment(ts.upper())
             seconds = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
-        else:
-            seconds = float(ts) / 1000 if float(ts) > _MILLISECONDS_FROM else float(ts)
+        elif (seconds := float(ts)) > _MILLISECONDS_FROM:
+            seconds /= next((unit for unit in (1e3, 1e6) if seconds / unit <= _YEAR_9999), 1e9)
         if 0 <= seconds <= _YEAR_9999:
             return seconds
     except (ValueError, TypeError, OverflowError):
         pass
-    raise Refusal(
-        reason, f"`{name}` is {ts!r}: write RFC 3339, epoch seconds or epoch milliseconds"
-    )
+    raise Refusal(reason, f"`{name}` is {ts!r}: write RFC 3339, or epoch seconds, ms, µs or ns")
+
+
+def by_label(given: Any, field: str) -> Any:
+    """A list of `{label, score}`, as Hugging Face's pipelines give, as a map. Anything else stays."""
+    if type(given) is not list or not given or type(given[0]) is not dict:
+        return given
+    try:
+        pairs = validate(given, list[_Scored], Reason.INVALID_PREDICTION)
+    except Refusal as refusal:
+        raise Refusal(
+            refusal.reason, f"`{field}` as a list of {{label, score}}: {refusal}"
+        ) from None
+    scores = {as_name(each.label): each.score for each in pairs}
+    if len(scores) < len(pairs):
+        raise Refusal(Reason.INVALID_PREDICTION, f"`{field}` lists a label twice")
+    return scores
 
 
 def rfc3339(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
-def _id_text(event_id: str | int, reason: Reason) -> str:
+def _id_text(event_id: str | float, reason: Reason) -> str:
     if isinstance(event_id, str):
         return event_id
-    if event_id.bit_length() > 3 * limits.ID_CHARS:
+    if (event_id := int(event_id)).bit_length() > 3 * limits.ID_CHARS:
         raise Refusal(reason, f"`id` is over {limits.ID_CHARS} characters")
     return str(event_id)
+
+
+def _moment(ts: str) -> datetime:
+    """BigQuery, Go and Java write the zone's name after the time, or after its offset."""
+    if not ts.endswith("Z") and not ts[-1:].isdigit():
+        ts = _UTC_NAME.sub("Z", _ZONE_NAME.sub("", ts))
+    return datetime.fromisoformat(ts)

@@ -3,7 +3,7 @@
 import math
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import accumulate
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -20,6 +20,9 @@ Finite = Annotated[float, msgspec.Meta(ge=-sys.float_info.max, le=sys.float_info
 Spelled = Finite | Literal["Infinity", "-Infinity"]
 
 _decode_object = msgspec.json.Decoder(dict[str, Any]).decode
+_decode_batch: Callable[[bytes], Fields | list[Any]] = msgspec.json.Decoder(
+    dict[str, Any] | list[Any]
+).decode
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 _AS_IS = frozenset((str, int, bool, type(None)))
@@ -64,6 +67,14 @@ def dumps(value: Any) -> bytes:
 
 
 def parse_object(raw: bytes | None) -> Fields:
+    return _parse(raw, _decode_object)
+
+
+def parse_batch(raw: bytes | None) -> Fields | list[Any]:
+    return _parse(raw, _decode_batch)
+
+
+def _parse(raw: bytes | None, decode: Callable[[bytes], T]) -> T:
     if raw is None:
         raise Refusal(Reason.TOMBSTONE, "the record has no value")
     if len(raw) > limits.RECORD_BYTES:
@@ -71,7 +82,7 @@ def parse_object(raw: bytes | None) -> Fields:
     if raw.count(b"{") + raw.count(b"[") > limits.NESTING and _depth(raw) > limits.NESTING:
         raise Refusal(Reason.TOO_LARGE, f"the record nests over {limits.NESTING} levels deep")
     try:
-        return _decode_object(raw)
+        return decode(raw)
     except UnicodeDecodeError:
         raise Refusal(Reason.INVALID_JSON, "the record is not UTF-8") from None
     except ValueError as error:

@@ -271,6 +271,12 @@ def _pipeline(view: View, start: Baseline) -> Iterator[str]:
     yield counter("rejected", "Records refused.", ["reason"], _by(rejected))
     yield counter("duplicates", "Repeats, which changed nothing.", ["kind"], by_kind("duplicate"))
     yield counter(
+        "conflicting_labels",
+        "Labels dropped for differing from another at the same priority.",
+        [],
+        [((), view.join.conflicting_labels - start.join.conflicting_labels)],
+    )
+    yield counter(
         "expired", "Left unmatched for all of label_horizon.", ["kind"], by_kind("expired")
     )
     yield counter(

@@ -16,6 +16,7 @@ from monitor.reporting.verdict import severity, urgency
 from monitor.reporting.wording import (
     ALARM_NAMES,
     HEADLINES,
+    conflicts,
     direction,
     forgotten,
     notices,
@@ -108,6 +109,8 @@ def print_verdict(summary: Fields, on: Console) -> None:
     on.print(HEADLINES[verdict], style=_TONES[verdict])
     for reason, sentence in summary.get("explanations", {}).items():
         on.print(f"  {reason}: {printable(sentence)}", soft_wrap=True)
+    if dropped := conflicts(summary):
+        on.print(dropped, soft_wrap=True)
     for wait in summary.get("label_waits", ()):
         on.print(printable(f"{wait['model']}: {wait['explanation']}"), soft_wrap=True)
 

@@ -95,6 +95,15 @@ def forgotten(request: Fields) -> str:
     )
 
 
+def conflicts(summary: Fields) -> str:
+    """Empty if there were none."""
+    count = summary.get("conflicting_labels", 0)
+    return bool(count) * (
+        f"Labels that differed from an earlier one at the same priority, and were dropped: {count:,}. "
+        "If they are corrections, map `priority` from their update time."
+    )
+
+
 def open_first(incidents: list[Fields]) -> list[Fields]:
     """Those that are open, coverage before drift, and then the rest; the newest first in each."""
     return sorted(

@@ -97,7 +97,8 @@ def _try(engine: Engine, topic: str, records: Iterator[Record], say: Say) -> boo
         if engine.config.inputs and len(shown) < len(Kind):
             with suppress(Refusal):
                 for kind, fields in inputs.of_record(record):
-                    shown.setdefault(kind, _before_and_after(record, kind, fields))
+                    if kind not in shown and not isinstance(fields, Refusal):
+                        shown[kind] = _before_and_after(record, kind, fields)
         for refused in engine.ingest.drain_refused():
             counts[refused.refusal.reason] += 1
             examples.setdefault(refused.refusal.reason, f"{refused.refusal} ({refused.origin})")

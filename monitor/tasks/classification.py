@@ -17,6 +17,7 @@ from pydantic import Field, field_validator
 
 from monitor.formats import limits
 from monitor.formats.errors import Reason, Refusal
+from monitor.formats.events import by_label
 from monitor.formats.hashing import uniform
 from monitor.formats.wire import Fields, Spelled, as_name, validate
 from monitor.tasks.base import Cases, Judgement, Task
@@ -25,17 +26,21 @@ _MAX_MASS = 1.02  # Rounded probabilities may sum to a little over 1.
 _ZERO_LOGPROB = -9999.0
 _CANDIDATE_CLASSES = 20  # A long tail would crowd out the scores near any useful threshold.
 _SHOWN_CLASSES, _SHOWN_CHARS = 5, 40
+_TRUTHS = {"false": "0", "true": "1"}
 
 _Name = Annotated[str, Meta(max_length=limits.CLASS_NAME_CHARS)]
 _Count = Meta(min_length=1, max_length=limits.CLASSES)
 _Prob = Annotated[float, Meta(ge=0, le=_MAX_MASS)]
+_Chance = Annotated[float, Meta(ge=0, le=1)]
 _Logprob = Annotated[float, Meta(le=math.log(_MAX_MASS))] | Literal["-Infinity"]
 
 
 class _Event(Struct, gc=False):
     """A prediction's class probabilities, or their logarithms."""
 
-    probs: Annotated[dict[_Name, _Prob], _Count] | Annotated[list[_Prob], _Count] | None = None
+    probs: (
+        Annotated[dict[_Name, _Prob], _Count] | Annotated[list[_Prob], _Count] | _Chance | None
+    ) = None
     logprobs: (
         Annotated[dict[_Name, _Logprob], _Count] | Annotated[list[_Logprob], _Count] | None
     ) = None
@@ -98,11 +103,15 @@ class Classification(Task[Classes]):
 
     def read(self, fields: Fields, event_id: str) -> Classes:
         if self.score == "given":
-            given = validate(fields, _GivenEvent, Reason.INVALID_PREDICTION).scores
-            names, scores = self._split(given)
+            names, scores = self._split(
+                validate(fields, _GivenEvent, Reason.INVALID_PREDICTION).scores
+            )
             return Classes(names, [float(score) for score in scores])
-        event = validate(fields, _Event, Reason.INVALID_PREDICTION)
-        if event.probs is not None:
+        given = {name: by_label(fields.get(name), name) for name in ("probs", "logprobs")}
+        event = validate(given, _Event, Reason.INVALID_PREDICTION)
+        if isinstance(event.probs, float):
+            names, probs = self._split([1 - event.probs, event.probs])
+        elif event.probs is not None:
             names, probs = self._split(event.probs)
         elif event.logprobs is not None:
             names, logs = self._split(event.logprobs)
@@ -240,6 +249,8 @@ def _find(names: Sequence[str], label: str) -> int | None:
     if label in names:
         return names.index(label)
     wanted = _loosely(label)
+    if wanted in _TRUTHS and sorted(names) == ["0", "1"]:
+        return names.index(_TRUTHS[wanted])
     matches = [index for index, name in enumerate(names) if _loosely(name) == wanted]
     return matches[0] if len(matches) == 1 else None
 

@@ -14,7 +14,7 @@ from pydantic import field_validator
 
 from monitor.formats import limits
 from monitor.formats.errors import Reason
-from monitor.formats.events import ClassName
+from monitor.formats.events import ClassName, by_label
 from monitor.formats.hashing import uniform
 from monitor.formats.wire import Fields, Finite, validate
 from monitor.tasks.base import Cases, Judgement, Task
@@ -61,6 +61,8 @@ class Items(Task[Listed]):
         return share
 
     def read(self, fields: Fields, event_id: str) -> Listed:
+        if "items" in fields:
+            fields = {"items": by_label(fields["items"], "items")}
         items = validate(fields, _Event, Reason.INVALID_PREDICTION).items
         u = uniform(event_id) if self.min_recall == "mean" else 0.0
         if isinstance(items, dict):

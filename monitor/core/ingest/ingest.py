@@ -90,15 +90,20 @@ class Ingest:
         except Refusal as refusal:
             # A tombstone deletes a record, and was never meant as a label.
             is_label = record.topic in self._label_topics and record.value is not None
-            self._refuse_record(refusal, record, is_label)
+            self.refuse(Refused(refusal, _origin(record), record.value, is_label))
             return
         if not events:
             self.totals.skipped += 1
-        for kind, fields in events:
+        value = record.value
+        for at, (kind, fields) in enumerate(events):
             try:
+                if isinstance(fields, Refusal):
+                    raise fields
                 self.take(kind, fields, time)
             except Refusal as refusal:
-                self._refuse_record(refusal, record, kind is Kind.LABEL)
+                origin = _origin(record) + f", event {at}" * (len(events) > 1)
+                self.refuse(Refused(refusal, origin, value, kind is Kind.LABEL))
+                value = None  # One copy of a batch is enough for the rejects topic.
 
     def map_row(self, row: Fields, kinds: Collection[Kind]) -> Events:
         """The events that the inputs of these kinds find in a file's row. Raises `Refusal`."""
@@ -133,6 +138,6 @@ class Ingest:
         refused, self._refused = self._refused, []
         return refused
 
-    def _refuse_record(self, refusal: Refusal, record: Record, is_label: bool) -> None:
-        origin = f"{record.topic}[{record.partition}]@{record.offset}"
-        self.refuse(Refused(refusal, origin, record.value, is_label))
+
+def _origin(record: Record) -> str:
+    return f"{record.topic}[{record.partition}]@{record.offset}"

@@ -1,13 +1,18 @@
 """From a record, in a team's own shape or in ours, to the events that it holds."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any
 
 from monitor.config import Config, InputConfig
+from monitor.config.expressions import Expression
+from monitor.formats import limits
+from monitor.formats.errors import Reason, Refusal
 from monitor.formats.events import Kind
 from monitor.formats.records import Content
-from monitor.formats.wire import Fields, parse_object
+from monitor.formats.wire import Fields, parse_batch, parse_object
 
-Events = Sequence[tuple[Kind, Fields]]
+Events = Sequence[tuple[Kind, Fields | Refusal]]
+"""A bad element of a batch is a refusal in its place."""
 
 
 class Inputs:
@@ -21,11 +26,15 @@ class Inputs:
         self._in_our_shape = {
             topic: inputs[0].kind
             for topic, inputs in self._by_topic.items()
-            if len(inputs) == 1 and inputs[0].where is None and inputs[0].fields is None
+            if len(inputs) == 1 and not (inputs[0].where or inputs[0].fields or inputs[0].each)
         }
+        self._batched = {each.topic for each in self._inputs if each.each}
+        self._skips_tombstones = bool(config.inputs)
 
     def of_record(self, record: Content) -> Events:
         """Empty if no `where` takes the record. Raises `Refusal`."""
+        if record.value is None and self._skips_tombstones:  # As follows a delete in Debezium.
+            return ()
         if kind := self._in_our_shape.get(record.topic):
             return ((kind, parse_object(record.value)),)
         parts: Fields = {
@@ -35,10 +44,12 @@ class Inputs:
         inputs = self._by_topic[record.topic]
         # A record that its key or headers rule out need not be JSON at all.
         if any(
-            each.where is None or "value" in each.where.parts or each.where.holds(parts)
+            (where := each.record_filter) is None or "value" in where.parts or where.holds(parts)
             for each in inputs
         ):
-            parts["value"] = parse_object(record.value)
+            parts["value"] = (parse_batch if record.topic in self._batched else parse_object)(
+                record.value
+            )
             return _mapped(inputs, parts)
         return ()
 
@@ -48,16 +59,47 @@ class Inputs:
 
 
 def _mapped(inputs: Iterable[InputConfig], parts: Fields) -> Events:
-    return [
-        (
-            each.kind,
-            parts["value"]
-            if each.fields is None
-            else {name: path.of(parts) for name, path in each.fields.items()},
-        )
-        for each in inputs
-        if each.where is None or each.where.holds(parts)
-    ]
+    events: list[tuple[Kind, Fields | Refusal]] = []
+    for config in inputs:
+        if config.record_filter is None or config.record_filter.holds(parts):
+            if config.each is None:
+                events.append((config.kind, _event(config, parts, parts["value"])))
+            else:
+                events += ((config.kind, event) for event in _elements(config, config.each, parts))
+    return events
+
+
+def _elements(config: InputConfig, each: Expression, parts: Fields) -> Iterator[Fields | Refusal]:
+    try:
+        items = _batch(each, parts)
+    except Refusal as refusal:
+        yield refusal
+        return
+    where = None if config.record_filter else config.where
+    for index, item in enumerate(items):
+        element = parts | {"item": item, "index": index}
+        try:
+            if where is None or where.holds(element):
+                yield _event(config, element, item)
+        except Refusal as refusal:
+            yield Refusal(refusal.reason, f"element {index}: {refusal}")
+
+
+def _batch(each: Expression, parts: Fields) -> list[Any]:
+    items = each.of(parts)
+    if not isinstance(items, list | None):
+        raise Refusal(Reason.MAPPING, f"`each` must give a list, and {each.text!r} does not")
+    if items and len(items) > limits.ELEMENTS:
+        raise Refusal(Reason.TOO_LARGE, f"`each` gives over {limits.ELEMENTS:,} elements")
+    return items or []
+
+
+def _event(config: InputConfig, parts: Fields, whole: object) -> Fields:
+    if config.fields is not None:
+        return {name: path.of(parts) for name, path in config.fields.items()}
+    if not isinstance(whole, dict):
+        raise Refusal(Reason.MAPPING, "without `fields`, an event must be a JSON object")
+    return whole
 
 
 def _text(raw: bytes | None) -> str | None:

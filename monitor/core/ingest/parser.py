@@ -100,13 +100,13 @@ class EventParser:
             time=time,
             ts=time if event.ts is None else read_time(event.ts, Reason.INVALID_LABEL),
             model=None if event.model is None else self._model_name(event.model),
-            version=None if event.model_version is None else str(event.model_version),
+            version=None if event.model_version is None else text(event.model_version),
             label=None if event.label is None else str(event.label),
             value=event.value,
             correct=event.correct,
             covered=event.covered,
             weight=event.weight or 1.0,
-            priority=event.priority or 0,
+            priority=int(event.priority or 0),
             relevant=read_relevant(fields) if "relevant" in self.answers else None,
         )
 
@@ -115,8 +115,8 @@ class EventParser:
         name = fields.get("model")
         return str(name) if isinstance(name, str | int) and str(name) in self._models else None
 
-    def _model_name(self, given: str | int | None) -> str:
-        name = self._only_model if given is None else str(given)
+    def _model_name(self, given: str | float | None) -> str:
+        name = self._only_model if given is None else text(given)
         if name is None:
             raise Refusal(Reason.UNKNOWN_MODEL, "`model` is needed, as several are configured")
         if name not in self._models:

@@ -7,7 +7,7 @@ from msgspec import Struct, field
 from monitor.config import ModelConfig
 from monitor.core.facts import Predicted
 from monitor.core.join.entries import Entry, Label, Row
-from monitor.core.join.recording import OnLabel, Recorder, is_trusted
+from monitor.core.join.recording import OnLabel, Recorder, conflicts, is_trusted
 from monitor.core.join.reviews import Reviews
 from monitor.core.join.totals import JoinTotals
 from monitor.core.join.unused import UnusedLabels
@@ -90,7 +90,8 @@ class Join:
         if judgements or refusals:
             for row, judgement in judgements:
                 label.used |= self._record(event_id, row, label, judgement)
-            self._totals.duplicate_labels += bool(judgements) and not label.used
+            if judgements and not label.used:
+                self._count_dropped(label, judgements)
             is_for_others = bool(refusals) and self._may_suit_another_model(label)
             if (is_for_others or (label.used and label.is_fact)) and len(
                 entry.labels
@@ -187,8 +188,15 @@ class Join:
         if judgement is None:
             return
         is_new = self._record(event_id, row, label, judgement)
-        self._totals.duplicate_labels += not is_new and not label.used
+        if not is_new and not label.used:
+            self._count_dropped(label, [(row, judgement)])
         self._end_wait(label)
+
+    def _count_dropped(self, label: Label, judgements: list[tuple[Row, Judgement]]) -> None:
+        if any(conflicts(self._models[row.model], row, label, each) for row, each in judgements):
+            self._totals.conflicting_labels += 1
+        else:
+            self._totals.duplicate_labels += 1
 
     def _end_wait(self, label: Label) -> None:
         if not label.used:

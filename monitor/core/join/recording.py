@@ -169,6 +169,18 @@ def is_trusted(config: ModelConfig, row: Row, label: Label) -> bool:
     return was_picked and not config.is_below_trust(label.priority)
 
 
+def conflicts(config: ModelConfig, row: Row, label: Label, judgement: Judgement) -> bool:
+    """Whether it says something else than the label in force, at the same priority."""
+    held: Outcome | Judgement | None = row.judge
+    priority = row.judge_priority
+    if is_trusted(config, row, label):
+        held, priority = row.judgement, max(row.priorities, default=0)
+    if held is None or judgement.is_void or label.priority != priority:
+        return False
+    has_other_class = held.true_class not in (None, judgement.true_class)
+    return has_other_class or (held.covered, held.score) != (judgement.covered, judgement.score)
+
+
 def _covered(outcome: Outcome | None) -> bool | None:
     return None if outcome is None else outcome.covered
 

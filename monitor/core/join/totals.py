@@ -15,6 +15,8 @@ class JoinTotals(Struct):
     evicted_predictions: int = 0
     evicted_labels: int = 0
     abstention_labels: int = 0
+    conflicting_labels: int = 0
+    """Dropped like repeats, although they differ from the label in force."""
 
     def plus(self, other: "JoinTotals", sign: int = 1) -> "JoinTotals":
         pairs = zip(structs.astuple(self), structs.astuple(other), strict=True)

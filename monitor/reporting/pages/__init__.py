@@ -11,6 +11,7 @@ from monitor.reporting.pages.text import date, sentence
 from monitor.reporting.wording import (
     ALARM_NAMES,
     HEADLINES,
+    conflicts,
     direction,
     duration,
     number,
@@ -36,6 +37,7 @@ _templates.filters |= {
     "alarm": ALARM_NAMES.get,
     "headline": HEADLINES.get,
     "direction": direction,
+    "conflicts": conflicts,
     "key": lambda fields: stream_cell(name_in(fields)),
 }
 _templates.globals |= {"OVERFLOW": OVERFLOW, "POOLED": POOLED, "RARE": RARE_CLASSES.value}

@@ -10,7 +10,7 @@ from monitor.formats.errors import printable
 
 # Our own names alone, so that backticks in a user's own text stay as they were written.
 _KEYS = "|".join({**Config.model_fields, **ModelConfig.model_fields})
-_SETTING = re.compile(rf"`((?:{_KEYS})(?:: [\w.]+)?|ts|--trace)`")
+_SETTING = re.compile(rf"`((?:{_KEYS})(?:: [\w.]+)?|ts|priority|--trace)`")
 _SECONDS_MATTER_UNDER = 3600
 _HOURS_MATTER_UNDER = 30 * 86400
 

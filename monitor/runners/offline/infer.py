@@ -8,7 +8,7 @@ from monitor.adapters.config_file import build_config
 from monitor.adapters.readers.rows import FileRow
 from monitor.config import Config
 from monitor.formats.errors import Failure, Refusal
-from monitor.formats.events import read_prediction
+from monitor.formats.events import read_prediction, text
 from monitor.formats.wire import Fields
 from monitor.tasks import infer_options
 
@@ -27,7 +27,7 @@ def infer_config(rows: Iterator[FileRow], settings: Fields) -> tuple[Config, Ite
                 raise row.fields
             options = infer_options(row.fields)
             name = read_prediction(row.fields)[1].model
-            models.setdefault(_UNNAMED if name in (None, "") else str(name), options | settings)
+            models.setdefault(_UNNAMED if name in (None, "") else text(name), options | settings)
         except Refusal as refusal:
             if row is head[0]:
                 problem = f"{row.origin}: {refusal}"

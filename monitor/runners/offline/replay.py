@@ -151,11 +151,10 @@ class Replay:
                 continue
             try:
                 mapped = self.engine.ingest.map_row(row.fields, kinds)
-                events = [(kind, read_mapped(fields)) for kind, fields in mapped]
             except Refusal as refusal:
                 yield unmapped, row._replace(fields=refusal)
                 continue
-            yield from ((kind, row._replace(fields=fields)) for kind, fields in events)
+            yield from ((kind, row._replace(fields=_parsed(fields))) for kind, fields in mapped)
 
     @property
     def end_time(self) -> float:
@@ -238,9 +237,16 @@ class Replay:
         return self._stores[-1][0]
 
 
+def _parsed(fields: Fields | Refusal) -> Fields | Refusal:
+    try:
+        return fields if isinstance(fields, Refusal) else read_mapped(fields)
+    except Refusal as refusal:
+        return refusal
+
+
 def _refuse_ids_outside_the_value(config: Config) -> None:
     for at, each in enumerate(config.inputs or ()):
-        if each.fields is not None and "value" not in (path := each.fields["id"]).parts:
+        if each.fields is not None and not (path := each.fields["id"]).parts - {"key", "headers"}:
             raise ConfigError(
                 f"inputs.{at}.fields.id: {path.text!r} finds nothing in a file, whose rows have no "
                 f"key or headers; put the id in each row, and write {path.text + ' || value.id'!r}"

@@ -48,7 +48,7 @@ def test_the_first_of_two_labels_that_disagree_wins(early):
     if early:
         core.predict(1, **SERVED)
     assert core.totals(
-        "labels", "misses", "duplicate_labels", "window_labels", "orphan_labels"
+        "labels", "misses", "conflicting_labels", "window_labels", "orphan_labels"
     ) == (1, 1, 1, 1, 0)
 
 
