@@ -1,9 +1,11 @@
 """The core in memory, and closed loops of serving and late labels around it."""
 
+import json
 import math
 from collections import deque
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -82,6 +84,13 @@ class Core:
             self.engine.ingest.take(kind, fields, time)
         except Refusal as refusal:
             self.engine.ingest.refuse(Refused(refusal, "test", None, kind is Kind.LABEL))
+
+    def record(self, topic, value, **headers):
+        """A Kafka record. A value of None is a tombstone."""
+        raw = None if value is None else json.dumps(value).encode()
+        place = {"topic": topic, "partition": 0, "offset": 0, "timestamp": NOW * 1000}
+        pairs = [(name, text.encode()) for name, text in headers.items()]
+        self.engine.ingest.take_record(SimpleNamespace(**place, key=None, value=raw, headers=pairs))
 
     def commit(self):
         self.engine.report_unused()

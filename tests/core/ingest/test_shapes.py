@@ -1,7 +1,6 @@
 """Records as other programs write them: batches, and their spellings of fields."""
 
 import json
-from types import SimpleNamespace
 
 import pytest
 
@@ -9,7 +8,7 @@ from monitor.formats import limits
 from monitor.formats.errors import ConfigError, Reason, Refusal
 from monitor.formats.events import read_time
 from monitor.reporting.wording import conflicts
-from tests.support.core import NOW, Core, config_of
+from tests.support.core import Core, config_of
 
 SERVED = {"served": {"threshold": 0.5}}
 TENSORS = {
@@ -22,10 +21,8 @@ TENSORS = {
 
 def read(inputs, *values, topic="log"):
     core = Core(inputs=inputs)
-    for offset, value in enumerate(values):
-        raw = None if value is None else json.dumps(value).encode()
-        place = {"topic": topic, "partition": 0, "offset": offset, "timestamp": NOW * 1000}
-        core.engine.ingest.take_record(SimpleNamespace(**place, key=None, value=raw, headers=[]))
+    for value in values:
+        core.record(topic, value)
     return core
 
 
