@@ -1,15 +1,21 @@
 """Whatever a reader is given, only its own kind of error comes out."""
 
 import gzip
+import io
 import json
 import sys
 from contextlib import suppress
+from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from monitor.adapters.readers.rows import read_rows
+from monitor.adapters.readers.dates import with_dates_read
+from monitor.adapters.readers.python_cells import read_structure
+from monitor.adapters.readers.rows import FileRow, read_rows
 from monitor.client.table import Table, read_bundle
 from monitor.core.ingest.ingest import Refused
 from monitor.formats.errors import Failure, Refusal
@@ -179,6 +185,8 @@ FILES = spliced(
     b'id,items.a,items.b.c,relevant.0,relevant,segments.x,segments\na,1,0.5,a,"[1]",de,{}\n',
     b'{"id":1,"point":"0,5"}\n{"ID":2,"correct":[1]}\n',
     json.dumps([ROW, ROW], indent=1).encode(),
+    b'{"id":{"0":1,"1":2},"probs.A":{"0":0.5,"1":null},"claims.0":{"0":[1],"1":{}}}',
+    b'{"columns":["id","correct.1"],"data":[[1,true],[2,0]]}\r{"id":3,"items.a":1}',
 )
 
 
@@ -198,3 +206,54 @@ def test_files(tmp_path_factory, content):
         rows = list(read_rows(path))
         assert all(isinstance(row.fields, dict | Refusal) for row in rows)
         assert [row.line for row in rows] == sorted(row.line for row in rows)
+
+
+def parquet(rows):
+    out = io.BytesIO()
+    pq.write_table(pa.Table.from_pylist(rows), out, compression="none", store_schema=False)
+    return out.getvalue()
+
+
+@st.composite
+def damaged_parquet(draw):
+    row = {"id": "a", "probs": {"A": 0.5}, "claims": [0.5], "ts": pa.scalar(1, pa.timestamp("ms"))}
+    content = bytearray(parquet([row, row]))
+    for at in draw(st.lists(st.integers(5, len(content) - 1), min_size=1, max_size=3)):
+        content[at] = draw(st.integers(0, 255))
+    return bytes(content)
+
+
+@st.composite
+def odd_parquet(draw):
+    names = ["id", "probs", "probs.A", "claims.0", "correct", "served", "relevant.0", "x", "x.y"]
+    row = draw(st.dictionaries(st.sampled_from(names), VALUES, max_size=4))
+    try:
+        return parquet([row])
+    except (pa.ArrowException, OverflowError, ValueError):  # Not every value has a type.
+        return parquet([ROW])
+
+
+@pytest.mark.slow
+@settings(max_examples=400)
+@given(damaged_parquet() | odd_parquet())
+def test_parquet(tmp_path_factory, content):
+    path = tmp_path_factory.getbasetemp() / "fuzzed.parquet"
+    path.write_bytes(content)
+    with suppress(Failure):
+        for row in read_rows(path):
+            assert isinstance(row.fields, Refusal) or strict(dumps(row.fields)) == row.fields
+
+
+@settings(max_examples=200)
+@given(spliced(b"[[0.9 -inf]\n [1. nan]]", b"{'a': array([np.float32(1), 2], dtype=int8)}"))
+def test_python_cells(raw):
+    with suppress(Refusal):
+        assert isinstance(read_structure(raw.decode("latin-1"), "probs"), list | dict)
+
+
+@settings(max_examples=200)
+@given(spliced(b"25.12.2026 10:00:01,5 +01:00", b"Fri, Dec 25th, 2026 at 9 PM", b"3/4/26"))
+def test_dates(raw):
+    row = FileRow(Path("rows"), 1, {"id": 1, "ts": raw.decode("latin-1")})
+    ((_, read),) = with_dates_read([(Kind.LABEL, row)], "dmy")
+    assert isinstance(read.fields, Refusal) or isinstance(read.fields["ts"], str)

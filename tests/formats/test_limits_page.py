@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from monitor.adapters.readers import csv_rows, json_rows, lines
+from monitor.adapters.readers import csv_rows, dates, json_rows, lines, parquet_rows, python_cells
 from monitor.config import Config, ModelConfig
 from monitor.formats import limits
 
@@ -22,7 +22,7 @@ def test_every_constant_is_listed_with_its_value():
     listed = re.findall(r"^\| `([A-Z_]+)` \| ([^|]+) \|", PAGE, re.MULTILINE)
     assert {name: number(value) for name, value in listed} == {
         name: value
-        for module in (limits, lines, csv_rows, json_rows)
+        for module in (limits, lines, csv_rows, json_rows, python_cells, dates, parquet_rows)
         for name, value in vars(module).items()
         if re.fullmatch("[A-Z][A-Z_]*", name)
     }

@@ -1,1 +1,1 @@
-"""Reads rows from JSON and CSV files, including the quirks of spreadsheets and other exporters."""
+"""Reads rows from JSON, CSV and Parquet files, including the quirks of spreadsheets and other exporters."""

@@ -1,6 +1,5 @@
-"""Converts a CSV row's cells to an event's fields, using the column names."""
+"""Converts a table row's cells to an event's fields, using the column names."""
 
-import ast
 import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -8,14 +7,14 @@ from typing import Any, NamedTuple
 
 from monitor.adapters.readers import spellings
 from monitor.adapters.readers.lines import Unreadable
+from monitor.adapters.readers.python_cells import is_structure, read_structure
 from monitor.formats import limits
-from monitor.formats.errors import Reason, Refusal
-from monitor.formats.wire import Fields, dumps, parse_object
+from monitor.formats.errors import Refusal
+from monitor.formats.wire import Fields
 
 _LISTS = frozenset({"claims", "correct", "samples"})
 _JSON_CELLS = spellings.CLASS_FIELDS | _LISTS | {"similarity", "served"}
 _BESIDE_ITEMS = frozenset({"weight", "priority", "served"})
-_PYTHON_CELL_CHARS = 64 * 1024  # Python's parser takes far more memory than JSON's.
 
 
 class _Column(NamedTuple):
@@ -33,9 +32,9 @@ class _Column(NamedTuple):
 
 
 class Columns:
-    """A parsed CSV header, which converts each row's cells to fields."""
+    """A parsed header, which converts each row's cells to fields. A cell is text, or a JSON value."""
 
-    def __init__(self, names: Sequence[str], line: int, optional: Collection[str]) -> None:
+    def __init__(self, names: Sequence[str], place: str, optional: Collection[str]) -> None:
         self._columns = [
             column
             for at, name in enumerate(names)
@@ -58,7 +57,7 @@ class Columns:
         taken = {column.path[:end] for column in known for end in range(1, len(column.path))}
         for column in known:
             if column.path in taken:
-                raise Unreadable(f"line {line} gives `{column.name}` twice; remove one column")
+                raise Unreadable(f"{place} gives `{column.name}` twice; remove one column")
             taken.add(column.path)
             if column.path[0] in _LISTS and column.path[1:]:
                 field, index = column.path[0], int(column.path[1])
@@ -68,20 +67,24 @@ class Columns:
         )
         """The fewest cells that a complete row has. Empty cells after those may be left off."""
 
-    def learn_decimal_mark(self, cells: Sequence[str]) -> None:
+    def learn_decimal_mark(self, cells: Sequence[Any]) -> None:
         """Detect decimal commas: one number such as 0,25 shows what 1,234 means in the same file."""
         self._decimal_commas = self._decimal_commas or any(
             spellings.is_decimal_comma(cells[column.at])
             for column in self._numeric
-            if column.at < len(cells) and "," in cells[column.at]
+            if column.at < len(cells) and type(cells[column.at]) is str and "," in cells[column.at]
         )
 
-    def fields(self, cells: Sequence[str]) -> Fields:
+    def fields(self, cells: Sequence[Any]) -> Fields:
         self.learn_decimal_mark(cells)
         fields: Fields = {}
         for column in self._columns:
-            if column.at < len(cells) and (cell := cells[column.at]):
-                _put(fields, column.path, self._value(column, cell))
+            if column.at < len(cells) and (cell := cells[column.at]) != "":
+                if type(cell) is str:
+                    cell = self._value(column, cell)
+                elif column.holds != "other":
+                    cell = spellings.respelled(cell, column.path[0])
+                _put(fields, column.path, cell)
         for name, first in self._first_index.items():
             if items := {int(index): item for index, item in fields.get(name, {}).items()}:
                 fields[name] = [items.get(index) for index in range(first, max(items) + 1)]
@@ -91,8 +94,8 @@ class Columns:
 
     def _optional_value(self, column: _Column, cell: str) -> Any:
         try:
-            if len(column.path) == 1 and cell[0] in "[{":
-                return spellings.respelled(_structure(cell, column.name), column.name)
+            if len(column.path) == 1 and is_structure(cell):
+                return spellings.respelled(read_structure(cell, column.name), column.name)
             if len(column.path) > 1 and column.is_numeric:
                 return spellings.read_number(cell, column.name, self._decimal_commas)
         except Refusal:
@@ -103,11 +106,11 @@ class Columns:
     def _value(self, column: _Column, cell: str) -> Any:
         if column.holds == "optional":
             return self._optional_value(column, cell)
-        if cell[0] in "[{" and column.name in _JSON_CELLS:
-            return spellings.respelled(_structure(cell, column.name), column.name)
+        if column.name in _JSON_CELLS and is_structure(cell):
+            return spellings.respelled(read_structure(cell, column.name), column.name)
         if column.name == "served.classes" and cell[0] == "[":
             with suppress(Refusal):  # Only `by_class` reads it, and refuses what is not a list.
-                return _structure(cell, column.name)
+                return read_structure(cell, column.name)
         if column.holds == "number":
             return spellings.read_number(cell, column.name, self._decimal_commas)
         if column.holds == "truth":
@@ -122,8 +125,8 @@ def read_mapped(fields: Fields) -> Fields:
     read = {}
     for name, value in fields.items():
         is_json = name in _JSON_CELLS or name in spellings.OPTIONAL_FIELDS
-        if is_json and isinstance(value, str) and value.startswith(("[", "{")):
-            value = _structure(value, name)
+        if is_json and isinstance(value, str) and is_structure(value):
+            value = read_structure(value, name)
         read[name] = spellings.respelled(value, name)
     return read
 
@@ -172,16 +175,3 @@ def _put(fields: Fields, path: tuple[str, ...], value: Any) -> None:
         fields[path[0]] = value  # `label` outranks a `label.note` to its left.
     else:
         fields.setdefault(path[-1], value)
-
-
-def _structure(cell: str, name: str) -> Any:
-    try:
-        return parse_object(b'{"cell":%b}' % cell.encode())["cell"]
-    except Refusal as refusal:
-        if refusal.reason is Reason.TOO_LARGE:
-            raise
-    if len(cell) <= _PYTHON_CELL_CHARS:  # pandas writes a list or a dict as Python prints it.
-        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            return parse_object(dumps({"cell": ast.literal_eval(cell)}))["cell"]
-    detail = f"`{name}` is {cell[:60]!r}, which is not JSON; write it whole, in one quoted cell"
-    raise Refusal(Reason.INVALID_JSON, detail)

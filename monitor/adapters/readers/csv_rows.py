@@ -68,7 +68,7 @@ def csv_rows(
         _, names = next(records, (0, list[str]()))
         if isinstance(names, Refusal):
             raise Unreadable(f"line {header.line}: {names}")
-        columns = Columns(names, header.line, optional)
+        columns = Columns(names, f"line {header.line}", optional)
         early = list(islice(records, _ROWS_READ_AHEAD))
         for _, cells in early:
             if not isinstance(cells, Refusal):

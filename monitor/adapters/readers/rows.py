@@ -8,6 +8,7 @@ import sys
 import zlib
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -26,8 +27,8 @@ _HEAD_BYTES = 64 * 1024
 _FOREIGN_STARTS = {
     (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE): "UTF-16 or UTF-32",
     (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"): "a workbook or a zip archive",
-    (b"PAR1\x15",): "Parquet",
 }
+_PARQUET_START = re.compile(rb"PAR1[\x00-\x08\x15]")
 _JSON_LINE = re.compile(r"^[ \t]*(\{|\[\s*(\{|\]\s*\Z))", re.MULTILINE)
 _SPREAD_OBJECT = re.compile(r'\{\s*\n[ \t]+"')
 
@@ -38,11 +39,13 @@ class FileRow(NamedTuple):
     path: Path
     line: int
     fields: Fields | Refusal
+    unit: str = "line"
+    """What `line` counts: Parquet has rows, and no lines."""
 
     @property
     def origin(self) -> str:
         name = "standard input" if self.path == _STANDARD_INPUT else self.path.name
-        return f"{name} line {self.line}"
+        return f"{name} {self.unit} {self.line}"
 
 
 def read_rows(
@@ -55,8 +58,12 @@ def read_rows(
     optional = OPTIONAL_FIELDS if models is None else _fields_read_by(models.values())
     try:
         with ExitStack() as stack:
-            for line, fields in _rows_in(_open(path, progress, stack), optional):
-                yield FileRow(path, line, fields)
+            file = _open(path, progress, stack)
+            unit, read = (
+                ("row", _parquet) if _PARQUET_START.match(file.peek()) else ("line", _rows_in)
+            )
+            for line, fields in read(file, optional):
+                yield FileRow(path, line, fields, unit)
     except (OSError, EOFError, zlib.error, Unreadable) as error:
         name = "standard input" if path == _STANDARD_INPUT else path
         cause = printable(str(getattr(error, "strerror", None) or error))
@@ -87,6 +94,18 @@ def _open(path: Path, progress: Progress | None, stack: ExitStack) -> io.Buffere
     return file
 
 
+def _parquet(file: io.BufferedReader, optional: Collection[str]) -> Iterator[Numbered]:
+    if find_spec("pyarrow") is None:
+        raise Unreadable(
+            'Parquet needs the extra `parquet`: pip install "conformal-monitor[parquet]"'
+        )
+    if isinstance(file.raw, gzip.GzipFile) or not file.seekable():
+        raise Unreadable("Parquet is read from its end, so it must be a file, not piped or gzipped")
+    from monitor.adapters.readers.parquet_rows import parquet_rows
+
+    return parquet_rows(file, optional)
+
+
 def _rows_in(file: io.BufferedReader, optional: Collection[str]) -> Iterator[Numbered]:
     start = file.peek()
     for marks, form in _FOREIGN_STARTS.items():
@@ -94,7 +113,7 @@ def _rows_in(file: io.BufferedReader, optional: Collection[str]) -> Iterator[Num
             raise Unreadable(f"it is {form}; save it as CSV or JSON Lines in UTF-8")
     if start[:8].count(0) in range(3, 7):
         raise Unreadable("line 1 has zero bytes, as UTF-16 does; save the file as UTF-8")
-    head = start.decode("utf-8-sig", "replace")
+    head = start.decode("utf-8-sig", "replace").replace("\r\n", "\n").replace("\r", "\n")
     json = _JSON_LINE.search(head)
     if header := find_header(head, before=json.start() if json else len(head)):
         return csv_rows(file, header, optional)

@@ -105,7 +105,9 @@ def respelled(value: Any, name: str) -> Any:
             return respelled(value, "scores")
         return value
     if isinstance(value, list):
-        return [respelled(item, name) for item in value]
+        # In a list of {label, score}, a label such as "007" is no number.
+        of_dicts = "samples" if name in CLASS_FIELDS else name
+        return [respelled(item, of_dicts if type(item) is dict else name) for item in value]
     if isinstance(value, dict):
         if name in NESTED_FIELDS:
             return {**value, **_nested_fields(value)}

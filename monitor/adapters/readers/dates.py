@@ -1,0 +1,124 @@
+"""Rewrites a `ts` as RFC 3339, from the dates that people and spreadsheets write."""
+
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from datetime import date, datetime
+from functools import lru_cache
+from itertools import islice
+from typing import Literal, NamedTuple
+
+from monitor.adapters.readers.rows import FileRow
+from monitor.formats.errors import Failure, Reason, Refusal
+from monitor.formats.events import Kind, read_time
+
+DateOrder = Literal["dmy", "mdy", "either"]
+"""`either` is for a reader that makes no use of the times."""
+
+DATE_ROWS_AHEAD = 1000
+DATE_CHARS = 80
+
+_WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ")
+_CLOCK = re.compile(
+    r"(?:,? at |,? |t)(?P<hour>\d\d?)(?=:| ?[ap]\.?m)(?::(?P<minute>\d\d)(?P<second>:\d\d(?:[.,]\d+)?)?)?"
+    r"(?: ?(?P<half>[ap])\.?m\.?)?(?: ?(?:(?:utc|gmt)?(?P<offset>[+-]\d\d(?::?\d\d)?)|utc|gmt|z))?(?= |$)"
+)
+_BETWEEN_PARTS = re.compile(r"(?:(?<=\d)(?:st|nd|rd|th)\b|(?<=sep)t\b|\bof\b|[ ,./-])+")
+_PLAIN_FORMATS = (
+    "%Y %m %d",
+    *(
+        form.replace("%b", month).replace("%Y", year)
+        for year in ("%Y", "%y")
+        for month in ("%b", "%B")
+        for form in ("%d %b %Y", "%b %d %Y")
+    ),
+    "%Y %b %d",
+)
+_ORDERED_FORMATS = {"dmy": "%d %m", "mdy": "%m %d"}
+
+
+class _Spelled(NamedTuple):
+    """A date, by each order in which it makes sense, and the time of day that goes with it."""
+
+    days: dict[str, date]
+    clock: str
+
+    @property
+    def is_ambiguous(self) -> bool:
+        return len(set(self.days.values())) > 1
+
+    @property
+    def order_shown(self) -> str | None:
+        return next(iter(self.days)) if len(self.days) == 1 else None
+
+
+def with_dates_read(
+    events: Iterable[tuple[Kind, FileRow]], given: DateOrder | None
+) -> Iterator[tuple[Kind, FileRow]]:
+    """The events of one file. Unless it is given, the order is the first that a date shows."""
+    source, order = ((kind, row, _spelled(row)) for kind, row in events), str(given or "")
+    ahead: deque[tuple[Kind, FileRow, _Spelled | None]] = deque()
+    while event := ahead.popleft() if ahead else next(source, None):
+        kind, row, spelled = event
+        if spelled is None or isinstance(row.fields, Refusal):
+            yield kind, row
+            continue
+        order, written = order or spelled.order_shown or "", row.fields["ts"]
+        if not order and spelled.is_ambiguous:
+            for later in islice(source, DATE_ROWS_AHEAD):
+                ahead.append(later)
+                if order := (later[2] and later[2].order_shown) or "":
+                    break
+            else:
+                # Skipping such rows would drop the first twelve days of every month.
+                raise Failure(
+                    f"{row.origin}: `ts` is {written!r}, which may have its day or its month "
+                    "first; give --date-order dmy or --date-order mdy"
+                )
+        day = spelled.days.get(order if order in _ORDERED_FORMATS else next(iter(spelled.days)))
+        if day is None:
+            reason = Reason.INVALID_LABEL if kind is Kind.LABEL else Reason.INVALID_PREDICTION
+            detail = f"`ts` is {written!r}, and the file's dates are {order}; see --date-order"
+            yield kind, row._replace(fields=Refusal(reason, detail))
+        else:
+            yield kind, row._replace(fields={**row.fields, "ts": f"{day}T{spelled.clock}"})
+
+
+def _spelled(row: FileRow) -> _Spelled | None:
+    """None for a `ts` that the event's own checks will take, or refuse."""
+    ts = None if isinstance(row.fields, Refusal) else row.fields.get("ts")
+    if not isinstance(ts, str) or len(ts) > DATE_CHARS:
+        return None
+    with suppress(Refusal):
+        read_time(ts, Reason.INVALID_PREDICTION)
+        return None
+    text, clock = _WEEKDAY.sub("", " ".join(ts.lower().split())), "00:00"
+    if found := _CLOCK.search(text):
+        hour = int(found["hour"])
+        if found["half"] and hour <= 12:
+            hour = hour % 12 + 12 * (found["half"] == "p")
+        clock = f"{hour:02}:{found['minute'] or '00'}{found['second'] or ''}{found['offset'] or ''}"
+        text = text[: found.start()] + text[found.end() :]
+    days = _days(text)
+    return _Spelled(days, clock) if days else None
+
+
+@lru_cache(maxsize=256)
+def _days(text: str) -> dict[str, date]:
+    parts = _BETWEEN_PARTS.sub(" ", text).strip()
+    if day := _parsed(parts, _PLAIN_FORMATS):
+        return dict.fromkeys(_ORDERED_FORMATS, day)
+    years = ("%Y",) if "-" in text else ("%Y", "%y")  # 26-12-25 may well start with its year.
+    return {
+        order: day
+        for order, form in _ORDERED_FORMATS.items()
+        if (day := _parsed(parts, (f"{form} {year}" for year in years)))
+    }
+
+
+def _parsed(text: str, formats: Iterable[str]) -> date | None:
+    for form in formats:
+        with suppress(ValueError):
+            return datetime.strptime(text, form).date()  # noqa: DTZ007
+    return None
