@@ -5,6 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack
+from enum import StrEnum
 from itertools import combinations
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Annotated
@@ -33,18 +34,39 @@ Alpha = Annotated[
 ]
 
 
+class _Order(StrEnum):
+    """The choices of --date-order."""
+
+    DMY = "dmy"
+    MDY = "mdy"
+
+
+Order = Annotated[
+    _Order | None, Option(help="Whether a date such as 03/04/2026 has its day or its month first.")
+]
+Predictions = Annotated[
+    Path, Argument(help="Predictions, each with its label unless LABELS is given.")
+]
+
+
 def calibrate(
-    file: Annotated[Path, Argument(help="Predictions with their labels.")],
+    file: Predictions,
+    labels: Annotated[
+        list[Path] | None, Argument(help="Files of labels, matched with the predictions by `id`.")
+    ] = None,
     config: OptionalConfig = None,
     alpha: Alpha = None,
     compare: Annotated[
         bool, Option("--compare", help="Rank the applicable scores by size, on held-out rows.")
     ] = False,
     as_json: Annotated[bool, Option("--json", help="Print the thresholds, and no table.")] = False,
+    date_order: Order = None,
 ) -> None:
     """Find thresholds from labelled rows. Redirected, the output is a file that clients read."""
+    from monitor.adapters.readers.rows import read_rows
     from monitor.formats.thresholds import encode_bundle
     from monitor.runners.offline.calibrate import Calibration
+    from monitor.runners.offline.joined import labelled_rows
     from monitor.runners.offline.labelled import Skipped, examples_in
     from monitor.runners.offline.printing import print_alternatives, print_calibration
 
@@ -52,6 +74,8 @@ def calibrate(
     examples = defaultdict(list)
     with terminal.progress_bar(stderr) as progress:
         settings, rows = _configured(config, alpha, file, progress)
+        files = [rows, *(read_rows(each, progress, settings.models) for each in labels or ())]
+        rows = labelled_rows(settings, files, date_order.value if date_order else None, skipped)
         kept = list(rows) if compare else []
         for example in examples_in(
             kept or rows, settings.models, terminal.RefusalPrinter(stderr), skipped
@@ -62,6 +86,8 @@ def calibrate(
     results = {name: Calibration(settings.models[name], examples[name]) for name in examples}
     if not as_json:
         print_calibration(results, skipped, stderr)
+    if skipped.why_unmatched:
+        stderr.print(f"warning: {printable(skipped.why_unmatched)}", soft_wrap=True)
     for name, result in results.items():
         for warning in result.warnings():
             stderr.print(f"warning: {printable(name)}: {warning}", soft_wrap=True)
@@ -73,9 +99,7 @@ def calibrate(
 
 
 def replay(
-    file: Annotated[
-        Path, Argument(help="Predictions, each with its label unless LABELS is given.")
-    ],
+    file: Predictions,
     labels: Annotated[
         list[Path] | None, Argument(help="Files of labels, merged with the predictions by `ts`.")
     ] = None,
@@ -92,6 +116,7 @@ def replay(
     reviews: Annotated[
         Path | None, Option(help="Write a JSON line for each prediction that `review` picks.")
     ] = None,
+    date_order: Order = None,
 ) -> None:
     """Run the monitor over a log, to see what it would have done."""
     from monitor.adapters.readers.rows import read_rows
@@ -114,7 +139,13 @@ def replay(
             if labels or (settings.inputs and not label_delay)
             else without_expiry(settings)
         )
-        run = Replay(settings, time.time(), terminal.RefusalPrinter(stderr), stack)
+        run = Replay(
+            settings,
+            time.time(),
+            terminal.RefusalPrinter(stderr),
+            stack,
+            date_order.value if date_order else None,
+        )
         if report is not None:
             page, comparison = (
                 stack.enter_context(_create(report, inputs)),
@@ -143,6 +174,8 @@ def replay(
             raise Failure(f"`review` spends a budget per day, so the rows of {file} need a `ts`")
         if not run.end_time and any(model.written_wait for model in settings.models.values()):
             stderr.print(f"warning: {NO_TIMES}", soft_wrap=True)
+        if summary["orphan_labels"] and (cause := run.events.why_unmatched()):
+            stderr.print(f"warning: {printable(cause)}", soft_wrap=True)
         if summary["sorted_label_runs"]:
             stderr.print(f"warning: {SORTED_LABELS}", soft_wrap=True)
         if report is not None:

@@ -4,6 +4,7 @@ import json
 import math
 from collections import deque
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -62,7 +63,7 @@ class Core:
             epoch="test",
             revisions={},
             writer="test",
-            calibrate=apply_calibration_file,
+            calibrate=partial(apply_calibration_file, self.config),
             now=NOW,
         )
         self.models = self.stored.by_name

@@ -1,5 +1,6 @@
 """One cluster worker in memory, holding every partition, with lists in place of topics."""
 
+from functools import partial
 from types import SimpleNamespace
 
 from monitor.runners.cluster.worker import Worker, WorkerContext
@@ -12,7 +13,9 @@ class Stages:
         count = config.cluster.partitions
         self.stores = [MemoryStore(each) for each in stores or [{}] * (2 * count)]
         shards, owners = dict(enumerate(self.stores[:count])), dict(enumerate(self.stores[count:]))
-        context = WorkerContext(config, {}, fresh_models(config), apply_calibration_file)
+        context = WorkerContext(
+            config, {}, fresh_models(config), partial(apply_calibration_file, config)
+        )
         self.worker = Worker(context, shards, owners, "test", NOW)
         self.by_id, self.by_model = [], []
 

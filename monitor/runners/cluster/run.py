@@ -79,7 +79,9 @@ class _Runner:
         self._follower = ThresholdsFollower(config, settings, self._outputs)
         published = self._follower.published
         self.control = ControlProducer(config, settings, published)
-        self._context = WorkerContext(config, published, fresh, apply_calibration_file)
+        self._context = WorkerContext(
+            config, published, fresh, partial(apply_calibration_file, config)
+        )
         connect = partial(KafkaBroker, settings.connection)
         self._watermark = GroupWatermark(
             connect, settings.group, config.topics, [settings.by_id, settings.by_model]

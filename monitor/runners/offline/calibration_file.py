@@ -10,6 +10,7 @@ from monitor.core.models.startup import start_from_file
 from monitor.core.models.state import ModelState
 from monitor.formats.errors import ConfigError, Failure, Reason, Refusal
 from monitor.formats.events import POOLED
+from monitor.runners.offline.joined import labelled_rows
 from monitor.runners.offline.labelled import Skipped, examples_in
 
 log = logging.getLogger(__name__)
@@ -17,7 +18,7 @@ log = logging.getLogger(__name__)
 _LOGGED_PER_REASON = 10
 
 
-def apply_calibration_file(model: Model, is_retuned: bool) -> None:
+def apply_calibration_file(settings: Config, model: Model, is_retuned: bool) -> None:
     config, path = model.config, model.config.calibration_file
     if path is None:
         return
@@ -33,9 +34,17 @@ def apply_calibration_file(model: Model, is_retuned: bool) -> None:
 
     try:
         models = {model.name: config}
-        examples = list(examples_in(read_rows(path, models=models), models, report, skipped))
+        alone = settings.model_copy(update={"models": models})
+        rows = labelled_rows(alone, [read_rows(path, models=models)], "either", skipped)
+        examples = list(examples_in(rows, models, report, skipped))
+        if skipped.why_unmatched:
+            log.warning("%s: %s", place, skipped.why_unmatched)
         if not examples:
-            why = f": {skipped.why_none()}" if skipped.untrusted else ""
+            why = (
+                f": {skipped.why_none()}"
+                if skipped.untrusted or skipped.unmatched or skipped.not_taken
+                else ""
+            )
             raise Failure(f"{path} has no labelled row for this model{why}")
     except Failure as failure:
         if is_retuned:
@@ -64,5 +73,5 @@ def fresh_models(config: Config) -> dict[str, Model]:
         for name, settings in config.models.items()
     }
     for model in models.values():
-        apply_calibration_file(model, is_retuned=True)
+        apply_calibration_file(config, model, is_retuned=True)
     return models

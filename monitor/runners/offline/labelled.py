@@ -25,12 +25,21 @@ class Skipped:
     duplicates: int = 0
     untrusted: int = 0
     nothing_relevant: int = 0
+    not_taken: int = 0
+    """Rows that no `where` of `inputs` takes."""
+    unmatched: int = 0
+    """Labels that have no prediction."""
+    why_unmatched: str | None = None
 
     def why_none(self) -> str:
         if self.untrusted:
             return f"{self.untrusted:,} labels have a `priority` below `trust_priority`, so are a judge's"
         if self.nothing_relevant:
             return "with `min_recall: mean`, a row with nothing relevant is no label"
+        if self.unmatched:
+            return self.why_unmatched or f"{self.unmatched:,} labels match no prediction's id"
+        if self.not_taken:
+            return f"no `where` of `inputs` takes {self.not_taken:,} of them"
         return "calibration needs predictions with their labels"
 
 

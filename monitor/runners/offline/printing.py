@@ -69,6 +69,8 @@ def print_calibration(results: Mapping[str, Calibration], skipped: Skipped, on: 
         "rows with nothing relevant": skipped.nothing_relevant,
         "repeated rows": skipped.duplicates,
         "rows with a judge's label": skipped.untrusted,
+        "rows that no input takes": skipped.not_taken,
+        "labels without a prediction": skipped.unmatched,
     }
     print_counts(counts, skipped.rejected, on)
 

@@ -9,7 +9,7 @@ from contextlib import ExitStack, suppress
 from itertools import chain, islice
 from pathlib import Path
 
-from monitor.adapters.readers.columns import read_mapped
+from monitor.adapters.readers.dates import DateOrder
 from monitor.adapters.readers.rows import FileRow
 from monitor.adapters.store import Store
 from monitor.config import Config
@@ -20,11 +20,12 @@ from monitor.core.ingest.ingest import Refused
 from monitor.core.join.entries import Row
 from monitor.core.models.commit import Models
 from monitor.core.models.model import Model
-from monitor.formats.errors import ConfigError, Reason, Refusal
+from monitor.formats.errors import Reason, Refusal
 from monitor.formats.events import CLOCK_SKEW_SECONDS, Kind, has_answer, read_time
 from monitor.formats.wire import Fields
 from monitor.reporting.view import View, view_of_engine
 from monitor.runners.offline.calibration_file import fresh_models
+from monitor.runners.offline.events import FileEvents, refuse_ids_outside_the_value
 from monitor.runners.offline.labelled import Report
 
 _ROWS_PER_WRITE = 10_000
@@ -52,8 +53,15 @@ class _WatchedModels(Models):
 class Replay:
     """Feeds rows to one or more engines, using the rows' own times as the clock."""
 
-    def __init__(self, config: Config, now: float, report: Report, stack: ExitStack) -> None:
-        _refuse_ids_outside_the_value(config)
+    def __init__(
+        self,
+        config: Config,
+        now: float,
+        report: Report,
+        stack: ExitStack,
+        date_order: DateOrder | None = None,
+    ) -> None:
+        refuse_ids_outside_the_value(config)
         self._now = now
         self._report = report
         self._stack = stack
@@ -63,6 +71,7 @@ class Replay:
         self._taken = 0
         self._advanced_to = 0.0
         self.engine = self._open(config)
+        self.events = FileEvents(self.engine.ingest.map_row if config.inputs else None, date_order)
 
     def add_engine(self, config: Config, feed: Feed) -> Engine:
         """Add an engine for comparison. `feed` passes it each event that the main engine accepts."""
@@ -109,7 +118,7 @@ class Replay:
         waiting: deque[tuple[int, FileRow]] = deque()
         predictions, time, is_mapped = 0, 0.0, bool(self.engine.config.inputs)
         answers = answer_fields(self.engine.config.models)
-        for time, kind, row in self._timed(self._events(rows, Kind.PREDICTION, *Kind)):
+        for time, kind, row in self._timed(self.events.of(rows, Kind.PREDICTION, *Kind)):
             self._advance(time)
             if kind is Kind.LABEL:
                 waiting.append((predictions + label_delay, row))
@@ -129,7 +138,7 @@ class Replay:
 
     def merged(self, predictions: Iterable[FileRow], *labels: Iterable[FileRow]) -> View:
         kinds = [(predictions, Kind.PREDICTION), *((rows, Kind.LABEL) for rows in labels)]
-        files = [self._timed(self._events(rows, kind, kind)) for rows, kind in kinds]
+        files = [self._timed(self.events.of(rows, kind, kind)) for rows, kind in kinds]
         heads = [list(islice(file, _ROWS_TO_FIND_A_TIME)) for file in files]
         whole = [chain(head, file) for head, file in zip(heads, files, strict=True)]
         if all(not head or head[-1][0] for head in heads):
@@ -140,21 +149,6 @@ class Replay:
             for _, kind, row in chain(*whole):
                 self._take(kind, row, 0.0)
         return self._finish()
-
-    def _events(
-        self, rows: Iterable[FileRow], unmapped: Kind, *kinds: Kind
-    ) -> Iterator[tuple[Kind, FileRow]]:
-        """The rows as they are, or what the config's inputs of these kinds make of them."""
-        for row in rows:
-            if not self.engine.config.inputs or isinstance(row.fields, Refusal):
-                yield unmapped, row
-                continue
-            try:
-                mapped = self.engine.ingest.map_row(row.fields, kinds)
-            except Refusal as refusal:
-                yield unmapped, row._replace(fields=refusal)
-                continue
-            yield from ((kind, row._replace(fields=_parsed(fields))) for kind, fields in mapped)
 
     @property
     def end_time(self) -> float:
@@ -235,22 +229,6 @@ class Replay:
             (Engine(config, _WatchedModels(fresh_models(config)), store, self._now), store)
         )
         return self._stores[-1][0]
-
-
-def _parsed(fields: Fields | Refusal) -> Fields | Refusal:
-    try:
-        return fields if isinstance(fields, Refusal) else read_mapped(fields)
-    except Refusal as refusal:
-        return refusal
-
-
-def _refuse_ids_outside_the_value(config: Config) -> None:
-    for at, each in enumerate(config.inputs or ()):
-        if each.fields is not None and not (path := each.fields["id"]).parts - {"key", "headers"}:
-            raise ConfigError(
-                f"inputs.{at}.fields.id: {path.text!r} finds nothing in a file, whose rows have no "
-                f"key or headers; put the id in each row, and write {path.text + ' || value.id'!r}"
-            )
 
 
 def without_expiry(config: Config) -> Config:

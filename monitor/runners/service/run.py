@@ -48,7 +48,11 @@ def run(config: Config, stop: threading.Event) -> None:
         store = Store(config.state_dir)
         stack.callback(store.close)
         state = ServiceState(
-            config, store, time.time(), secrets.token_hex(4), apply_calibration_file
+            config,
+            store,
+            time.time(),
+            secrets.token_hex(4),
+            partial(apply_calibration_file, config),
         )
         topics = config.topics
         reader = Reader(connect, topics, time.time, state.offsets, kafka.start, config.name)

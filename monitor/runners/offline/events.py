@@ -1,0 +1,80 @@
+"""Turns a file's rows into events, for `replay`, `calibrate` and `calibration_file` alike."""
+
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator
+
+from monitor.adapters.readers.columns import read_mapped
+from monitor.adapters.readers.dates import DateOrder, with_dates_read
+from monitor.adapters.readers.rows import FileRow
+from monitor.config import Config
+from monitor.core.ingest.inputs import Events
+from monitor.formats.errors import ConfigError, Refusal
+from monitor.formats.events import Kind
+from monitor.formats.wire import Fields
+
+FileEvent = tuple[Kind, FileRow]
+MapRow = Callable[[Fields, Collection[Kind]], Events]
+
+_WHOLE_WITH_POINT = re.compile(r"-?\d+\.0")
+
+
+class FileEvents:
+    """Applies the config's inputs, if `map_row` is given, and reads dates."""
+
+    def __init__(self, map_row: MapRow | None, date_order: DateOrder | None) -> None:
+        self._map_row = map_row
+        self._date_order = date_order
+        self._with_point: dict[Kind, FileRow] = {}
+        self._without_point: set[Kind] = set()
+
+    def of(self, rows: Iterable[FileRow], unmapped: Kind, *kinds: Kind) -> Iterator[FileEvent]:
+        """The rows as they are, or what the inputs of these kinds make of them."""
+        for kind, row in with_dates_read(self._mapped(rows, unmapped, kinds), self._date_order):
+            if isinstance(row.fields, dict):
+                event_id = row.fields.get("id")
+                if isinstance(event_id, str) and _WHOLE_WITH_POINT.fullmatch(event_id):
+                    self._with_point.setdefault(kind, row)
+                else:
+                    self._without_point.add(kind)
+            yield kind, row
+
+    def why_unmatched(self) -> str | None:
+        """The cause, if labels may have missed their predictions because one side wrote 17.0."""
+        for kind, row in self._with_point.items():
+            if self._without_point - {kind} and isinstance(row.fields, dict):
+                written = row.fields["id"]
+                return (
+                    f"{row.origin} has the id {written!r}, which does not match {written[:-2]!r}; "
+                    'pandas writes a column that has gaps so, unless it is `.astype("Int64")`'
+                )
+        return None
+
+    def _mapped(
+        self, rows: Iterable[FileRow], unmapped: Kind, kinds: Collection[Kind]
+    ) -> Iterator[FileEvent]:
+        for row in rows:
+            if self._map_row is None or isinstance(row.fields, Refusal):
+                yield unmapped, row
+                continue
+            try:
+                mapped = self._map_row(row.fields, kinds)
+            except Refusal as refusal:
+                yield unmapped, row._replace(fields=refusal)
+                continue
+            yield from ((kind, row._replace(fields=_parsed(fields))) for kind, fields in mapped)
+
+
+def _parsed(fields: Fields | Refusal) -> Fields | Refusal:
+    try:
+        return fields if isinstance(fields, Refusal) else read_mapped(fields)
+    except Refusal as refusal:
+        return refusal
+
+
+def refuse_ids_outside_the_value(config: Config) -> None:
+    for at, each in enumerate(config.inputs or ()):
+        if each.fields is not None and not (path := each.fields["id"]).parts - {"key", "headers"}:
+            raise ConfigError(
+                f"inputs.{at}.fields.id: {path.text!r} finds nothing in a file, whose rows have no "
+                f"key or headers; put the id in each row, and write {path.text + ' || value.id'!r}"
+            )
