@@ -4,7 +4,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import cluster, core, judges, parts, propagation, service, verdicts
+from benchmarks import cluster, core, files, judges, parts, propagation, service, verdicts
 from benchmarks.stand import Bench
 from tests.support.kafka import Kafka
 
@@ -18,6 +18,7 @@ BENCHMARKS = {
         service.classes,
         parts.parts,
         core.replay,
+        files.parquet,
         core.mapping,
         core.deciding,
         propagation.propagation,
