@@ -11,7 +11,7 @@ check: lint
 	$(BIN)/pytest -q -n 2 --dist worksteal -m 'not slow and not deploy' $(ARGS)
 
 test: lint
-	tests/support/programs.sh java mvn openssl prometheus prometheus-alertmanager chromium chromedriver
+	tests/support/programs.sh java mvn openssl prometheus prometheus-alertmanager chromium chromedriver go node
 	$(BIN)/python -m tests.support.kafka --fetch
 	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
 

@@ -3,7 +3,8 @@
 The names here and in `monitor.scores` are the whole Python API. Every other module is private.
 """
 
-from monitor.client.client import Client, Decision
+from monitor.client.client import Client
+from monitor.client.deciding import Decision
 from monitor.client.reporter import Reporter
 
 __all__ = ["Client", "Decision", "Reporter"]

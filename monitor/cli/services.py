@@ -45,21 +45,40 @@ def relay(
     host: Annotated[str | None, Option(help="Listen here.")] = None,
     port: Annotated[int | None, Option(help="Listen on this port.")] = None,
     file: Annotated[Path | None, Option(help="Also keep the thresholds in this file.")] = None,
+    decide: Annotated[
+        bool, Option("--decide", help="Also decide outputs, and send events to Kafka.")
+    ] = False,
+    predictions_topic: Annotated[str | None, Option(help="With --decide: for decisions.")] = None,
+    labels_topic: Annotated[str | None, Option(help="With --decide: for labels.")] = None,
+    fallback_threshold: Annotated[
+        float | None,
+        Option(help="With --decide: served without a document.", show_default="Infinity"),
+    ] = None,
+    max_queued: Annotated[
+        int, Option(min=1, help="With --decide: the events kept while Kafka is away.")
+    ] = 100_000,
 ) -> None:
     """Follow the thresholds topic, and serve it to one pod."""
     from monitor.adapters.config_file import load_relay_config
-    from monitor.runners.relay import relay as run_relay
+    from monitor.runners.relay.run import Deciding
+    from monitor.runners.relay.run import relay as run_relay
 
     def given(**flags: object) -> dict[str, object]:
         return {name: value for name, value in flags.items() if value not in (None, {})}
 
     log_to_stderr()
     kafka, http = (
-        given(bootstrap_servers=bootstrap_servers, thresholds_topic=topic),
+        given(
+            bootstrap_servers=bootstrap_servers,
+            thresholds_topic=topic,
+            predictions_topic=predictions_topic,
+            labels_topic=labels_topic,
+        ),
         given(host=host, port=port),
     )
     flags = given(kafka=kafka, http=http, thresholds_file=file and file.absolute())
-    run_relay(load_relay_config(config, flags), stop_on_signals())
+    deciding = Deciding(fallback_threshold, max_queued) if decide else None
+    run_relay(load_relay_config(config, flags), stop_on_signals(), deciding)
 
 
 def check(

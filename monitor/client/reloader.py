@@ -4,13 +4,14 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from monitor.adapters.disk import write_atomically
 from monitor.adapters.logs import ProblemLog
 from monitor.client.forks import renew_after_fork
-from monitor.client.sources import Fetched, Source, Wait
+from monitor.client.sources import Fetched, FileSource, Source, Wait
 from monitor.client.table import Table, read_bundle
 from monitor.formats import limits
 from monitor.formats.errors import printable
@@ -55,15 +56,30 @@ class Reloader:
         self._cache_problems = ProblemLog(log)
         self._on_change = on_change
         self._older_revisions: dict[str, Table] = {}
+        self._unannounced: list[Held] = []
         self._is_closed = False
         self._read_cache()
 
     def start(self) -> None:
-        self.renew()
+        """A file is read before this returns, so that the first request is served from it."""
+        source = self._open_source(lambda _: None)
+        if isinstance(source, FileSource):
+            with suppress(OSError, ValueError):  # The thread reports it.
+                self._take(source.fetch().tables)
+        source.close()
+        self._start_thread()
         renew_after_fork(self)
 
+    @property
+    def is_closed(self) -> bool:
+        return self._is_closed
+
     def renew(self) -> None:
-        """Create the thread and events anew: a fork loses threads, and may copy locks while held."""
+        self.errors = 0  # The parent has counted its own.
+        self._start_thread()
+
+    def _start_thread(self) -> None:
+        """The events are new too: a fork loses threads, and may copy locks while held."""
         self.ready, self._closed = threading.Event(), threading.Event()
         if self.held:
             self.ready.set()
@@ -83,6 +99,7 @@ class Reloader:
                 fetched = Fetched([], str(error) or type(error).__name__)
             if not self._is_closed:
                 self._take(fetched.tables)
+                self._announce()
             if fetched.problem is None:
                 self.problems.clear("reading thresholds again")
             else:
@@ -107,8 +124,13 @@ class Reloader:
         if taken:
             self._write_cache(self.held | taken)
             self.held = self.held | taken
+            self._unannounced += taken.values()
+
+    def _announce(self) -> None:
+        if self.held:
             self.ready.set()
-        for held in taken.values():
+        taken, self._unannounced = self._unannounced, []
+        for held in taken:
             try:
                 self._on_change(held.table)
             except Exception:

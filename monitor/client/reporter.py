@@ -4,10 +4,12 @@ import atexit
 import threading
 import time
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
-from monitor.client.client import Decision
-from monitor.client.forks import renew_after_fork
+from monitor.client.deciding import Decision
+from monitor.client.exits import in_child_at_exit
+from monitor.client.forks import notice_fork, renew_after_fork
 from monitor.formats.events import (
     ALL_ANSWER_FIELDS,
     ANSWER_FIELDS,
@@ -15,7 +17,8 @@ from monitor.formats.events import (
     read_label,
     read_relevant,
 )
-from monitor.formats.wire import dumps, plain
+from monitor.formats.values import plain_event
+from monitor.formats.wire import Fields, dumps
 
 if TYPE_CHECKING:
     from prometheus_client import CollectorRegistry
@@ -48,11 +51,13 @@ class Reporter:
 
         connection = Connection(bootstrap_servers, {"linger_ms": 5, **(kafka or {})})
         self._predictions_topic, self._labels_topic = predictions_topic, labels_topic
-        self._queue = _PerProcess(lambda: Outbox(connection, max_messages=max_queued))
+        self._queue = _PerProcess(
+            lambda: Outbox(connection, max_messages=max_queued, drops_refused=True)
+        )
         if registry is not None:
-            from monitor.client.metrics import ReportMetrics
+            from monitor.client.metrics import export
 
-            registry.register(ReportMetrics(self._queue.counts))
+            export(registry).reporters.append(self._queue.counts)
         atexit.register(self.close)
 
     @property
@@ -65,14 +70,11 @@ class Reporter:
 
     def label(self, label: Mapping[str, Any]) -> bool:
         """Returns False if it was dropped. Raises `ValueError` if it is malformed."""
-        fields = plain(label)
-        read_label(fields, ALL_ANSWER_FIELDS)
-        if not has_answer(fields, ANSWER_FIELDS):
-            read_relevant(fields)
-        return self._put(self._labels_topic, dumps(fields))
+        return self._put(self._labels_topic, dumps(checked_label(label)))
 
     def flush(self, timeout: float = _EXIT_SECONDS) -> bool:
         """Returns whether Kafka has acknowledged everything queued."""
+        notice_fork()
         outbox = self._queue.outbox
         return outbox is None or outbox.flush(timeout)
 
@@ -88,6 +90,14 @@ class Reporter:
 
     def _put(self, topic: str, event: bytes) -> bool:
         return self._queue.get().send(topic, event, time.time())
+
+
+def checked_label(label: Mapping[str, Any]) -> Fields:
+    fields = plain_event(label)
+    read_label(fields, ALL_ANSWER_FIELDS)
+    if not has_answer(fields, ANSWER_FIELDS):
+        read_relevant(fields)
+    return fields
 
 
 class _PerProcess:
@@ -106,17 +116,21 @@ class _PerProcess:
         self._lock, self.outbox = threading.Lock(), None
 
     def get(self) -> "Outbox":
+        notice_fork()
         with self._lock:
             if self.outbox is None:
                 self.outbox = self._make()
+                in_child_at_exit(partial(self.close, _EXIT_SECONDS))
                 if self._is_closed:
                     self.outbox.close(0)
             return self.outbox
 
     def counts(self) -> tuple[int, int]:
+        notice_fork()
         return (self.outbox.sent, self.outbox.dropped) if self.outbox else (0, 0)
 
     def close(self, timeout: float) -> None:
+        notice_fork()
         self._is_closed = True
         if self.outbox is not None:
             self.outbox.close(timeout)

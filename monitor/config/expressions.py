@@ -67,7 +67,8 @@ class Expression:
         self.parts = set(_roots(tree))
         if unknown := self.parts.difference(_PARTS):
             raise ValueError(
-                f"{text!r} reads `{min(unknown)}`, but a path starts with value, key, headers, item or index. {_LITERALS}"
+                f"{text!r} reads `{min(unknown)}`, but a path starts with value, key or headers, "
+                f"or under `each`, item or index. {_LITERALS}"
             )
         _refuse_bad_calls(tree)
         # The usual cases, a plain path and its comparison with a text, are several times faster

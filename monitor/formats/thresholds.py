@@ -14,6 +14,9 @@ from monitor.formats.wire import Spelled
 
 STALE_AFTER_SECONDS = 300
 
+_LAST_REVISION = 2**62 - 2**40
+"""Clients of 0.1.0 take up to 2^62. A document so near that would leave no room for later ones."""
+
 BY_PARTS = "+"
 """Ends the pooled controller's id in a token, where classes or segments chose what was served."""
 
@@ -66,7 +69,7 @@ class Document(Struct, kw_only=True, omit_defaults=True):
 
     schema: Literal[1]
     model: str
-    revision: Annotated[int, Meta(ge=0, le=2**62)]
+    revision: Annotated[int, Meta(ge=0, le=_LAST_REVISION)]
     published_at: str | None = None
     writer: str | None = None
     task: dict[str, Any]
@@ -101,7 +104,7 @@ def task_name(document: bytes) -> object:
 
 
 def next_revision(previous: int, now: float) -> int:
-    return max(previous + 1, int(now * 1000))
+    return max((previous + 1) * (previous < _LAST_REVISION), int(now * 1000))
 
 
 def make_token(controller: str, learnt: int, now: float) -> str:

@@ -4,6 +4,7 @@ import math
 import re
 import sys
 from collections.abc import Callable, Mapping
+from datetime import datetime
 from itertools import accumulate
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -48,6 +49,12 @@ def plain(value: Any) -> Any:
         }
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
+    if isinstance(
+        value, datetime
+    ):  # pandas' Timestamp is one, and so is NaT, which equals nothing.
+        return value.isoformat().replace("+00:00", "Z") if value == value else None
+    if type(value).__name__ == "NAType":
+        return None
     if hasattr(value, "tolist"):
         return plain(value.tolist())
     return plain(msgspec.to_builtins(value))

@@ -58,7 +58,7 @@ class Outputs:
         if publishes and kafka.thresholds_topic is not None:
             self._thresholds = Outbox(connection, {kafka.thresholds_topic: COMPACTED})
         if kafka.rejects_topic is not None:
-            self._rejects = Outbox(connection, {kafka.rejects_topic: {}})
+            self._rejects = Outbox(connection, {kafka.rejects_topic: {}}, drops_refused=True)
         if publishes and config.review_topics:
             self._reviews = Outbox(connection, {topic: {} for topic in config.review_topics})
         self._refusals: dict[str, ProblemLog] = {}

@@ -7,6 +7,8 @@ for program in "$@"; do
   command -v "$program" >/dev/null && continue
   case $program in
     java) packages+=(default-jre-headless) ;;
+    go) packages+=(golang-go) ;;
+    node) packages+=(nodejs) ;;
     mvn) packages+=(maven) ;;
     chromedriver) packages+=(chromium-driver) ;;
     *) packages+=("$program") ;;

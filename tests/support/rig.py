@@ -25,7 +25,7 @@ class Monitor:
     def launch(self):
         self.config_file.write_text(json.dumps(self.config))
         with (self.folder / "log").open("ab") as log:
-            command = [*COMMAND, self._command, "--config", self.config_file]
+            command = [*COMMAND, *self._command.split(), "--config", self.config_file]
             self.process = subprocess.Popen(command, stdout=log, stderr=log, env=self._env)
         return self
 

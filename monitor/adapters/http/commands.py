@@ -1,6 +1,5 @@
 """The routes that write: `/v1/pin`, `/v1/unpin` and `/v1/forget`."""
 
-import hmac
 import time
 from collections.abc import Callable
 from typing import Annotated
@@ -11,6 +10,7 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
+from monitor.adapters.http.guards import CHALLENGE, NO_TOKEN, has_token, read_body
 from monitor.core.facts import Command, Forget, Pin, Pinned
 from monitor.formats import limits
 from monitor.formats.errors import Failure, Reason
@@ -69,18 +69,10 @@ def command_routes(token: str | None, carry_out: CarryOut) -> list[Route]:
     async def write(request: Request) -> Response:
         if token is None:
             return PlainTextResponse("writes are off; set `http.token` or `http.token_file`\n", 403)
-        given = request.headers.get("authorization", "").encode("latin-1")
-        if not hmac.compare_digest(given, f"Bearer {token}".encode()):
-            return PlainTextResponse(
-                "the bearer token is missing or wrong\n", 401, {"www-authenticate": "Bearer"}
-            )
-        body = b""
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > limits.HTTP_BODY_BYTES:
-                return PlainTextResponse(
-                    f"the body is over {limits.HTTP_BODY_BYTES:,} bytes\n", 413
-                )
+        if not has_token(request, token):
+            return PlainTextResponse(f"{NO_TOKEN}\n", 401, CHALLENGE)
+        if (body := await read_body(request, limits.HTTP_BODY_BYTES)) is None:
+            return PlainTextResponse(f"the body is over {limits.HTTP_BODY_BYTES:,} bytes\n", 413)
         try:
             fact = _read(body, _BODIES[request.url.path.rpartition("/")[2]])
             await run_in_threadpool(carry_out, fact)

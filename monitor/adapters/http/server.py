@@ -23,6 +23,8 @@ def serving(app: Starlette, http: HttpConfig, latest: LatestThresholds) -> Itera
         listener = socket.create_server((http.host, http.port), family=family)
     except OSError as error:
         raise Failure(f"cannot listen on {http.host}:{http.port}: {error.strerror}") from None
+    # asyncio sets this only on sockets that it made. Without it, a reply's body can wait 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     logging.getLogger("uvicorn").setLevel(logging.WARNING)
     server = uvicorn.Server(
         uvicorn.Config(

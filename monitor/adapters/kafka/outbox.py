@@ -2,23 +2,40 @@
 
 import logging
 import threading
+import time
 from collections import OrderedDict
 from collections.abc import Hashable, Mapping
 from contextlib import suppress
 from itertools import count
 from typing import Any, NamedTuple
 
-from kafka.errors import MessageSizeTooLargeError, TopicAlreadyExistsError
+from kafka.errors import (
+    InvalidRecordError,
+    InvalidTimestampError,
+    InvalidTopicError,
+    KafkaTimeoutError,
+    MessageSizeTooLargeError,
+    TopicAlreadyExistsError,
+    TopicAuthorizationFailedError,
+)
 
 from monitor.adapters.kafka.broker import broker_errors, describe_topics
 from monitor.adapters.kafka.connect import BrokerError, Connection
 from monitor.adapters.logs import ProblemLog
+from monitor.formats.errors import printable
 
 log = logging.getLogger(__name__)
 
 _SEND_AT_ONCE = 2000
 _RETRY_SECONDS = 1.0
 _ACK_SECONDS = 10.0
+_LOOK_AGAIN_SECONDS = 2.0
+_REFUSALS = (
+    InvalidRecordError,
+    InvalidTimestampError,
+    InvalidTopicError,
+    TopicAuthorizationFailedError,
+)
 
 
 class Message(NamedTuple):
@@ -33,7 +50,10 @@ class Message(NamedTuple):
 
 
 class Outbox:
-    """A bounded send queue. A message stays until Kafka acknowledges it or finds it too large."""
+    """A bounded send queue. A message stays until Kafka acknowledges it or finds it too large.
+
+    With `drops_refused`, any other that Kafka will not take is dropped too, so that the rest go on.
+    """
 
     def __init__(
         self,
@@ -41,6 +61,7 @@ class Outbox:
         create: Mapping[str, Mapping[str, str]] | None = None,
         max_messages: int = 10_000,
         max_bytes: int = 64 << 20,
+        drops_refused: bool = False,
     ) -> None:
         self._connection = connection
         self._create = create or {}
@@ -52,6 +73,10 @@ class Outbox:
         self._changed = threading.Condition()
         self._closed = threading.Event()
         self._producer: Any = None
+        self._drops_refused = drops_refused
+        self._missing_at: dict[str, float] = {}
+        """The topics that were found missing, and when."""
+        self._refusals = ProblemLog(log)
         self.problems = ProblemLog(log)
         self.sent = self.dropped = self.failures = 0
         self._thread = threading.Thread(target=self._run, name="conformal-outbox", daemon=True)
@@ -73,8 +98,8 @@ class Outbox:
             self._changed.notify_all()
         return True
 
-    def send(self, topic: str, value: bytes, time: float) -> bool:
-        return self.put(Message(topic, None, value, time=time))
+    def send(self, topic: str, value: bytes, at: float) -> bool:
+        return self.put(Message(topic, None, value, time=at))
 
     def flush(self, seconds: float) -> bool:
         with self._changed:
@@ -111,37 +136,76 @@ class Outbox:
             ]
 
     def _send(self, messages: list[tuple[Hashable, Message]]) -> None:
-        sends = []
+        """Every send is settled before an error is raised, so that none is repeated needlessly."""
+        sends, errors, failures = [], [], self.failures
         for slot, message in messages:
-            with broker_errors(f"send to the topic {message.topic}"):
-                try:
-                    future = self._producer.send(
-                        message.topic,
-                        key=message.key,
-                        value=message.value,
-                        headers=list(message.headers),
-                        timestamp_ms=message.time and int(message.time * 1000),
-                    )
-                except MessageSizeTooLargeError:
-                    self._drop_oversized(slot, message)
+            try:
+                if self._is_missing(message.topic):
+                    self._drop(slot, message, f"the topic {message.topic} does not exist")
                 else:
-                    sends.append((slot, message, future))
+                    sends.append((slot, message, self._start_sending(message)))
+            except Exception as error:
+                if isinstance(error, KafkaTimeoutError) and self._is_missing(
+                    message.topic, ask=True
+                ):
+                    continue
+                if not self._drop_if_refused(slot, message, error):
+                    errors.append((message.topic, error))
+                    break
+        deadline = time.monotonic() + _ACK_SECONDS
         for slot, message, future in sends:
-            with broker_errors(f"send to the topic {message.topic}"):
-                try:
-                    future.get(_ACK_SECONDS)  # `flush` returns normally after a failed send.
-                except MessageSizeTooLargeError:
-                    self._drop_oversized(slot, message)
-                else:
-                    self.sent += 1
-                    self._dequeue(slot, message)
-                    self.problems.clear("sending to Kafka again")
+            try:  # `flush` returns normally after a failed send.
+                future.get(max(deadline - time.monotonic(), 0.001))
+            except Exception as error:
+                if not self._drop_if_refused(slot, message, error):
+                    errors.append((message.topic, error))
+            else:
+                self.sent += 1
+                self._dequeue(slot, message)
+                self.problems.clear("sending to Kafka again")
+        if (
+            errors and self.failures > failures
+        ):  # A refusal fails its whole batch, which goes again.
+            self._disconnect()
+        elif errors:
+            with broker_errors(f"send to the topic {errors[0][0]}"):
+                raise errors[0][1]
 
-    def _drop_oversized(self, slot: Hashable, message: Message) -> None:
-        self.problems.report(
-            f"a message of {len(message.value):,} bytes is too large for the topic {message.topic}; "
-            "raise its max.message.bytes, and max_request_size in the client's settings"
+    def _start_sending(self, message: Message) -> Any:
+        return self._producer.send(
+            message.topic,
+            key=message.key,
+            value=message.value,
+            headers=list(message.headers),
+            timestamp_ms=message.time and int(message.time * 1000),
         )
+
+    def _is_missing(self, topic: str, ask: bool = False) -> bool:
+        """A send to a missing topic times out just as one to a missing broker does, so ask which it is."""
+        found_at = self._missing_at.get(topic)
+        is_due = found_at is not None and time.monotonic() - found_at > _LOOK_AGAIN_SECONDS
+        if self._drops_refused and (ask or is_due):
+            self._missing_at.pop(topic, None)
+            with suppress(BrokerError), self._connection.admin() as admin:
+                if not describe_topics(admin, [topic]):
+                    self._missing_at[topic] = time.monotonic()
+        return topic in self._missing_at
+
+    def _drop_if_refused(self, slot: Hashable, message: Message, error: Exception) -> bool:
+        if isinstance(error, MessageSizeTooLargeError):
+            why = (
+                f"a message of {len(message.value):,} bytes is too large for the topic {message.topic}; "
+                "raise its max.message.bytes, and max_request_size in the client's settings"
+            )
+        elif self._drops_refused and isinstance(error, _REFUSALS):
+            why = f"the topic {message.topic} refused a message: {printable(str(error)[:300])}"
+        else:
+            return False
+        self._drop(slot, message, why)
+        return True
+
+    def _drop(self, slot: Hashable, message: Message, why: str) -> None:
+        self._refusals.report(f"{why}; it is dropped, and more of its kind are counted")
         with self._changed:
             self.dropped += 1
         self.failures += 1

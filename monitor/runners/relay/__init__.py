@@ -1,0 +1,1 @@
+"""`relay`: thresholds, and with `--decide` decisions, for the one pod that it runs in."""

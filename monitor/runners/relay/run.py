@@ -1,0 +1,122 @@
+"""`relay`: follows the thresholds topic, and serves it to one pod over HTTP and as a file."""
+
+import ipaddress
+import logging
+import threading
+from contextlib import ExitStack
+from functools import partial
+from typing import NamedTuple
+
+from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
+from starlette.applications import Starlette
+from starlette.routing import Route
+
+from monitor.adapters.config_file import bearer_token
+from monitor.adapters.http.heartbeat import Heartbeat
+from monitor.adapters.http.latest import LatestThresholds
+from monitor.adapters.http.routes import serving_routes
+from monitor.adapters.http.server import serving
+from monitor.adapters.kafka.connect import Connection
+from monitor.client.deciding import Decider
+from monitor.client.metrics import export
+from monitor.client.reloader import Reloader
+from monitor.client.reporter import Reporter
+from monitor.client.table import Table
+from monitor.client.topic import TopicSource
+from monitor.config import Config
+from monitor.formats.errors import ConfigError
+from monitor.runners.relay.routes import decide_routes
+
+log = logging.getLogger(__name__)
+
+
+_FLUSH_SECONDS = 20.0
+"""Within the 30 s that Kubernetes allows after SIGTERM."""
+
+
+class Deciding(NamedTuple):
+    """The options of `--decide`."""
+
+    fallback_threshold: float | None
+    max_queued: int
+
+
+def relay(config: Config, stop: threading.Event, deciding: Deciding | None = None) -> None:
+    kafka, latest, heartbeat, registry = (
+        config.kafka,
+        LatestThresholds(),
+        Heartbeat(),
+        CollectorRegistry(),
+    )
+    if kafka.thresholds_topic is None:
+        raise ConfigError("kafka.thresholds_topic is null, so there is nothing to relay")
+
+    def post(table: Table) -> None:
+        latest.post({table.document.model: table.raw})
+
+    source = partial(
+        TopicSource, Connection(kafka.bootstrap_servers, kafka.client), kafka.thresholds_topic
+    )
+    # The file is also its cache, so a relay that restarts during an outage still serves.
+    reloader = Reloader(source, config.thresholds_file, post)
+    for held in reloader.held.values():
+        post(held.table)
+    export(registry).reloaders.append(reloader)
+    ProcessCollector(registry=registry)
+    routes = serving_routes(latest, heartbeat, partial(generate_latest, registry))
+    with ExitStack() as stack:
+        if deciding is not None:
+            routes = _deciding(config, deciding, reloader, registry, stack) + routes
+        address = stack.enter_context(serving(Starlette(routes=routes), config.http, latest))
+        log.info(
+            "serving %s; following %s at %s",
+            address,
+            kafka.thresholds_topic,
+            kafka.bootstrap_servers,
+        )
+        reloader.start()
+        while not stop.wait(5):
+            heartbeat.beat()
+        reloader.close()
+
+
+def _deciding(
+    config: Config,
+    options: Deciding,
+    reloader: Reloader,
+    registry: CollectorRegistry,
+    stack: ExitStack,
+) -> list[Route]:
+    kafka, token = config.kafka, bearer_token(config.http)
+    if token is None and not _is_loopback(config.http.host):
+        raise ConfigError(
+            f"--decide writes to Kafka for whoever asks, so on {config.http.host} it needs "
+            "`http.token` or `http.token_file`; or listen on 127.0.0.1"
+        )
+    try:
+        decider = Decider(reloader, options.fallback_threshold)
+    except ValueError as error:
+        raise ConfigError(str(error)) from None
+    reporter = Reporter(
+        kafka.bootstrap_servers,
+        predictions_topic=kafka.predictions_topic,
+        labels_topic=kafka.labels_topic,
+        max_queued=options.max_queued,
+        kafka=kafka.client,
+        registry=registry,
+    )
+
+    def flush() -> None:
+        reporter.close(_FLUSH_SECONDS)
+        if reporter.dropped:
+            log.warning("%d events never reached Kafka", reporter.dropped)
+
+    stack.callback(flush)
+    return decide_routes(decider, reporter, token)
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
