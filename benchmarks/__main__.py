@@ -4,7 +4,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import cluster, core, files, judges, parts, propagation, service, verdicts
+from benchmarks import cluster, core, files, judges, parts, propagation, relay, service, verdicts
 from benchmarks.stand import Bench
 from tests.support.kafka import Kafka
 
@@ -21,6 +21,7 @@ BENCHMARKS = {
         files.parquet,
         core.mapping,
         core.deciding,
+        relay.relay,
         propagation.propagation,
         cluster.cluster,
         cluster.cluster_propagation,

@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.browser import chromium
 from tests.support.kafka import Kafka
 from tests.support.rig import Rig
 
@@ -25,6 +26,12 @@ def rig(kafka, tmp_path):
     kafka.start()  # A test that stopped it may have failed before starting it again.
     with Rig(kafka, tmp_path) as made:
         yield made
+
+
+@pytest.fixture
+def browser():
+    with chromium() as opened:
+        yield opened
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -46,6 +46,17 @@ services:
     depends_on:
       monitor: {condition: service_healthy}
 
+  relay:
+    build: ../..
+    command: [relay, --decide, --bootstrap-servers, "kafka:9092"]
+    restart: unless-stopped
+    environment:
+      CONFORMAL_HTTP__TOKEN: ${RELAY_TOKEN:-demo}  # Within its container it is not on loopback.
+    ports: ["127.0.0.1:9465:9464"]
+    stop_grace_period: 30s  # It flushes for up to 20 s.
+    depends_on:
+      kafka: {condition: service_healthy}
+
   prometheus:
     image: prom/prometheus:v3.5.0
     ports: ["127.0.0.1:9090:9090"]

@@ -21,7 +21,13 @@ var client = http.Client{Timeout: 2 * time.Second} // In production, a part of t
 
 func post(url string, event object, reply any) error {
 	body, _ := json.Marshal(event)
-	response, err := client.Post(url, "application/json", bytes.NewReader(body))
+	request, err := http.NewRequest("POST", url, bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("Authorization", "Bearer "+os.Getenv("RELAY_TOKEN"))
+	response, err := client.Do(request)
 	if err != nil {
 		return err
 	}

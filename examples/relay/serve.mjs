@@ -7,7 +7,7 @@ async function post(route, event) {
   try {
     const response = await fetch(relay + route, {
       method: "POST",
-      headers: { "content-type": "application/json" },
+      headers: { "content-type": "application/json", authorization: `Bearer ${process.env.RELAY_TOKEN}` },
       body: JSON.stringify(event),
       signal: AbortSignal.timeout(2000), // In production, a part of the request's budget.
     });

@@ -127,7 +127,7 @@ def apply(kubectl, namespace, manifests, *options):
 
 
 @pytest.mark.deploy
-@pytest.mark.parametrize("folder", [*BASES, "cluster"])
+@pytest.mark.parametrize("folder", [*BASES, "cluster", "decide"])
 def test_an_api_server_accepts_the_manifests(kubectl, folder):
     kubectl("create", "namespace", folder)
     manifests = built(folder)
@@ -147,7 +147,7 @@ def test_moving_to_the_cluster_changes_no_fixed_field_and_restarts_no_inference_
 
 
 @pytest.mark.deploy
-@pytest.mark.parametrize("folder", [*BASES, "cluster"])
+@pytest.mark.parametrize("folder", [*BASES, "cluster", "decide"])
 def test_the_manifests_name_real_commands_and_options(folder):
     containers = [each for load in workloads(documents(built(folder))) for each in ours(load)]
     assert containers

@@ -5,7 +5,7 @@ import pytest
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.by import By
 
-from tests.support.browser import chromium, resize
+from tests.support.browser import resize
 from tests.support.cluster import Cluster
 from tests.support.logs import Replayed, rows_of
 from tests.support.processes import cli, eventually
@@ -20,12 +20,6 @@ MODELS = {
     "held": {**TASK, "label_wait": "6h", "shadow": True},
 }
 GROUPS = "[aria-label=Groups]"
-
-
-@pytest.fixture
-def browser():
-    with chromium() as opened:
-        yield opened
 
 
 def find(browser, selector):

@@ -151,7 +151,12 @@ def test_go_and_node_close_the_loop_and_sigterm_loses_nothing(rig):
     relay = rig.monitor(
         folder="relay", command="relay --decide", kafka={"client": {"linger_ms": 1000}}
     )
-    environment = {**os.environ, "GOCACHE": str(Path(__file__).parents[2] / ".venv" / "go-cache")}
+    relay.config["http"]["token"] = "open sesame"
+    environment = {
+        **os.environ,
+        "RELAY_TOKEN": "open sesame",
+        "GOCACHE": str(Path(__file__).parents[2] / ".venv" / "go-cache"),
+    }
 
     def run(language, requests):
         command = [*PROGRAMS[language], relay.url, str(requests)]
