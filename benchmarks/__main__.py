@@ -20,6 +20,7 @@ BENCHMARKS = {
         core.replay,
         files.parquet,
         core.mapping,
+        core.calibrating,
         core.deciding,
         relay.relay,
         propagation.propagation,

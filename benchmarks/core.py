@@ -12,13 +12,14 @@ from typing import Any
 
 import numpy as np
 from crepes import ConformalClassifier
+from crepes.extras import hinge
 from mapie.regression import TimeSeriesRegressor
 from sklearn.linear_model import LinearRegression
 
-from benchmarks.measure import Result, compared, in_turn, mebibytes, per_call
+from benchmarks.measure import Result, compared, cpu_seconds, in_turn, mebibytes, per_call
 from benchmarks.stand import Bench
 from benchmarks.traffic import Traffic, encode
-from monitor import Client
+from monitor import Client, calibrate
 from monitor.core.ingest.inputs import Inputs
 from tests.support.core import config_of, judged, model_of
 from tests.support.documents import bundle, document
@@ -40,6 +41,26 @@ def learning(bench: Bench) -> Iterator[Result]:
     yield compared(work, ours, "crepes, refitted", crepes, "4× faster")
     yield compared("… the same", ours, "MAPIE's adaptive update", mapie, "100× faster")
     yield compared(f"… window {wide:,}", ours_wide, "Window 2,000", ours, "2×")
+
+
+def calibrating(bench: Bench) -> Iterator[Result]:
+    rng, classes = np.random.default_rng(0), np.arange(10)
+    probs = rng.dirichlet([0.3] * 10, bench.scaled(1_000_000))
+    labels = (probs.cumsum(axis=1) > rng.random((len(probs), 1))).argmax(axis=1)
+    ours, crepes, as_rows = in_turn(
+        lambda: cpu_seconds(lambda: calibrate({"probs": probs, "label": labels})),
+        lambda: cpu_seconds(lambda: ConformalClassifier().fit(hinge(probs, classes, labels))),
+        lambda: (
+            50
+            * cpu_seconds(
+                lambda: calibrate({"probs": probs[::50], "label": labels[::50]}, score="aps")
+            )
+        ),
+        rounds=bench.rounds,
+    )
+    work = f"`monitor.calibrate`, {len(probs):,} rows of ten classes"
+    yield compared(work, ours, "crepes, scored and fitted", crepes, "3×")
+    yield compared("… row by row, as for APS, from a fiftieth", as_rows, "The same", crepes, "")
 
 
 def deciding(bench: Bench) -> Iterator[Result]:

@@ -1,8 +1,6 @@
 """The commands that work on files."""
 
 import sys
-import time
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack
 from enum import StrEnum
@@ -10,14 +8,12 @@ from itertools import combinations
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Annotated
 
-import msgspec
 from typer import Argument, Option
 
 from monitor.config import Config
-from monitor.formats.errors import ConfigError, Failure, printable
+from monitor.formats.errors import ConfigError
 from monitor.formats.wire import dumps
 from monitor.reporting import terminal
-from monitor.reporting.wording import NO_TIMES, SORTED_LABELS
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -64,38 +60,27 @@ def calibrate(
 ) -> None:
     """Find thresholds from labelled rows. Redirected, the output is a file that clients read."""
     from monitor.adapters.readers.rows import read_rows
-    from monitor.formats.thresholds import encode_bundle
-    from monitor.runners.offline.calibrate import Calibration
+    from monitor.runners.offline.commands import bundle_of, calibration_warnings, calibrations
     from monitor.runners.offline.joined import labelled_rows
-    from monitor.runners.offline.labelled import Skipped, examples_in
+    from monitor.runners.offline.labelled import Skipped
     from monitor.runners.offline.printing import print_alternatives, print_calibration
 
     stderr, skipped = terminal.console(stderr=True), Skipped()
-    examples = defaultdict(list)
     with terminal.progress_bar(stderr) as progress:
         settings, rows = _configured(config, alpha, file, progress)
         files = [rows, *(read_rows(each, progress, settings.models) for each in labels or ())]
         rows = labelled_rows(settings, files, date_order.value if date_order else None, skipped)
         kept = list(rows) if compare else []
-        for example in examples_in(
-            kept or rows, settings.models, terminal.RefusalPrinter(stderr), skipped
-        ):
-            examples[example.model].append(example)
-    if not examples:
-        raise Failure(f"no usable row in {file}: {skipped.why_none()}")
-    results = {name: Calibration(settings.models[name], examples[name]) for name in examples}
+        refused = terminal.RefusalPrinter(stderr)
+        results = calibrations(settings, kept or rows, str(file), refused, skipped)
     if not as_json:
         print_calibration(results, skipped, stderr)
-    if skipped.why_unmatched:
-        stderr.print(f"warning: {printable(skipped.why_unmatched)}", soft_wrap=True)
-    for name, result in results.items():
-        for warning in result.warnings():
-            stderr.print(f"warning: {printable(name)}: {warning}", soft_wrap=True)
-        if compare:
-            print_alternatives(name, settings.models, kept, len(examples[name]), stderr)
+    for warning in calibration_warnings(results, skipped):
+        stderr.print(f"warning: {warning}", soft_wrap=True)
+    for name, result in results.items() if compare else ():
+        print_alternatives(name, settings.models, kept, result.labels, stderr)
     if as_json or not sys.stdout.isatty():
-        documents = {name: result.document(name, time.time()) for name, result in results.items()}
-        _print(encode_bundle((name, msgspec.json.encode(each)) for name, each in documents.items()))
+        _print(bundle_of(results))
 
 
 def replay(
@@ -120,12 +105,9 @@ def replay(
 ) -> None:
     """Run the monitor over a log, to see what it would have done."""
     from monitor.adapters.readers.rows import read_rows
-    from monitor.reporting.summary import summarise
-    from monitor.runners.offline.replay import Replay, without_expiry
+    from monitor.runners.offline.commands import ReplayCommand
     from monitor.runners.offline.report import Report
 
-    if labels and label_delay:
-        raise ConfigError("--label-delay is for one file; two files are merged by their `ts`")
     inputs = (file, *(labels or ()), config)
     _refuse_one_file_twice({"--report": report, "--trace": trace, "--reviews": reviews})
     stderr = terminal.console(stderr=True)
@@ -134,22 +116,19 @@ def replay(
         settings, rows = _configured(config, alpha, file, progress)
         for warning in settings.warnings():
             stderr.print(f"warning: {warning}", soft_wrap=True)
-        settings = (
-            settings
-            if labels or (settings.inputs and not label_delay)
-            else without_expiry(settings)
-        )
-        run = Replay(
+        command = ReplayCommand(
             settings,
-            time.time(),
+            [read_rows(each, progress, settings.models) for each in labels or ()],
+            label_delay,
+            date_order.value if date_order else None,
             terminal.RefusalPrinter(stderr),
             stack,
-            date_order.value if date_order else None,
         )
+        run = command.replay
         if report is not None:
             page, comparison = (
                 stack.enter_context(_create(report, inputs)),
-                Report(run, settings, stack),
+                Report(run, command.config, stack),
             )
         if trace is not None:
             out = stack.enter_context(_create(trace, inputs))
@@ -159,25 +138,9 @@ def replay(
                 raise ConfigError("--reviews needs a model with `review`, such as {per_day: 200}")
             picks = stack.enter_context(_create(reviews, inputs))
             run.picks_to(lambda line: picks.write(dumps(line) + b"\n"))
-        view = (
-            run.merged(rows, *(read_rows(each, progress, settings.models) for each in labels))
-            if labels
-            else run.one_file(rows, label_delay)
-        )
-        summary = summarise(view, run.end_time)
-        if not any(stream["predictions"] for stream in summary["streams"]):
-            hint = f"; no `where` of `inputs` takes {summary['skipped']:,} of them" * bool(
-                summary["skipped"]
-            )
-            raise Failure(f"no usable row in {file}{hint}")
-        if not run.end_time and settings.review_topics:
-            raise Failure(f"`review` spends a budget per day, so the rows of {file} need a `ts`")
-        if not run.end_time and any(model.written_wait for model in settings.models.values()):
-            stderr.print(f"warning: {NO_TIMES}", soft_wrap=True)
-        if summary["orphan_labels"] and (cause := run.events.why_unmatched()):
-            stderr.print(f"warning: {printable(cause)}", soft_wrap=True)
-        if summary["sorted_label_runs"]:
-            stderr.print(f"warning: {SORTED_LABELS}", soft_wrap=True)
+        view, summary = command.run(rows, str(file))
+        for warning in command.warnings(summary):
+            stderr.print(f"warning: {warning}", soft_wrap=True)
         if report is not None:
             page.write(comparison.html(file.name, label_delay, view, summary).encode())
             page.flush()  # So that a full disk is met before the trace takes its place.

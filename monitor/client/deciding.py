@@ -3,11 +3,11 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import msgspec
 
-from monitor.client.reloader import Held, Reloader
+from monitor.client.reloader import Held
 from monitor.client.sampling import Sample, Similarity, draw_samples
 from monitor.formats.errors import Refusal
 from monitor.formats.events import read_prediction, text
@@ -46,16 +46,23 @@ class _Choice(NamedTuple):
     classes: ClassThresholds | None = None
 
 
+class Holder(Protocol):
+    """Holds each model's thresholds, and counts the predictions that do not fit them."""
+
+    held: dict[str, Held]
+    errors: int
+
+
 class Decider:
-    """What `Client` and the relay share. It adds `served` to the fields that it is given."""
+    """What `Client`, the relay and a notebook share. It adds `served` to the fields that it is given."""
 
     def __init__(
         self,
-        reloader: Reloader,
+        holder: Holder,
         fallback_threshold: float | Mapping[str, float] | None = None,
         fallback_task: Mapping[str, Any] | None = None,
     ) -> None:
-        self._reloader = reloader
+        self._holder = holder
         given = (
             fallback_threshold
             if isinstance(fallback_threshold, Mapping)
@@ -76,7 +83,7 @@ class Decider:
                 features = task.read(fields, event_id)
             except Refusal:  # It may be the monitor that is configured for the wrong task.
                 task = None
-                self._reloader.errors += 1
+                self._holder.errors += 1
         if task is None:
             task = self._fallback_task or build_task(infer_options(fields))
             features, choice = task.read(fields, event_id), self._fallback(fields)
@@ -105,7 +112,7 @@ class Decider:
 
     def _choose(self, fields: Fields) -> tuple[str, _Choice]:
         event_id, event = read_prediction(fields)
-        models = self._reloader.held
+        models = self._holder.held
         if event.model is not None:
             held = models.get(text(event.model))
         else:  # A cache or a topic may still hold a model that is no longer published.
@@ -119,7 +126,7 @@ class Decider:
             try:
                 segments = read_segments(fields, table.segment_names)
             except Refusal:  # A change to the monitor's config must not fail a request.
-                self._reloader.errors += 1
+                self._holder.errors += 1
         threshold, token = table.lookup(version, group, segments)
         return event_id, _Choice(held, threshold, token, table.classes_for(version, group))
 

@@ -9,9 +9,10 @@ from pathlib import Path
 
 from rich.text import Text
 
-from monitor import Client, Reporter
 from monitor.adapters.http.request import ask
 from monitor.adapters.kafka.connect import BrokerError
+from monitor.client.client import Client
+from monitor.client.reporter import Reporter
 from monitor.demo import setup
 from monitor.demo.traffic import (
     JUDGED,

@@ -5,7 +5,8 @@ from collections import deque
 
 import numpy as np
 
-from monitor import Client, Reporter
+from monitor.client.client import Client
+from monitor.client.reporter import Reporter
 from monitor.formats.wire import Fields
 
 MODELS = ("adaptive", "frozen")

@@ -1,6 +1,7 @@
 """Tables and progress bars. Users' text is never read as markup or as control codes."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from io import StringIO
 from typing import Any
 
 from rich import box
@@ -53,6 +54,23 @@ def console(stderr: bool = False) -> Console:
     if not made.is_terminal:
         made.width = 1000  # A pipe has no edge to fold a table at.
     return made
+
+
+def as_text(print_on: Callable[[Console], None]) -> str:
+    """What a function would print to a pipe."""
+    text = StringIO()
+    print_on(
+        Console(
+            file=text,
+            width=1000,
+            color_system=None,
+            force_jupyter=False,
+            markup=False,
+            highlight=False,
+            emoji=False,
+        )
+    )
+    return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
 
 
 def progress_bar(on: Console) -> Progress:

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 from rich.progress import Progress
 
 from monitor.adapters.readers.csv_rows import csv_rows, find_header
+from monitor.adapters.readers.frames import frame_rows
 from monitor.adapters.readers.json_rows import json_array, json_lines
 from monitor.adapters.readers.lines import Numbered, Unreadable
 from monitor.adapters.readers.spellings import OPTIONAL_FIELDS
@@ -55,7 +56,7 @@ def read_rows(
 
     An optional field that none of `models` reads is left as written, since a mapping may read it.
     """
-    optional = OPTIONAL_FIELDS if models is None else _fields_read_by(models.values())
+    optional = _fields_read_by(models)
     try:
         with ExitStack() as stack:
             file = _open(path, progress, stack)
@@ -70,7 +71,21 @@ def read_rows(
         raise Failure(f"cannot read {name}: {cause}") from None
 
 
-def _fields_read_by(models: Collection[ModelConfig]) -> set[str]:
+def read_frame(
+    data: object, name: str, models: Mapping[str, ModelConfig] | None
+) -> Iterator[FileRow]:
+    """Like `read_rows`, for data in memory. Its rows count from 0, as its own do."""
+    try:
+        for number, fields in enumerate(frame_rows(data, _fields_read_by(models))):
+            yield FileRow(Path(name), number, fields, "row")
+    except Unreadable as error:
+        raise Failure(f"cannot read {name}: {printable(str(error))}") from None
+
+
+def _fields_read_by(by_name: Mapping[str, ModelConfig] | None) -> Collection[str]:
+    if by_name is None:
+        return OPTIONAL_FIELDS
+    models = by_name.values()
     tasks = (model.task for model in models)
     fields = {name for task in tasks for name in (*task.prediction_fields, task.label_field)}
     return fields | {"segments" for model in models if model.segments}

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import msgspec
 
@@ -31,7 +32,7 @@ class Calibrated:
 
     version: str
     name: StreamName
-    examples: list[Example]
+    examples: Sequence[Example]
     fit: Fit
     is_own: bool
     """False where it is served the pooled threshold."""
@@ -67,7 +68,14 @@ class Calibration:
             else:
                 shared = Fit(pooled.threshold, Status.FALLBACK) if config.promises(name) else pooled
                 self.streams.append(Calibrated(version, name, members, shared, is_own=False))
-        self._table = Table(msgspec.json.encode(self._document("model", 0.0, lambda _: None)))
+
+    @property
+    def labels(self) -> int:
+        return sum(len(stream.examples) for stream in self.streams if stream.name == POOLED)
+
+    @cached_property
+    def _table(self) -> Table:
+        return Table(msgspec.json.encode(self._document("model", 0.0, lambda _: None)))
 
     def interval(self, stream: Calibrated) -> tuple[float, float] | None:
         """Where the threshold's true coverage lies, for the rules that the Beta law describes."""
@@ -75,14 +83,8 @@ class Calibration:
             return None
         if stream.fit.threshold == math.inf:
             return (1.0, 1.0) if self.task.infinity_covers else None
-        weights = [example.weight for example in stream.examples]
-        labels = round(sum(weights) ** 2 / sum(weight**2 for weight in weights))
-        covered = sum(
-            example.weight for example in stream.examples if self._covers_alone(stream, example)
-        )
-        return coverage_interval(
-            labels, self.config.alpha, CONFIDENCE, round(labels * covered / sum(weights))
-        )
+        labels, covered = self._effective_counts(stream)
+        return coverage_interval(labels, self.config.alpha, CONFIDENCE, covered)
 
     def is_served_alone(self, stream: Calibrated) -> bool:
         """Whether its examples get its threshold and no other."""
@@ -127,6 +129,17 @@ class Calibration:
 
     def document(self, name: str, now: float) -> Document:
         return self._document(name, now, self.interval)
+
+    def _effective_counts(self, stream: Calibrated) -> tuple[int, int]:
+        """Its labels, and those that its threshold covers, as if all had one weight."""
+        weights = [example.weight for example in stream.examples]
+        labels = round(sum(weights) ** 2 / sum(weight**2 for weight in weights))
+        covered = sum(each.weight for each in stream.examples if self._covers_alone(stream, each))
+        return labels, round(labels * covered / sum(weights))
+
+    def _vagueness(self, stream: Calibrated) -> float:
+        cases = [(example.features, example.truth) for example in stream.examples]
+        return self.task.vagueness(cases, stream.fit.threshold)
 
     def _covers_alone(self, stream: Calibrated, example: Example) -> bool:
         """Whether the stream's own threshold covers it."""
@@ -214,8 +227,7 @@ class Calibration:
             return f"{len(stream.examples)} labels are too few to promise {target:.4g}; see `plan`"
         if is_class(stream.name):  # One class's threshold does not make an output.
             return None
-        cases = [(example.features, example.truth) for example in stream.examples]
-        if self.task.vagueness(cases, fit.threshold) >= _USELESS_FROM:
+        if self._vagueness(stream) >= _USELESS_FROM:
             return (
                 "the outputs are nearly useless, being close to what is safe with no model at all; "
                 "raise alpha, or find a better score (--compare)"

@@ -13,10 +13,11 @@ from monitor.formats.wire import Fields
 from monitor.tasks import infer_options
 
 _ROWS_LOOKED_AT = 1000
-_UNNAMED = "default"
 
 
-def infer_config(rows: Iterator[FileRow], settings: Fields) -> tuple[Config, Iterator[FileRow]]:
+def infer_config(
+    rows: Iterator[FileRow], settings: Fields, unnamed: str = "default"
+) -> tuple[Config, Iterator[FileRow]]:
     """Infer each model's task from its first usable row. Returns the config and all the rows."""
     head = list(islice(rows, _ROWS_LOOKED_AT))
     models: dict[str, Fields] = {}
@@ -26,8 +27,10 @@ def infer_config(rows: Iterator[FileRow], settings: Fields) -> tuple[Config, Ite
             if isinstance(row.fields, Refusal):
                 raise row.fields
             options = infer_options(row.fields)
+            if str(settings.get("task", options["task"])).lower() != options["task"]:
+                options = {}
             name = read_prediction(row.fields)[1].model
-            models.setdefault(_UNNAMED if name in (None, "") else text(name), options | settings)
+            models.setdefault(unnamed if name in (None, "") else text(name), options | settings)
         except Refusal as refusal:
             if row is head[0]:
                 problem = f"{row.origin}: {refusal}"
@@ -35,5 +38,5 @@ def infer_config(rows: Iterator[FileRow], settings: Fields) -> tuple[Config, Ite
         raise Failure(f"no usable row: {problem}")
     if len(models) == 2:
         with suppress(KeyError):  # Rows without a name belong to the only named model.
-            del models[_UNNAMED]
+            del models[unnamed]
     return build_config({"models": models}, "the settings"), chain(head, rows)

@@ -30,6 +30,7 @@ from monitor.runners.relay.routes import decide_routes
 log = logging.getLogger(__name__)
 
 
+_LINGER_MS = 100  # A batch costs as much as a dozen events.
 _FLUSH_SECONDS = 20.0
 """Within the 30 s that Kubernetes allows after SIGTERM."""
 
@@ -102,7 +103,7 @@ def _deciding(
         predictions_topic=kafka.predictions_topic,
         labels_topic=kafka.labels_topic,
         max_queued=options.max_queued,
-        kafka=kafka.client,
+        kafka={"linger_ms": _LINGER_MS} | kafka.client,
         registry=registry,
     )
 

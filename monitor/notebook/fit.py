@@ -1,0 +1,91 @@
+"""What `monitor.calibrate` returns."""
+
+import html
+import json
+import math
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from monitor.adapters.disk import write_atomically
+from monitor.client.deciding import Decider, Decision
+from monitor.client.reloader import Held
+from monitor.client.table import read_bundle
+from monitor.formats.events import POOLED
+from monitor.formats.values import plain_event
+from monitor.notebook.given import Given
+from monitor.reporting.terminal import as_text
+from monitor.runners.offline.calibrate import Calibration
+from monitor.runners.offline.commands import bundle_of, calibration_warnings, calibrations
+from monitor.runners.offline.joined import labelled_rows
+from monitor.runners.offline.labelled import Skipped
+from monitor.runners.offline.matrix import calibrate_matrix
+from monitor.runners.offline.printing import print_calibration
+
+
+@dataclass
+class _Fixed:
+    """Thresholds that are never reloaded."""
+
+    held: dict[str, Held]
+    errors: int = 0
+
+
+class Fit:
+    """Thresholds from labelled rows."""
+
+    def __init__(self, given: Given) -> None:
+        self._skipped = Skipped()
+        with given.errors_raised():
+            self._results = _of_matrix(given) or _of_rows(given, self._skipped)
+        self._warnings = list(calibration_warnings(self._results, self._skipped))
+        self._bundle = bundle_of(self._results)
+        tables = read_bundle(self._bundle)
+        self._decider = Decider(
+            _Fixed({each.document.model: Held(each, math.inf) for each in tables})
+        )
+        given.warn(self._warnings)
+
+    @property
+    def threshold(self) -> float:
+        """The pooled one."""
+        pools = [s for each in self._results.values() for s in each.streams if s.name == POOLED]
+        if len(pools) > 1:
+            raise ValueError("there are several models or versions; read `thresholds`")
+        return pools[0].fit.threshold
+
+    @property
+    def thresholds(self) -> dict[str, Any]:
+        """What `calibrate --json` prints."""
+        return dict(json.loads(self._bundle))
+
+    def decide(self, prediction: Mapping[str, Any], *, enforce: bool = True) -> Decision:
+        """As a `Client` would, with the file that `save` writes."""
+        return self._decider.decide(plain_event(prediction), enforce)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a thresholds file."""
+        write_atomically(Path(path), self._bundle + b"\n")
+
+    def __repr__(self) -> str:
+        table = as_text(lambda on: print_calibration(self._results, self._skipped, on))
+        return "\n".join([table, *(f"warning: {each}" for each in self._warnings)])
+
+    def _repr_html_(self) -> str:
+        return f'<pre style="white-space: pre; overflow-x: auto">{html.escape(repr(self))}</pre>'
+
+
+def _of_matrix(given: Given) -> dict[str, Calibration] | None:
+    (name, model), *others = given.config.models.items()
+    if others or given.config.inputs or given.has_labels or not isinstance(given.data, Mapping):
+        return None
+    result = calibrate_matrix(model, given.data)
+    return None if result is None else {name: result}
+
+
+def _of_rows(given: Given, skipped: Skipped) -> dict[str, Calibration]:
+    files = [given.rows(), *given.label_rows()]
+    rows = labelled_rows(given.config, files, given.date_order, skipped)
+    return calibrations(given.config, rows, given.source, given.refuse, skipped)

@@ -1,0 +1,86 @@
+"""`calibrate` and `replay`, from rows to results. The command line and a notebook both come here."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+
+import msgspec
+
+from monitor.adapters.readers.dates import DateOrder
+from monitor.adapters.readers.rows import FileRow
+from monitor.config import Config
+from monitor.formats.errors import ConfigError, Failure, printable
+from monitor.formats.thresholds import encode_bundle
+from monitor.formats.wire import Fields
+from monitor.reporting.summary import summarise
+from monitor.reporting.view import View
+from monitor.reporting.wording import NO_TIMES, SORTED_LABELS
+from monitor.runners.offline.calibrate import Calibration
+from monitor.runners.offline.labelled import Report, Skipped, examples_in
+from monitor.runners.offline.replay import Replay, without_expiry
+
+
+def calibrations(
+    config: Config, rows: Iterable[FileRow], source: str, report: Report, skipped: Skipped
+) -> dict[str, Calibration]:
+    """By model. The rows are those of `labelled_rows`."""
+    examples = defaultdict(list)
+    for example in examples_in(rows, config.models, report, skipped):
+        examples[example.model].append(example)
+    if not examples:
+        raise Failure(f"no usable row in {source}: {skipped.why_none()}")
+    return {name: Calibration(config.models[name], examples[name]) for name in examples}
+
+
+def calibration_warnings(results: Mapping[str, Calibration], skipped: Skipped) -> Iterator[str]:
+    if skipped.why_unmatched:
+        yield printable(skipped.why_unmatched)
+    for name, result in results.items():
+        yield from (f"{printable(name)}: {warning}" for warning in result.warnings())
+
+
+def bundle_of(results: Mapping[str, Calibration]) -> bytes:
+    documents = ((name, result.document(name, time.time())) for name, result in results.items())
+    return encode_bundle((name, msgspec.json.encode(each)) for name, each in documents)
+
+
+class ReplayCommand:
+    """Set up what should watch `replay`, and then call `run`."""
+
+    def __init__(
+        self,
+        config: Config,
+        labels: Sequence[Iterable[FileRow]],
+        label_delay: int,
+        date_order: DateOrder | None,
+        report: Report,
+        stack: ExitStack,
+    ) -> None:
+        if labels and label_delay:
+            raise ConfigError("--label-delay is for one file; two files are merged by their `ts`")
+        expires = labels or (config.inputs and not label_delay)
+        self.config = config if expires else without_expiry(config)
+        self.replay = Replay(self.config, time.time(), report, stack, date_order)
+        self._labels, self._label_delay = labels, label_delay
+
+    def run(self, rows: Iterable[FileRow], source: str) -> tuple[View, Fields]:
+        """The state at the end, and its summary."""
+        replay, labels = self.replay, self._labels
+        view = replay.merged(rows, *labels) if labels else replay.one_file(rows, self._label_delay)
+        summary = summarise(view, replay.end_time)
+        if not any(stream["predictions"] for stream in summary["streams"]):
+            skipped = summary["skipped"]
+            hint = f"; no `where` of `inputs` takes {skipped:,} of them" * bool(skipped)
+            raise Failure(f"no usable row in {source}{hint}")
+        if not replay.end_time and self.config.review_topics:
+            raise Failure(f"`review` spends a budget per day, so the rows of {source} need a `ts`")
+        return view, summary
+
+    def warnings(self, summary: Fields) -> Iterator[str]:
+        if not self.replay.end_time and any(m.written_wait for m in self.config.models.values()):
+            yield NO_TIMES
+        if summary["orphan_labels"] and (cause := self.replay.events.why_unmatched()):
+            yield printable(cause)
+        if summary["sorted_label_runs"]:
+            yield SORTED_LABELS

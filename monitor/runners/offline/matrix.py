@@ -1,0 +1,85 @@
+"""`calibrate` for its commonest large input, a matrix of probabilities under LAC, in numpy.
+
+Whatever is unusual, a bad row above all, is left to the general code, so the errors are the same.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.config import ModelConfig
+from monitor.core.calibration.ranking import conformal_rank
+from monitor.core.calibration.split import Example, Fit
+from monitor.formats.events import POOLED
+from monitor.formats.thresholds import Status
+from monitor.formats.wire import as_name
+from monitor.runners.offline.calibrate import Calibrated, Calibration, Measured
+from monitor.tasks.classification import Classification
+
+_SURELY_VALID_MASS = 1.01
+
+
+class _MatrixCalibration(Calibration):
+    """One stream, whose examples are never built."""
+
+    def __init__(self, config: ModelConfig, probs: NDArray[Any], scores: NDArray[Any]) -> None:
+        self.config, self.task, count = config, config.task, len(scores)
+        rank = conformal_rank(count, config.alpha) - 1
+        threshold = float(np.partition(scores, rank)[rank])
+        self._covered = int(np.count_nonzero(scores <= threshold))
+        self._size = int(np.count_nonzero(1 - probs <= threshold)) / count
+        self._classes = int(probs.shape[1])
+        examples = cast(Sequence[Example], range(count))
+        self.streams = [Calibrated("", POOLED, examples, Fit(threshold, Status.OK), is_own=True)]
+
+    def measure(self, examples: Sequence[Example]) -> Measured:
+        return Measured(self._covered / len(examples), self._size, None)
+
+    def _effective_counts(self, stream: Calibrated) -> tuple[int, int]:
+        return len(stream.examples), self._covered
+
+    def _vagueness(self, stream: Calibrated) -> float:
+        return self._size / self._classes
+
+
+def calibrate_matrix(config: ModelConfig, columns: Mapping[str, Any]) -> Calibration | None:
+    """None unless the config and the columns are of the plainest kind."""
+    task = config.task
+    if not isinstance(task, Classification) or task.score != "lac" or task.never_empty:
+        return None
+    if (
+        config.by_class
+        or config.segments
+        or config.has_judge
+        or columns.keys() != {"probs", "label"}
+    ):
+        return None
+    probs = columns["probs"]
+    if not isinstance(probs, np.ndarray) or probs.ndim != 2 or probs.dtype.kind != "f":
+        return None
+    probs = probs.astype(np.float64, copy=False)
+    names = task.classes or tuple(map(str, range(probs.shape[1])))
+    positions = _positions(np.asarray(columns["label"]), names)
+    if positions is None or probs.shape != (len(positions), len(names)):
+        return None
+    if len(probs) < config.labels_for_finite_threshold:
+        return None
+    if not (probs.min() >= 0 and probs.sum(axis=1).max() <= _SURELY_VALID_MASS):
+        return None
+    return _MatrixCalibration(config, probs, 1 - probs[np.arange(len(probs)), positions])
+
+
+def _positions(labels: NDArray[Any], names: Sequence[str]) -> NDArray[np.intp] | None:
+    """None unless each label is exactly the name of a class."""
+    if labels.ndim != 1 or labels.dtype.kind not in "iuUO":
+        return None
+    by_name = {name: at for at, name in enumerate(names)}
+    values = labels.tolist()
+    if not set(map(type, values)) <= {int, str}:
+        return None
+    found = {value: by_name.get(as_name(value)) for value in set(values)}
+    if None in found.values():
+        return None
+    return np.fromiter(map(found.get, values), np.intp, len(values))
