@@ -143,7 +143,9 @@ def _model(
                 weak.setdefault(s.version, []).append(s)
         for version, parts in weak.items():
             pool = found[version, POOLED]
-            finding = _finding([*pool.reasons.items(), (code, _weak(model, parts, lacks))])
+            # Where the average is broken too, promising the parts is no remedy.
+            remedy = "" if pool.verdict is Verdict.BROKEN else lacks
+            finding = _finding([*pool.reasons.items(), (code, _weak(model, parts, remedy))])
             found[version, POOLED] = finding._replace(verdict=pool.verdict) if lacks else finding
     return found
 
@@ -275,13 +277,15 @@ def _recent(model: ModelView, stream: StreamView) -> str:
 
 
 def _weak(model: ModelView, parts: list[StreamView], lacks: str) -> str:
-    """`lacks` is the config key that would promise them, unless it is set."""
+    """`lacks` is the config key that would promise them, if it is worth naming."""
     parts = sorted(parts, key=lambda stream: stream.recent or (1.0, 0.0))
     named = [
         f"{stream_name(s.name)} at {ratio(s.recent and s.recent[0])}" for s in parts[:_PARTS_NAMED]
     ]
     more = f", and {len(parts) - len(named):,} more" * (len(parts) > len(named))
     unpromised = f" Only the average is promised; see `{lacks}`." * bool(lacks)
+    if lacks == "by_class" and (model.config.groups or model.config.segments):
+        unpromised = " Classes are not promised."
     return f"Under the target of {ratio(1 - model.config.alpha)}: {', '.join(named)}{more}.{unpromised}"
 
 

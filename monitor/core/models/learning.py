@@ -170,8 +170,9 @@ class Learner:
             if is_rare and not classes.is_rare(own, config):
                 classes.pool_the_rare(version, config)
                 # Its misses so far were under a threshold that it is no longer served.
-                own.restart_verdict()
-                self.record_alarms(version, own, time)
+                for stream in (own, self._versions.rare_classes(version)):
+                    stream.restart_verdict()
+                    self.record_alarms(version, stream, time)
 
     def _revise_class(
         self,

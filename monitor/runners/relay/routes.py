@@ -1,9 +1,10 @@
 """The routes of `relay --decide`. They answer from memory, and never wait for Kafka."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from importlib.resources import files
 from typing import Any, TypeVar
 
+import msgspec
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
@@ -12,7 +13,7 @@ from monitor.adapters.http.guards import CHALLENGE, NO_TOKEN, has_token, read_bo
 from monitor.client.deciding import Decider
 from monitor.client.reporter import Reporter, checked_label
 from monitor.formats import limits
-from monitor.formats.wire import Fields, dumps, parse_batch
+from monitor.formats.wire import Fields, parse_batch, plain, spell
 
 _JSON = "application/json"
 _TRUTHS = {"true": True, "1": True, "false": False, "0": False}
@@ -26,15 +27,16 @@ def decide_routes(decider: Decider, reporter: Reporter, token: str | None) -> li
     """A request is checked whole before any of it is reported, so a caller can mend and resend it."""
 
     def decide(request: Request, events: list[Fields], is_list: bool) -> Response:
-        enforce = _TRUTHS.get(request.query_params.get("enforce", "true").lower())
+        query: Mapping[str, str] = request.query_params if request.scope["query_string"] else {}
+        enforce = _TRUTHS.get(query.get("enforce", "true").lower())
         if enforce is None:
             raise ValueError("`enforce` must be true or false")
         decisions = _each(events, is_list, lambda event: decider.decide(event, enforce))
         replies = [
             {
                 "id": event["id"],
-                "output": decision.output,
-                "threshold": decision.threshold,
+                "output": plain(decision.output),
+                "threshold": spell(decision.threshold),
                 "revision": decision.revision,
                 "unrestricted": decision.unrestricted,
                 "stale": decision.stale,
@@ -101,7 +103,7 @@ def _each(events: list[Fields], is_list: bool, take: Callable[[Fields], _T]) -> 
 
 
 def _reply(status: int, body: Any, headers: dict[str, str] | None = None) -> Response:
-    return Response(dumps(body), status, headers, _JSON)
+    return Response(msgspec.json.encode(body), status, headers, _JSON)
 
 
 def _error(status: int, detail: str, headers: dict[str, str] | None = None) -> Response:

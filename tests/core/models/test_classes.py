@@ -126,6 +126,8 @@ def test_a_class_that_gets_its_own_threshold_is_no_longer_blamed_for_the_shared_
         core.label(number, label="A")
     (own,) = core.stream()["classes"]
     assert (was, own["verdict"], own["threshold"]) == ("broken", "unknown", 0.9)
+    assert core.stream()["other_classes"]["verdict"] == "unknown"
+    assert all(each["cleared_at"] for each in core.summary()["alarms"] if "class" in each)
 
 
 def test_classes_past_the_cap_are_pooled_and_counted():
