@@ -1,11 +1,11 @@
 FROM python:3.11-slim-bookworm AS build
-# Extras, with commas between them: --build-arg EXTRAS=cluster
+# Further extras, with commas between them: --build-arg EXTRAS=cluster
 ARG EXTRAS=""
 WORKDIR /usr/src/conformal
 COPY pyproject.toml requirements.lock README.md ./
 COPY monitor/ monitor/
 RUN python -m venv /opt/conformal \
-    && /opt/conformal/bin/pip install --no-cache-dir --constraint requirements.lock ".${EXTRAS:+[$EXTRAS]}"
+    && /opt/conformal/bin/pip install --no-cache-dir --constraint requirements.lock ".[registry,parquet${EXTRAS:+,$EXTRAS}]"
 
 FROM python:3.11-slim-bookworm
 # A new Docker volume takes its owner from the folder that it covers.

@@ -13,6 +13,7 @@ check: lint
 test: lint
 	tests/support/programs.sh java mvn openssl prometheus prometheus-alertmanager chromium chromedriver go node
 	$(BIN)/python -m tests.support.kafka --fetch
+	$(BIN)/python -m tests.support.registry
 	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
 
 test-deploy: setup

@@ -4,7 +4,18 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import cluster, core, files, judges, parts, propagation, relay, service, verdicts
+from benchmarks import (
+    cluster,
+    core,
+    files,
+    judges,
+    parts,
+    propagation,
+    registry,
+    relay,
+    service,
+    verdicts,
+)
 from benchmarks.stand import Bench
 from tests.support.kafka import Kafka
 
@@ -16,6 +27,7 @@ BENCHMARKS = {
         service.pending,
         service.streams,
         service.classes,
+        registry.registry,
         parts.parts,
         core.replay,
         files.parquet,

@@ -4,7 +4,7 @@ import json
 import signal
 import tempfile
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -57,13 +57,17 @@ class Stand:
             TopicPartition(t, p): 0 for t in self._topics.values() for p in range(PARTITIONS)
         }
         self._last_starts = dict(self.ends)
+        self.encode: Callable[[str, Fields], bytes] = lambda _, event: encode(event)
+        """Takes the topic and the event."""
 
     def send(self, events: Iterable[tuple[Kind, Fields]]) -> int:
         """Returns how many."""
         self._last_starts, count = dict(self.ends), 0
         for count, (kind, event) in enumerate(events, 1):
             place = TopicPartition(self._topics[kind], count // 64 % PARTITIONS)
-            self._producer.produce(place.topic, encode(event), partition=place.partition)
+            self._producer.produce(
+                place.topic, self.encode(place.topic, event), partition=place.partition
+            )
             self.ends[place] += 1
             if not count % 10_000:
                 self._producer.flush()

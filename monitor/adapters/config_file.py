@@ -18,6 +18,7 @@ class _Overrides(BaseSettings):
 
     name: str | None = None
     kafka: dict[str, Any] | None = None
+    schema_registry: dict[str, Any] | None = None
     http: dict[str, Any] | None = None
     state_dir: str | None = None
     thresholds_file: str | None = None

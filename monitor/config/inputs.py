@@ -33,6 +33,11 @@ class InputConfig(Section):
         """`where`, unless it reads an element."""
         return None if self.where is None or self.where.parts & ELEMENT_PARTS else self.where
 
+    @property
+    def reads_key(self) -> bool:
+        paths = (self.where, self.each, *(self.fields or {}).values())
+        return any("key" in path.parts for path in paths if path)
+
     @model_validator(mode="after")
     def _elements_need_each(self) -> "InputConfig":
         paths = [self.each] if self.each else [self.where, *(self.fields or {}).values()]

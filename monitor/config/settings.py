@@ -7,6 +7,7 @@ from pydantic import Field, SecretStr, ValidationInfo, field_validator, model_va
 
 from monitor.config.inputs import InputConfig
 from monitor.config.model import ModelConfig
+from monitor.config.registry import RegistryConfig
 from monitor.config.values import Count, Duration, ModelName, Place, Section, Topic, beside_config
 from monitor.formats import limits
 from monitor.formats.errors import ConfigError, Reason
@@ -75,6 +76,7 @@ class Config(Section):
 
     name: ModelName = "conformal-monitor"
     kafka: KafkaConfig = Field(default_factory=KafkaConfig)
+    schema_registry: RegistryConfig | None = None
     http: HttpConfig = Field(default_factory=HttpConfig)
     cluster: ClusterConfig = Field(default_factory=ClusterConfig)
     state_dir: Place = Field(Path("state"), validate_default=True)

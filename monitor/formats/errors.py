@@ -25,6 +25,8 @@ class Reason(StrEnum):
     AMBIGUOUS = "ambiguous"
     CROWDED_ID = "crowded_id"
     MAPPING = "mapping"
+    UNKNOWN_SCHEMA = "unknown_schema"
+    UNDECODABLE = "undecodable"
 
 
 class Refusal(ValueError):

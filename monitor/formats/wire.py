@@ -12,6 +12,7 @@ import msgspec
 
 from monitor.formats import limits
 from monitor.formats.errors import Reason, Refusal
+from monitor.formats.records import schema_id_of
 
 T = TypeVar("T")
 
@@ -81,9 +82,19 @@ def parse_batch(raw: bytes | None) -> Fields | list[Any]:
     return _parse(raw, _decode_batch)
 
 
+def parse_any(raw: bytes) -> Any:
+    return _parse(raw, msgspec.json.decode)
+
+
 def _parse(raw: bytes | None, decode: Callable[[bytes], T]) -> T:
     if raw is None:
         raise Refusal(Reason.TOMBSTONE, "the record has no value")
+    if raw[:1] == b"\0" and (schema_id := schema_id_of(raw)):
+        raise Refusal(
+            Reason.INVALID_JSON,
+            f"the record is not JSON, but seems to be in Schema Registry's format, with schema "
+            f"{schema_id}: set `schema_registry.url` in the config",
+        )
     if len(raw) > limits.RECORD_BYTES:
         raise Refusal(Reason.TOO_LARGE, f"the record is over {limits.RECORD_BYTES:,} bytes")
     if raw.count(b"{") + raw.count(b"[") > limits.NESTING and _depth(raw) > limits.NESTING:

@@ -23,6 +23,9 @@ class Health:
     """By model: how many another monitor has published since this one started."""
     other_writers: dict[str, str] = field(default_factory=dict)
     """By model: who has done so lately."""
+    has_registry: bool = False
+    registry_problem: str | None = None
+    """Why records are waiting for a schema, if they are."""
 
     def behind(self, now: float) -> str | None:
         """Why the monitor's figures may be old, if they may."""
@@ -30,6 +33,8 @@ class Health:
             return f"The monitor's main loop has not turned for {duration(self.loop_age)}."
         if not self.broker_reachable:
             return "Kafka cannot be reached, so these figures may be old."
+        if self.registry_problem:
+            return f"Records are waiting for a schema: {self.registry_problem.rstrip('?')}."
         if self.missing_topics:
             return f"These topics do not exist: {', '.join(self.missing_topics)}."
         lag = f"with a lag of {sum(self.lag.values()):,} records"

@@ -320,6 +320,13 @@ def _pipeline(view: View, start: Baseline) -> Iterator[str]:
 def _health(health: Health) -> Iterator[str]:
     yield gauge("build_info", "1, with the monitor's version.", ["version"], _by({VERSION: 1}))
     yield gauge("broker_reachable", "1 while Kafka answers.", [], [((), health.broker_reachable)])
+    if health.has_registry:
+        yield gauge(
+            "waiting_for_schema",
+            "1 while records wait because the Schema Registry does not give their schema.",
+            [],
+            [((), health.registry_problem is not None)],
+        )
     yield gauge(
         "missing_topics", "Input topics that do not exist.", [], [((), len(health.missing_topics))]
     )

@@ -4,20 +4,25 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
+from typing import TYPE_CHECKING
 
 from monitor.adapters.config_file import bearer_token
 from monitor.adapters.kafka.broker import KafkaBroker, TopicInfo
 from monitor.adapters.kafka.connect import BrokerError, Connection
+from monitor.adapters.registry import open_schemas
 from monitor.config import Config
 from monitor.core.engine import Engine
 from monitor.core.ingest.inputs import Inputs
 from monitor.core.models.commit import Models
 from monitor.formats.errors import Failure, Refusal, printable
 from monitor.formats.events import Kind
-from monitor.formats.records import Record
+from monitor.formats.records import Record, json_key, json_value
 from monitor.formats.wire import Fields, dumps
 from monitor.reporting.view import view_of_engine
 from monitor.runners.offline.calibration_file import fresh_models
+
+if TYPE_CHECKING:
+    from monitor.adapters.registry.schemas import Schemas
 
 Say = Callable[[str], object]
 
@@ -30,6 +35,7 @@ def check(config: Config, sample: int, say: Say) -> None:
     kafka = config.kafka
     connection = Connection(kafka.bootstrap_servers, kafka.client)
     bearer_token(config.http)
+    schemas = open_schemas(config)
     # No time passes within the sample, so a complaint that waited for `assume_correct_after` would
     # seem not to have joined.
     models = {
@@ -56,6 +62,8 @@ def check(config: Config, sample: int, say: Say) -> None:
                     continue
                 records, whole = _newest(broker, topic, topics[topic], sample)
                 is_whole &= whole
+                if schemas is not None:
+                    records = _with_schemas(records, schemas)
                 if not _try(engine, topic, records, say):
                     problems.append(f"every record of {topic} would be refused or skipped")
     except BrokerError as error:
@@ -83,6 +91,14 @@ def _newest(
                 yield from (record for record in run if record.offset < ends[partition])
 
     return records(), starts == firsts
+
+
+def _with_schemas(records: Iterator[Record], schemas: "Schemas") -> Iterator[Record]:
+    for record in records:
+        ready = schemas.wait_for(record, give_up=lambda: schemas.problem is not None)
+        if ready is None:
+            raise Failure(schemas.problem)
+        yield ready
 
 
 def _try(engine: Engine, topic: str, records: Iterator[Record], say: Say) -> bool:
@@ -127,8 +143,9 @@ def _before_and_after(record: Record, kind: Kind, fields: Fields) -> str:
         return printable((raw or b"").decode(errors="replace")[:_SHOWN_CHARS])
 
     headers = {name: brief(raw) for name, raw in record.headers}
+    key, value = json_key(record) or record.key, json_value(record)
     return (
-        f"  A record, with key {brief(record.key)!r} and headers {headers}:\n    {brief(record.value)}\n"
+        f"  A record, with key {brief(key)!r} and headers {headers}:\n    {brief(value)}\n"
         f"  becomes the {kind}:\n    {brief(dumps(fields))}"
     )
 

@@ -69,6 +69,7 @@ def status_of(view: View, health: Health) -> Fields:
         "recent_refusals": to_builtins(view.ingest.recent),
         "other_writers": health.other_writers,
         "lag": sum(health.lag.values()) if known else None,
+        "schema_registry": {"problem": health.registry_problem} if health.has_registry else None,
         "kafka": {
             "reachable": health.broker_reachable,
             "problem": health.problem,

@@ -8,8 +8,8 @@ from monitor.config.expressions import Expression
 from monitor.formats import limits
 from monitor.formats.errors import Reason, Refusal
 from monitor.formats.events import Kind
-from monitor.formats.records import Content
-from monitor.formats.wire import Fields, parse_batch, parse_object
+from monitor.formats.records import Content, json_key, json_value
+from monitor.formats.wire import Fields, parse_any, parse_batch, parse_object
 
 Events = Sequence[tuple[Kind, Fields | Refusal]]
 """A bad element of a batch is a refusal in its place."""
@@ -36,9 +36,9 @@ class Inputs:
         if record.value is None and self._skips_tombstones:  # As follows a delete in Debezium.
             return ()
         if kind := self._in_our_shape.get(record.topic):
-            return ((kind, parse_object(record.value)),)
+            return ((kind, parse_object(json_value(record))),)
         parts: Fields = {
-            "key": _text(record.key),
+            "key": _key(record),
             "headers": {name: _text(raw) for name, raw in record.headers},
         }
         inputs = self._by_topic[record.topic]
@@ -48,7 +48,7 @@ class Inputs:
             for each in inputs
         ):
             parts["value"] = (parse_batch if record.topic in self._batched else parse_object)(
-                record.value
+                json_value(record)
             )
             return _mapped(inputs, parts)
         return ()
@@ -100,6 +100,14 @@ def _event(config: InputConfig, parts: Fields, whole: object) -> Fields:
     if not isinstance(whole, dict):
         raise Refusal(Reason.MAPPING, "without `fields`, an event must be a JSON object")
     return whole
+
+
+def _key(record: Content) -> Any:
+    try:
+        decoded = json_key(record)
+        return _text(record.key) if decoded is None else parse_any(decoded)
+    except Refusal as refusal:
+        raise Refusal(refusal.reason, f"in the key: {refusal}") from None
 
 
 def _text(raw: bytes | None) -> str | None:

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from confluent_kafka import TopicPartition
 from msgspec import Struct
@@ -21,6 +21,7 @@ from quixstreams.state.rocksdb import RocksDBOptions
 from monitor.adapters.kafka.broker import Partition
 from monitor.adapters.kafka.connect import BrokerError
 from monitor.formats.errors import ConfigError, Failure
+from monitor.formats.records import Record
 from monitor.formats.wire import dumps
 from monitor.runners.cluster.chunked_store import ChunkedStore
 from monitor.runners.cluster.committed_view import CommittedView
@@ -28,10 +29,14 @@ from monitor.runners.cluster.settings import Settings
 from monitor.runners.cluster.worker import Output, Worker, WorkerContext
 from monitor.runners.outputs import COMPACTED
 
+if TYPE_CHECKING:
+    from monitor.adapters.registry.schemas import Schemas
+
 log = logging.getLogger(__name__)
 
 _DEFAULT_REPLICAS = -1
 _MIB = 1 << 20
+_PAUSE_SECONDS = 0.5
 _MESSAGE_BYTES = 16 * _MIB  # One prediction at the limit on records, with its numbers as doubles.
 _CONSUMER = {
     "session.timeout.ms": 10_000,
@@ -63,6 +68,13 @@ class _Record(Struct, gc=False):
     headers: list[tuple[str, bytes | None]]
 
 
+class _SchemaAwaited(Exception):
+    """Leaves Quix's step for a record before it stores the record's offset."""
+
+    def __init__(self, position: TopicPartition) -> None:
+        self.position = position
+
+
 class Host(Application):
     """The Quix application that feeds a `Worker`, and commits its output with its state."""
 
@@ -72,6 +84,7 @@ class Host(Application):
         settings: Settings,
         committed_view: CommittedView,
         committed: Callable[[Output], None],
+        schemas: "Schemas | None" = None,
     ) -> None:
         config = context.config
         super().__init__(
@@ -93,6 +106,9 @@ class Host(Application):
         self._settings = settings
         self._committed_view = committed_view
         self._committed = committed
+        self._schemas = schemas
+        self._paused: list[TopicPartition] = []
+        self._resume_at = 0.0
         self._worker: Worker | None = None
         self._next_offsets: dict[Partition, int] = {}
         self._latest: tuple[str, int, int] | None = None
@@ -150,11 +166,34 @@ class Host(Application):
     ) -> None:
         context = message_context()
         partition, offset = (context.topic, context.partition), context.offset
+        record: Record | None = _Record(*partition, offset, timestamp, key, value, headers or [])
+        if record and self._schemas:
+            record = self._schemas.attach(record)
+        if record is None:
+            raise _SchemaAwaited(TopicPartition(*partition, offset))
         ingest = self._worker_for(*partition, offset).router.ingest
         if offset > self._next_offsets[partition] >= 0:
             ingest.totals.lost_offsets += self._lost_before(partition, offset)
         self._next_offsets[partition] = offset + 1
-        ingest.take_record(_Record(*partition, offset, timestamp, key, value, headers or []))
+        ingest.take_record(record)
+
+    def _process_message(self, dataframe_composed: Any) -> None:
+        """Pause a partition whose next record lacks its schema. Polls and commits go on meanwhile."""
+        if self._paused and time.monotonic() >= self._resume_at:
+            self._resume()
+        try:
+            super()._process_message(dataframe_composed)  # type: ignore[no-untyped-call]
+        except _SchemaAwaited as awaited:
+            if not self._paused:
+                self._resume_at = time.monotonic() + _PAUSE_SECONDS
+            self._consumer.pause([awaited.position])
+            self._consumer.seek(awaited.position)
+            self._paused.append(awaited.position)
+
+    def _resume(self) -> None:
+        paused, self._paused = self._paused, []
+        if paused:
+            self._consumer.resume(paused)
 
     def _take_message(self, message: bytes) -> None:
         context = message_context()
@@ -269,6 +308,7 @@ class Host(Application):
 
     def _on_revoke(self, consumer: Any, topic_partitions: list[TopicPartition]) -> None:
         with self._rebalancing():
+            self._resume()  # A pause must not outlive the assignment.
             super()._on_revoke(consumer, topic_partitions)
         self._committed_view.detach(None if self._failed else self._worker)
         self._worker = self._latest = None

@@ -20,6 +20,7 @@ from monitor.adapters.http.server import serving
 from monitor.adapters.kafka.broker import KafkaBroker
 from monitor.adapters.kafka.connect import BrokerError
 from monitor.adapters.logs import ProblemLog
+from monitor.adapters.registry import open_schemas
 from monitor.adapters.store import lock_folder
 from monitor.config import Config
 from monitor.reporting.health import Health
@@ -73,6 +74,7 @@ class _Runner:
     def __init__(self, config: Config, settings: Settings, stop: threading.Event) -> None:
         self._settings = settings
         self._stop = stop
+        self._schemas = open_schemas(config)
         self.latest, self.committed_view = LatestThresholds(), CommittedView()
         fresh = fresh_models(config)
         self._outputs = Outputs(config, settings.connection, self.latest, publishes=False)
@@ -128,6 +130,8 @@ class _Runner:
             read_up_to=committed_view.read_up_to,
             loop_age=committed_view.heartbeat.age(),
             publish_failures=self._outputs.failures(),
+            has_registry=self._schemas is not None,
+            registry_problem=self._schemas.problem if self._schemas else None,
             foreign_documents={
                 name: n
                 for name, n in writers.foreign_documents.items()
@@ -150,7 +154,13 @@ class _Runner:
             if not self._watermark.reachable or self._watermark.missing:
                 continue
             try:
-                host = Host(self._context, self._settings, self.committed_view, self._committed)
+                host = Host(
+                    self._context,
+                    self._settings,
+                    self.committed_view,
+                    self._committed,
+                    self._schemas,
+                )
                 # Revisions and pins that an earlier monitor published must be known first.
                 while not self._follower.caught_up.wait(_REFRESH_SECONDS):
                     if self._stop.is_set():

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
+from typing import TYPE_CHECKING
 
 from monitor.adapters.config_file import bearer_token
 from monitor.adapters.http.app import monitor_app
@@ -18,6 +19,7 @@ from monitor.adapters.http.server import serving
 from monitor.adapters.kafka.broker import KafkaBroker
 from monitor.adapters.kafka.connect import Connection
 from monitor.adapters.kafka.reader import Batch, Reader
+from monitor.adapters.registry import open_schemas
 from monitor.adapters.store import Store
 from monitor.config import Config
 from monitor.core.models.publisher import PUBLISH_SECONDS
@@ -27,6 +29,9 @@ from monitor.runners.offline.calibration_file import apply_calibration_file
 from monitor.runners.outputs import Outputs
 from monitor.runners.service.loop import Loop
 from monitor.runners.service.state import ServiceState
+
+if TYPE_CHECKING:
+    from monitor.adapters.registry.schemas import Schemas
 
 log = logging.getLogger(__name__)
 
@@ -44,6 +49,7 @@ def run(config: Config, stop: threading.Event) -> None:
     connection = Connection(kafka.bootstrap_servers, kafka.client)
     connect = partial(KafkaBroker, connection)
     token = bearer_token(config.http)
+    schemas = open_schemas(config)
     with ExitStack() as stack:
         store = Store(config.state_dir)
         stack.callback(store.close)
@@ -72,6 +78,8 @@ def run(config: Config, stop: threading.Event) -> None:
                 loop_age=heartbeat.age(),
                 publish_failures=outputs.failures(),
                 foreign_documents=loop.writers.foreign_documents,
+                has_registry=schemas is not None,
+                registry_problem=schemas.problem if schemas else None,
                 other_writers=loop.writers.others(time.time()),
             )
 
@@ -85,7 +93,7 @@ def run(config: Config, stop: threading.Event) -> None:
 
         # Readers have threads of their own, so that a slow Kafka never blocks the loop.
         work: queue.Queue[Callable[[], None]] = queue.Queue(maxsize=2)
-        threads = [_ReaderThread(reader, loop.turn, work, stop)]
+        threads = [_ReaderThread(reader, loop.turn, work, stop, schemas)]
         if kafka.thresholds_topic is not None:
             long_polling = Connection(kafka.bootstrap_servers, _FEWER_EMPTY_FETCHES | kafka.client)
             published = Reader(
@@ -120,9 +128,11 @@ class _ReaderThread(threading.Thread):
         handle: Callable[[Batch], None],
         work: "queue.Queue[Callable[[], None]]",
         stop: threading.Event,
+        schemas: "Schemas | None" = None,
     ) -> None:
         super().__init__(name="conformal-reader", daemon=True)
         self._reader, self._handle, self._work, self._stopping = reader, handle, work, stop
+        self._schemas = schemas
         self.start()
 
     def run(self) -> None:
@@ -132,6 +142,8 @@ class _ReaderThread(threading.Thread):
                 if batch is None:
                     self._stopping.wait(_RETRY_SECONDS)
                     continue
+                if not self._attach_schemas(batch):
+                    break
                 self._enqueue(partial(self._handle, batch))
                 if batch.caught_up and 0 < len(batch.records) < _SMALL_BATCH:
                     self._stopping.wait(_GATHER_SECONDS)
@@ -139,6 +151,15 @@ class _ReaderThread(threading.Thread):
             self._reader.close()
         except Exception as error:  # A dead reader must stop the service, not leave it idle.
             self._enqueue(partial(_raise, error))
+
+    def _attach_schemas(self, batch: Batch) -> bool:
+        """The batch's offsets and watermark wait with its records. False if told to stop first."""
+        if self._schemas is not None:
+            for at, record in enumerate(batch.records):
+                if (ready := self._schemas.wait_for(record, self._stopping.is_set)) is None:
+                    return False
+                batch.records[at] = ready
+        return True
 
     def _enqueue(self, task: Callable[[], None]) -> None:
         while not self._stopping.is_set():
