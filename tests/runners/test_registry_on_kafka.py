@@ -114,7 +114,7 @@ def test_nothing_expires_while_labels_wait_for_their_schema(rig, registry, comma
     waits(monitor)
     time.sleep(4)  # Past the horizon.
     status = monitor.status()
-    assert (status["unlabelled"], status["kafka"]["read_up_to"]) == (0, None)
+    assert (status["expired_predictions"], status["kafka"]["read_up_to"]) == (0, None)
     front.is_down = False
 
     assert monitor.reaches(labels=200)["predictions"] == 200
