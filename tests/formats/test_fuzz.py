@@ -14,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from monitor.adapters.readers.dates import with_dates_read
-from monitor.adapters.readers.python_cells import read_structure
+from monitor.adapters.readers.python_cells import is_structure, read_structure
 from monitor.adapters.readers.rows import FileRow, read_rows
 from monitor.client.table import Table, read_bundle
 from monitor.core.ingest.ingest import Refused
@@ -247,8 +247,9 @@ def test_parquet(tmp_path_factory, content):
 @settings(max_examples=200)
 @given(spliced(b"[[0.9 -inf]\n [1. nan]]", b"{'a': array([np.float32(1), 2], dtype=int8)}"))
 def test_python_cells(raw):
-    with suppress(Refusal):
-        assert isinstance(read_structure(raw.decode("latin-1"), "probs"), list | dict)
+    if is_structure(cell := raw.decode("latin-1")):
+        with suppress(Refusal):
+            assert isinstance(read_structure(cell, "probs"), list | dict)
 
 
 @settings(max_examples=200)

@@ -35,6 +35,10 @@ _PLAIN_FORMATS = (
     ),
     "%Y %b %d",
 )
+_DAYS_AS_NUMBERS = {  # The years 2000 to 2099.
+    (36_526, 73_051): "a spreadsheet's number for a day",
+    (20_000_101, 21_000_101): "a date with no separators",
+}
 _ORDERED_FORMATS = {"dmy": "%d %m", "mdy": "%m %d"}
 
 
@@ -83,6 +87,14 @@ def with_dates_read(
             yield kind, row._replace(fields=Refusal(reason, detail))
         else:
             yield kind, row._replace(fields={**row.fields, "ts": f"{day}T{spelled.clock}"})
+
+
+def doubt_about(seconds: float) -> str | None:
+    """For a number that was read as epoch seconds. It is not refused, as a log may count from 0."""
+    for (least, most), form in _DAYS_AS_NUMBERS.items():
+        if least <= seconds < most:
+            return f"`ts` ends at {seconds:.0f}, read as seconds; if that is {form}, write it as 2026-12-25"
+    return None
 
 
 def _spelled(row: FileRow) -> _Spelled | None:

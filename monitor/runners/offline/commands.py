@@ -7,7 +7,7 @@ from contextlib import ExitStack
 
 import msgspec
 
-from monitor.adapters.readers.dates import DateOrder
+from monitor.adapters.readers.dates import DateOrder, doubt_about
 from monitor.adapters.readers.rows import FileRow
 from monitor.config import Config
 from monitor.formats.errors import ConfigError, Failure, printable
@@ -80,6 +80,8 @@ class ReplayCommand:
     def warnings(self, summary: Fields) -> Iterator[str]:
         if not self.replay.end_time and any(m.written_wait for m in self.config.models.values()):
             yield NO_TIMES
+        if doubt := doubt_about(self.replay.end_time):
+            yield doubt
         if summary["orphan_labels"] and (cause := self.replay.events.why_unmatched()):
             yield printable(cause)
         if summary["sorted_label_runs"]:
