@@ -18,6 +18,7 @@ test: lint
 
 test-deploy: setup
 	tests/deploy/programs.sh
+	tests/support/programs.sh java javac mvn openssl
 	PATH="$(CURDIR)/.venv/programs/bin:$$PATH" $(BIN)/pytest -m deploy tests/deploy
 
 bench: setup

@@ -78,9 +78,9 @@ def sizing(bench: Bench) -> Iterator[Result]:
     rig = fed.stand.rig
     topics = {
         "the input": f"{rig.predictions}-*",
-        "`by-id`": f"{rig.name}-by-id-*",
-        "`by-model`": f"{rig.name}-by-model-*",
-        "the changelogs": "changelog__*",
+        "`by-id`": f"{rig.name}-by-id-[0-9]*",
+        "`by-model`": f"{rig.name}-by-model-[0-9]*",
+        "the changelogs": f"{rig.name}-*-changelog-*",
     }
     for name, pattern in topics.items():
         size = sum(path.stat().st_size for path in rig.kafka.data.glob(f"{pattern}/*.log"))

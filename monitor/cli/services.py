@@ -86,11 +86,18 @@ def check(
     sample: Annotated[
         int, Option(min=1, max=1_000_000, help="The newest records to read from each topic.")
     ] = 10_000,
+    cluster: Annotated[
+        bool, Option("--cluster", help="Check what `cluster` needs, not `run`.")
+    ] = False,
 ) -> None:
     """Try a config on the real topics, and change nothing."""
     from monitor.runners.check import check as run_check
+    from monitor.runners.cluster.settings import Settings
 
-    run_check(service_config(config), sample, print)
+    loaded = service_config(config)
+    if cluster:
+        Settings(loaded)  # It refuses what a worker would.
+    run_check(loaded, sample, print, cluster)
 
 
 def demo(

@@ -19,6 +19,7 @@ from monitor.formats.events import Kind
 from monitor.formats.records import Record, json_key, json_value
 from monitor.formats.wire import Fields, dumps
 from monitor.reporting.view import view_of_engine
+from monitor.runners.access import check_access
 from monitor.runners.offline.calibration_file import fresh_models
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ _READ_SECONDS = 30
 _SHOWN_CHARS = 600
 
 
-def check(config: Config, sample: int, say: Say) -> None:
+def check(config: Config, sample: int, say: Say, cluster: bool = False) -> None:
     """Raises `Failure` if the monitor could not do its job."""
     kafka = config.kafka
     connection = Connection(kafka.bootstrap_servers, kafka.client)
@@ -48,14 +49,10 @@ def check(config: Config, sample: int, say: Say) -> None:
     problems, is_whole = [], True
     try:
         with closing(KafkaBroker(connection)) as broker:
-            outputs = [topic for topic in (kafka.thresholds_topic, kafka.rejects_topic) if topic]
-            outputs += config.review_topics
-            topics = broker.describe([*config.topics, *outputs])
             say(f"Kafka answers at {kafka.bootstrap_servers}.")
-            for topic in outputs:
-                say(
-                    f"{topic}: {'exists' if topic in topics else 'does not exist; `run` will create it'}."
-                )
+            with connection.admin() as admin:
+                problems += check_access(admin, config, cluster, say)
+            topics = broker.describe(config.topics)
             for topic in config.topics:
                 if topic not in topics:
                     problems.append(f"the topic {topic} does not exist")

@@ -6,17 +6,18 @@ from pathlib import Path
 from monitor.adapters.disk import write_atomically
 from monitor.adapters.http.latest import LatestThresholds
 from monitor.adapters.kafka.connect import Connection
+from monitor.adapters.kafka.keeper import TopicKeeper
 from monitor.adapters.kafka.outbox import Message, Outbox
+from monitor.adapters.kafka.topics import WantedTopic
 from monitor.adapters.logs import ProblemLog
 from monitor.config import Config
 from monitor.core.ingest.ingest import Refused
 from monitor.core.join.reviews import Pick
 from monitor.formats.wire import dumps
+from monitor.runners.needs import thresholds_topic
 
 log = logging.getLogger(__name__)
 
-# Compaction skips the newest segment, so small segments keep a new client's read short.
-COMPACTED = {"cleanup.policy": "compact", "segment.ms": "600000", "segment.bytes": str(8 << 20)}
 _REJECT_VALUE_BYTES = 512 << 10
 _FLUSH_SECONDS = 2.0
 
@@ -54,13 +55,17 @@ class Outputs:
         self._latest = latest
         self._file = ThresholdsFile(config.thresholds_file)
         self._kafka = kafka = config.kafka
-        self._thresholds = self._rejects = self._reviews = None
+        self._thresholds = self._rejects = self._reviews = self._keeper = None
+        if kafka.thresholds_topic is not None:
+            self._keeper = TopicKeeper(connection, thresholds_topic(kafka.thresholds_topic))
         if publishes and kafka.thresholds_topic is not None:
-            self._thresholds = Outbox(connection, {kafka.thresholds_topic: COMPACTED})
+            self._thresholds = Outbox(connection, [thresholds_topic(kafka.thresholds_topic)])
         if kafka.rejects_topic is not None:
-            self._rejects = Outbox(connection, {kafka.rejects_topic: {}}, drops_refused=True)
+            self._rejects = Outbox(
+                connection, [WantedTopic(kafka.rejects_topic)], drops_refused=True
+            )
         if publishes and config.review_topics:
-            self._reviews = Outbox(connection, {topic: {} for topic in config.review_topics})
+            self._reviews = Outbox(connection, [WantedTopic(name) for name in config.review_topics])
         self._refusals: dict[str, ProblemLog] = {}
 
     def publish(self, documents: dict[str, bytes], to_kafka: bool) -> None:
@@ -101,5 +106,7 @@ class Outputs:
         }
 
     def close(self) -> None:
+        if self._keeper:
+            self._keeper.close()
         for outbox in filter(None, (self._thresholds, self._rejects, self._reviews)):
             outbox.close(_FLUSH_SECONDS)

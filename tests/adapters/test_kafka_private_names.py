@@ -24,6 +24,12 @@ RELIED_ON = [
     (f"{NETWORK}.close", r"def close\(self"),
     (f"{MANAGER}._connect", r"def _connect\(self, node, conn\b"),
     (MANAGER, r"self\._connect\(node, conn(, \w+=\w+)*\)"),
+    (f"{MANAGER}.__init__", r"self\.cluster = ClusterMetadata\("),
+    ("kafka.cluster:ClusterMetadata", r"creation=self\.config\[.allow_auto_create_topics.\]"),
+    (
+        "kafka:KafkaAdminClient.describe_acls",
+        r"self\._manager\.run\(self\._manager\.send, request\)",
+    ),
     (f"{CONNECTION}._sasl_authenticate", r"async def _sasl_authenticate\("),
     (CONNECTION, r"await self\._sasl_authenticate\("),
     (CONNECTION, r"@property\s+def init_future\("),

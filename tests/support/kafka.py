@@ -39,10 +39,15 @@ def fetch_jars():
 
 
 class Kafka:
-    def __init__(self, folder, port=None, settings=None, format_arguments=()):
+    def __init__(self, folder, port=None, settings=None, format_arguments=(), classes=None):
         self.port = port or free_port()
         self.servers = f"127.0.0.1:{self.port}"
-        self._java = ["java", *_JVM, "-cp", f"{fetch_jars()}/*"]
+        self._java = [
+            "java",
+            *_JVM,
+            "-cp",
+            f"{fetch_jars()}/*" + (f":{classes}" if classes else ""),
+        ]
         self.data = folder / "data"
         self._log = folder / "kafka.log"
         self._properties = folder / "kafka.properties"

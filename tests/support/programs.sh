@@ -7,6 +7,7 @@ for program in "$@"; do
   command -v "$program" >/dev/null && continue
   case $program in
     java) packages+=(default-jre-headless) ;;
+    javac) packages+=(default-jdk-headless) ;;
     go) packages+=(golang-go) ;;
     node) packages+=(nodejs) ;;
     mvn) packages+=(maven) ;;

@@ -10,6 +10,8 @@ from pydantic import TypeAdapter
 
 from monitor.adapters.disk import read_secret
 from monitor.adapters.kafka.private import ConnectionAttempt, cancel_exit_handler
+from monitor.adapters.kafka.redact import hide_tokens
+from monitor.adapters.kafka.tokens import TOKEN_KEYS, TokenError, tokens_for
 from monitor.config.values import refuse_unknown
 from monitor.formats.errors import ConfigError
 
@@ -21,8 +23,8 @@ _DEFAULTS = {
     "metrics_enabled": False,
     "max_poll_records": 2000,
     "max_block_ms": 5000,
-    "delivery_timeout_ms": 30_000,
 }
+_RETRYING_MS = 20_000
 # Exact counts depend on these, so users cannot change them.
 _FIXED = {
     "group_id": None,
@@ -31,7 +33,12 @@ _FIXED = {
     "isolation_level": "read_committed",
     "allow_auto_create_topics": False,
 }
-_SECRETS = ("sasl_plain_username", "sasl_plain_password", "ssl_password")
+_SECRETS = (
+    "sasl_plain_username",
+    "sasl_plain_password",
+    "ssl_password",
+    "sasl_oauth_client_secret",
+)
 _LIBRARY_DEFAULTS = (
     KafkaAdminClient.DEFAULT_CONFIG | KafkaProducer.DEFAULT_CONFIG | KafkaConsumer.DEFAULT_CONFIG
 )
@@ -48,13 +55,19 @@ class Connection:
     def __init__(self, servers: str, settings: Mapping[str, Any] | None = None) -> None:
         self.servers = servers
         try:
-            refuse_unknown(
-                settings or {}, sorted([*_LIBRARY_DEFAULTS, *(f"{key}_file" for key in _SECRETS)])
-            )
+            files = [f"{key}_file" for key in _SECRETS]
+            refuse_unknown(settings or {}, sorted([*_LIBRARY_DEFAULTS, *TOKEN_KEYS, *files]))
             self._settings = {key: _checked(key, value) for key, value in (settings or {}).items()}
             _refuse_incomplete_security(self.settings())
+            self.tokens = tokens_for(self.settings)
         except ValueError as error:
             raise ConfigError(f"kafka.client: {error}") from None
+        if self._settings.get("sasl_mechanism") == "OAUTHBEARER":
+            hide_tokens()
+
+    @property
+    def request_seconds(self) -> float:
+        return float(self._setting("request_timeout_ms")) / 1000
 
     def settings(self) -> dict[str, Any]:
         """The user's settings. Secret files are read each time, so rotation needs no restart."""
@@ -67,19 +80,37 @@ class Connection:
     def consumer(self) -> Any:
         return self._open(KafkaConsumer)
 
-    def producer(self) -> Any:
-        producer = self._open(KafkaProducer)
+    def producer(self, auto_creates: bool = True) -> Any:
+        """With `auto_creates`, a broker that is set to do so makes a missing topic its own way."""
+        producer = self._open(KafkaProducer, auto_creates)
         cancel_exit_handler(producer)
         return producer
 
     def admin(self) -> Any:
         return self._open(KafkaAdminClient)
 
-    def _open(self, client_class: Any) -> Any:
-        attempt = ConnectionAttempt(client_class.DEFAULT_CONFIG["kafka_client"])
+    def _setting(self, key: str) -> Any:
+        return self._settings.get(key) or _DEFAULTS.get(key, _LIBRARY_DEFAULTS[key])
+
+    def _derived(self) -> dict[str, Any]:
+        # A producer refuses a delivery timeout that one request could outlast.
+        one_try = self._setting("request_timeout_ms") + self._setting("linger_ms")
+        return {
+            "delivery_timeout_ms": one_try + _RETRYING_MS,
+            "sasl_oauth_token_provider": self.tokens,
+        }
+
+    def _open(self, client_class: Any, auto_creates: bool = False) -> Any:
+        if self.tokens:
+            try:  # Here a failure keeps its cause, and a slow server uses up no timeout of Kafka's.
+                self.tokens.current()
+            except TokenError as error:
+                raise BrokerError(str(error)) from None
+        attempt = ConnectionAttempt(client_class.DEFAULT_CONFIG["kafka_client"], auto_creates)
         try:
             servers = [server.strip() for server in self.servers.split(",")]
-            merged = {**_DEFAULTS, **self.settings(), **_FIXED, "bootstrap_servers": servers}
+            merged = _DEFAULTS | self._derived() | self.settings() | _FIXED
+            merged["bootstrap_servers"] = servers
             settings = {
                 key: value for key, value in merged.items() if key in client_class.DEFAULT_CONFIG
             }
@@ -87,7 +118,9 @@ class Connection:
         except Exception as error:
             cause = attempt.abandon() or error
         if isinstance(cause, SaslAuthenticationFailedError):
-            raise BrokerError(f"Kafka at {self.servers} refused the user name or password")
+            is_token = self._settings.get("sasl_mechanism") == "OAUTHBEARER"
+            login = "token" if is_token else "user name or password"
+            raise BrokerError(f"Kafka at {self.servers} refused the {login}")
         raise BrokerError(f"cannot reach Kafka at {self.servers}: {cause}")
 
 
@@ -101,7 +134,11 @@ def _checked(key: str, value: Any) -> Any:
         if not Path(value).is_file():
             raise ValueError(f"`{key}`: there is no file {value}")
         return str(value)
-    if key in _SECRETS:
+    if key == "sasl_oauth_extensions":
+        if not isinstance(value, Mapping) or not all(str(name).isalpha() for name in value):
+            raise ValueError(f"`{key}` must map names, of letters only, to values")
+        return {str(name): str(each) for name, each in value.items()}
+    if key in _SECRETS or key in TOKEN_KEYS:
         return str(value)
     default = _LIBRARY_DEFAULTS[key]
     if (

@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from itertools import count
 from typing import Any, NamedTuple
@@ -15,12 +15,12 @@ from kafka.errors import (
     InvalidTopicError,
     KafkaTimeoutError,
     MessageSizeTooLargeError,
-    TopicAlreadyExistsError,
     TopicAuthorizationFailedError,
 )
 
 from monitor.adapters.kafka.broker import broker_errors, describe_topics
 from monitor.adapters.kafka.connect import BrokerError, Connection
+from monitor.adapters.kafka.topics import WantedTopic, create_missing
 from monitor.adapters.logs import ProblemLog
 from monitor.formats.errors import printable
 
@@ -58,13 +58,13 @@ class Outbox:
     def __init__(
         self,
         connection: Connection,
-        create: Mapping[str, Mapping[str, str]] | None = None,
+        create: Sequence[WantedTopic] = (),
         max_messages: int = 10_000,
         max_bytes: int = 64 << 20,
         drops_refused: bool = False,
     ) -> None:
         self._connection = connection
-        self._create = create or {}
+        self._create = create
         self._max_messages = max_messages
         self._max_bytes = max_bytes
         self._queue: OrderedDict[Hashable, Message] = OrderedDict()
@@ -119,7 +119,7 @@ class Outbox:
             try:
                 if self._producer is None:
                     self._create_topics()
-                    self._producer = self._connection.producer()
+                    self._producer = self._connection.producer(auto_creates=not self._create)
                 self._send(self._next_messages())
             except BrokerError as error:
                 self.failures += 1
@@ -152,7 +152,7 @@ class Outbox:
                 if not self._drop_if_refused(slot, message, error):
                     errors.append((message.topic, error))
                     break
-        deadline = time.monotonic() + _ACK_SECONDS
+        deadline = time.monotonic() + max(_ACK_SECONDS, self._connection.request_seconds)
         for slot, message, future in sends:
             try:  # `flush` returns normally after a failed send.
                 future.get(max(deadline - time.monotonic(), 0.001))
@@ -224,15 +224,9 @@ class Outbox:
             self._bytes -= len(message.value)
 
     def _create_topics(self) -> None:
-        if not self._create:
-            return
-        with self._connection.admin() as admin:
-            for topic in self._create.keys() - describe_topics(admin, list(self._create)).keys():
-                with broker_errors(f"create the topic {topic}"), suppress(TopicAlreadyExistsError):
-                    admin.create_topics(
-                        {topic: {"num_partitions": 1, "configs": self._create[topic]}}
-                    )
-                    log.info("created the topic %s", topic)
+        if self._create:
+            with self._connection.admin() as admin:
+                create_missing(admin, self._create)
 
     def _disconnect(self) -> None:
         if self._producer is not None:

@@ -11,13 +11,19 @@ def cancel_exit_handler(producer: Any) -> None:
     producer._unregister_cleanup()
 
 
+def send_request(admin: Any, request: Any) -> Any:
+    """Send any broker a request for which the admin client has no method."""
+    return admin._manager.run(admin._manager.send, request)
+
+
 class ConnectionAttempt:
     """Watches a client connect, to learn why it failed and to stop its I/O thread.
 
     A constructor that fails says only that it timed out, and leaves that thread running.
     """
 
-    def __init__(self, network_class: Any) -> None:
+    def __init__(self, network_class: Any, auto_creates: bool = False) -> None:
+        self._auto_creates = auto_creates
         self._network_class = network_class
         self._network: Any = None
         self._cause: Exception | None = None
@@ -27,6 +33,8 @@ class ConnectionAttempt:
         """Build the client's network layer with our hooks in it. Pass this as `kafka_client`."""
         self._network = self._network_class(**config)
         manager = self._network._manager
+        # The library takes `allow_auto_create_topics`, but never hands it on to here.
+        manager.cluster.config["allow_auto_create_topics"] = self._auto_creates
         connect = manager._connect
 
         def watched(node: Any, connection: Any, **options: Any) -> Any:

@@ -65,4 +65,4 @@ class ControlProducer:
 
     def _connect(self) -> Producer:
         options = {"message.timeout.ms": 1000 * _SEND_SECONDS, "log_level": 0}
-        return Producer(self._settings.librdkafka() | options)
+        return Producer(self._settings.librdkafka() | self._settings.producer_tuning() | options)

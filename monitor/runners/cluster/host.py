@@ -1,6 +1,7 @@
 """Hosts a worker in a Quix application, which owns partitions, state, recovery and transactions.
 
-Quix has no public hook for a commit or a rebalance. Every use of its private names is in this file.
+Quix has no public hook for a commit or a rebalance. Its private names are used only here and in
+`topics.py`.
 """
 
 import logging
@@ -11,7 +12,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from confluent_kafka import TopicPartition
+from confluent_kafka import Producer, TopicPartition
 from msgspec import Struct
 from quixstreams import Application, message_context
 from quixstreams.kafka.configuration import ConnectionConfig
@@ -20,14 +21,15 @@ from quixstreams.state.rocksdb import RocksDBOptions
 
 from monitor.adapters.kafka.broker import Partition
 from monitor.adapters.kafka.connect import BrokerError
-from monitor.formats.errors import ConfigError, Failure
+from monitor.formats.errors import Failure
 from monitor.formats.records import Record
 from monitor.formats.wire import dumps
 from monitor.runners.cluster.chunked_store import ChunkedStore
 from monitor.runners.cluster.committed_view import CommittedView
 from monitor.runners.cluster.settings import Settings
+from monitor.runners.cluster.topics import Topics
 from monitor.runners.cluster.worker import Output, Worker, WorkerContext
-from monitor.runners.outputs import COMPACTED
+from monitor.runners.needs import MESSAGE_BYTES
 
 if TYPE_CHECKING:
     from monitor.adapters.registry.schemas import Schemas
@@ -37,7 +39,6 @@ log = logging.getLogger(__name__)
 _DEFAULT_REPLICAS = -1
 _MIB = 1 << 20
 _PAUSE_SECONDS = 0.5
-_MESSAGE_BYTES = 16 * _MIB  # One prediction at the limit on records, with its numbers as doubles.
 _CONSUMER = {
     "session.timeout.ms": 10_000,
     "heartbeat.interval.ms": 1000,
@@ -50,7 +51,7 @@ _CONSUMER = {
 }
 _PRODUCER = {
     "transaction.timeout.ms": 20_000,  # Readers wait this long for a worker that died in a commit.
-    "message.max.bytes": _MESSAGE_BYTES,
+    "message.max.bytes": MESSAGE_BYTES,
     "compression.type": "lz4",
     "retry.backoff.ms": 10,
 }
@@ -94,8 +95,11 @@ class Host(Application):
             auto_offset_reset="earliest",
             commit_interval=config.cluster.commit_interval,
             consumer_poll_timeout=config.cluster.commit_interval / 2,
-            consumer_extra_config=dict(_CONSUMER),
-            producer_extra_config=dict(_PRODUCER),
+            consumer_extra_config=_CONSUMER | settings.consumer_tuning(),
+            producer_extra_config=_PRODUCER
+            | settings.producer_tuning()
+            | {"transactional.id": settings.new_transactional_id()},
+            topic_manager=Topics(config, settings),
             state_dir=config.state_dir,
             rocksdb_options=RocksDBOptions(
                 block_cache_size=128 * _MIB, write_buffer_size=16 * _MIB
@@ -127,6 +131,8 @@ class Host(Application):
 
         Such a rebalance leaves changelogs unpaused, so Quix may fail on them before we can raise.
         """
+        if self._settings.connection.tokens:
+            self._log_producer_in()
         try:
             self.run(collect=False)
         except Exception:
@@ -134,32 +140,26 @@ class Host(Application):
                 raise
             raise self._fault from None
 
+    def _log_producer_in(self) -> None:
+        """A producer asks for its token only when polled, and Quix starts transactions before that."""
+        wrapper = self._producer._producer
+        wrapper._inner_producer = producer = Producer(wrapper._producer_config)
+        producer.poll(0)
+        producer.init_transactions()
+
     def _build_pipeline(self) -> None:
         config, settings = self._context.config, self._settings
-        self._raw_topic(settings.thresholds, TopicConfig(1, _DEFAULT_REPLICAS, dict(COMPACTED)))
-        for name in config.review_topics:
-            self._raw_topic(name, TopicConfig(1, _DEFAULT_REPLICAS))
+        for name in (settings.thresholds, *config.review_topics):
+            self._raw_topic(name)
         for name in config.topics:
-            self.dataframe(self._raw_topic(name, None)).update(self._take_input, metadata=True)
-        partitions = config.cluster.partitions
-
-        def inner() -> TopicConfig:
-            return TopicConfig(
-                partitions, _DEFAULT_REPLICAS, {"max.message.bytes": str(_MESSAGE_BYTES)}
-            )
-
+            self.dataframe(self._raw_topic(name)).update(self._take_input, metadata=True)
         for name in (settings.by_id, settings.by_model):
-            topic = self._raw_topic(name, inner())
-            if (found := topic.broker_config.num_partitions) != partitions:
-                raise ConfigError(
-                    f"cluster.partitions is {partitions}, but the topic {name} has {found}. Ids would "
-                    "miss their state: change it back, or rebuild under a new `name`"
-                )
-            self.dataframe(topic).update(self._take_message)
-            self._state_manager.register_store(name, changelog_config=inner())
+            self.dataframe(self._raw_topic(name)).update(self._take_message)
+            changelog = TopicConfig(config.cluster.partitions, _DEFAULT_REPLICAS)
+            self._state_manager.register_store(name, changelog_config=changelog)
 
-    def _raw_topic(self, name: str, config: TopicConfig | None) -> Any:
-        return self.topic(name, value_deserializer="bytes", value_serializer="bytes", config=config)
+    def _raw_topic(self, name: str) -> Any:
+        return self.topic(name, value_deserializer="bytes", value_serializer="bytes")
 
     def _take_input(
         self, value: bytes | None, key: bytes | None, timestamp: int, headers: Any

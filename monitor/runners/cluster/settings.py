@@ -1,11 +1,15 @@
 """Derives the cluster's settings from the config, and refuses options that it cannot support."""
 
 import re
+import time
+import uuid
 from typing import Any
 
 from monitor.adapters.kafka.connect import Connection
+from monitor.adapters.kafka.tokens import TOKEN_KEYS, Token, TokenError
 from monitor.config import Config
 from monitor.formats.errors import ConfigError
+from monitor.runners.needs import ClusterNeeds
 
 # Quix speaks librdkafka, whose names differ from those of kafka-python.
 _LIBRDKAFKA_NAMES = {
@@ -21,6 +25,18 @@ _LIBRDKAFKA_NAMES = {
     "ssl_crlfile": "ssl.crl.location",
     "ssl_check_hostname": "ssl.endpoint.identification.algorithm",
 }
+_TUNING = {
+    "metadata_max_age_ms": "metadata.max.age.ms",
+    "connections_max_idle_ms": "connections.max.idle.ms",
+}
+_CONSUMER_TUNING = _TUNING | {"session_timeout_ms": "session.timeout.ms"}
+_PRODUCER_TUNING = _TUNING | {
+    "request_timeout_ms": "request.timeout.ms",
+    "max_request_size": "message.max.bytes",
+    "compression_type": "compression.type",
+}
+_ASK_AGAIN_SECONDS = 3
+_HONOURED = [*_LIBRDKAFKA_NAMES, *(_CONSUMER_TUNING | _PRODUCER_TUNING), *TOKEN_KEYS]
 
 
 class Settings:
@@ -43,20 +59,56 @@ class Settings:
             )
         self.connection = Connection(kafka.bootstrap_servers, kafka.client)
         given = self.connection.settings()
-        if unknown := given.keys() - _LIBRDKAFKA_NAMES.keys():
+        if unknown := given.keys() - _HONOURED:
             raise ConfigError(
                 f"kafka.client.{min(unknown)}: `cluster` cannot honour it; it takes "
-                + ", ".join(_LIBRDKAFKA_NAMES)
+                + ", ".join(_HONOURED)
             )
-        if not (given.get("sasl_mechanism") or "PLAIN").startswith(("PLAIN", "SCRAM")):
-            raise ConfigError("kafka.client.sasl_mechanism: `cluster` takes PLAIN or SCRAM")
-        self.group = f"{config.name}-cluster"
-        self.by_id, self.by_model = f"{config.name}-by-id", f"{config.name}-by-model"
+        if not (given.get("sasl_mechanism") or "PLAIN").startswith(
+            ("PLAIN", "SCRAM", "OAUTHBEARER")
+        ):
+            raise ConfigError(
+                "kafka.client.sasl_mechanism: `cluster` takes PLAIN, SCRAM or OAUTHBEARER"
+            )
+        self.needs = ClusterNeeds(config)
+        self.group = self.needs.group
+        self.by_id, self.by_model = self.needs.stages
         self.thresholds = kafka.thresholds_topic
 
     def librdkafka(self) -> dict[str, Any]:
         given = self.connection.settings()
         if given.get("ssl_check_hostname") is not None:
             given["ssl_check_hostname"] = "https" if given["ssl_check_hostname"] else "none"
-        named = {_LIBRDKAFKA_NAMES[key]: value for key, value in given.items() if value is not None}
+        named = _renamed(given, _LIBRDKAFKA_NAMES)
+        if self.connection.tokens:
+            named["oauth_cb"] = self._token
         return {"bootstrap.servers": self.connection.servers, **named}
+
+    def consumer_tuning(self) -> dict[str, Any]:
+        return _renamed(self.connection.settings(), _CONSUMER_TUNING)
+
+    def producer_tuning(self) -> dict[str, Any]:
+        given = self.connection.settings()
+        if "compression_type" in given:
+            given["compression_type"] = given["compression_type"] or "none"
+        # The broker would make a deleted topic again with its default settings.
+        return _renamed(given, _PRODUCER_TUNING) | {"allow.auto.create.topics": False}
+
+    def new_transactional_id(self) -> str:
+        """The group fences a replaced worker, so the id need only be unique."""
+        return f"{self.needs.transactional_prefix}{uuid.uuid4()}"
+
+    def _token(self, _: str | None) -> tuple[str, float, str, dict[str, str]]:
+        tokens = self.connection.tokens
+        assert tokens is not None
+        try:
+            token = tokens.current()
+        except TokenError:
+            # An error would come out of any call to the client. This has it ask again soon, and the
+            # watermark's connection reports the cause.
+            token = Token("none", time.time() + _ASK_AGAIN_SECONDS)
+        return *token, "", tokens.extensions()
+
+
+def _renamed(given: dict[str, Any], names: dict[str, str]) -> dict[str, Any]:
+    return {name: given[key] for key, name in names.items() if given.get(key) is not None}

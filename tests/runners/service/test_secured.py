@@ -182,7 +182,7 @@ def test_a_trial_runs_on_an_account_that_may_only_read_the_topics(rig):
     [
         ("TLS", {"ssl_cafile": None}, 1, "CERTIFICATE_VERIFY_FAILED"),
         ("TLS", {"ssl_cafile": "absent.pem"}, 2, "there is no file"),
-        ("SCRAM", {"sasl_plain_username": "reader"}, 1, "TopicAuthorizationFailedError"),
+        ("SCRAM", {"sasl_plain_username": "reader"}, 1, "lacks these ACLs: Read on the topic"),
         ("SCRAM", {"sasl_plain_password_file": None}, 2, "needs `sasl_plain_username` and"),
     ],
 )
