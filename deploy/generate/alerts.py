@@ -362,6 +362,9 @@ _PIPELINE = (
         lines(
             "time() - min by (instance) (conformal_read_up_to_timestamp_seconds) > 300",
             "and sum by (instance) (conformal_lag_records) > 0",
+            # A loop that fails and starts again has no progress to be late by.
+            "or min by (instance) (min_over_time(conformal_behind[5m])) == 1",
+            "unless on (instance) (conformal_broker_reachable == 0 or conformal_missing_topics > 0)",
         ),
         lasting="10m",
     ),

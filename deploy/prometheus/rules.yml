@@ -437,6 +437,8 @@ groups:
         expr: |-
           time() - min by (instance) (conformal_read_up_to_timestamp_seconds{job="conformal-monitor"}) > 300
           and sum by (instance) (conformal_lag_records{job="conformal-monitor"}) > 0
+          or min by (instance) (min_over_time(conformal_behind{job="conformal-monitor"}[5m])) == 1
+          unless on (instance) (conformal_broker_reachable{job="conformal-monitor"} == 0 or conformal_missing_topics{job="conformal-monitor"} > 0)
         for: 10m
         labels:
           severity: warning

@@ -10,6 +10,7 @@ from monitor.adapters.kafka.reader import Reader
 from monitor.client.sources import Fetched
 from monitor.client.table import Table
 from monitor.formats import limits
+from monitor.formats.pieces import Assembler
 
 _REFRESH_SECONDS = 10
 
@@ -22,6 +23,7 @@ class TopicSource:
         self._reader = Reader(
             partial(KafkaBroker, connection), [topic], time.time, refresh_seconds=_REFRESH_SECONDS
         )
+        self._pieces = Assembler()
         self._latest: dict[str, Table] = {}
 
     def fetch(self) -> Fetched:
@@ -33,8 +35,10 @@ class TopicSource:
         problem = None
         for record in batch.records:
             try:
-                if record.value is not None:
-                    self._keep(Table(record.value))
+                if record.value is not None and (
+                    raw := self._pieces.take(record.key, record.value)
+                ):
+                    self._keep(Table(raw))
             except ValueError as error:
                 problem = f"the document at offset {record.offset} is invalid: {error}"
         if not batch.caught_up:  # Compaction leaves old documents behind, which must not be served.

@@ -23,6 +23,8 @@ class Health:
     """By model: how many another monitor has published since this one started."""
     other_writers: dict[str, str] = field(default_factory=dict)
     """By model: who has done so lately."""
+    leaderless: list[str] = field(default_factory=list)
+    """The partitions of the inputs that cannot be read."""
     has_registry: bool = False
     registry_problem: str | None = None
     """Why records are waiting for a schema, if they are."""
@@ -37,7 +39,11 @@ class Health:
             return f"Records are waiting for a schema: {self.registry_problem.rstrip('?')}."
         if self.missing_topics:
             return f"These topics do not exist: {', '.join(self.missing_topics)}."
+        if self.leaderless:
+            return f"These partitions have no leader: {', '.join(self.leaderless[:10])}."
         lag = f"with a lag of {sum(self.lag.values()):,} records"
+        if not self.read_up_to and self.problem:
+            return f"The monitor is making no progress: {self.problem}."
         if not self.read_up_to:
             return f"The monitor has not yet caught up with its topics, {lag}."
         if now - self.read_up_to > BEHIND_AFTER_SECONDS:

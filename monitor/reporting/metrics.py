@@ -108,7 +108,8 @@ class _Counted(NamedTuple):
 def scrape(view: View, baseline: Baseline, health: Health, now: float) -> bytes:
     """Stored totals survive a restart. Counters are those totals less their baseline."""
     counted = [each for model in view.models for each in _since(baseline, model)]
-    findings = decide(view, now, health.behind(now))
+    behind = health.behind(now)
+    findings = decide(view, now, behind)
     families = chain(
         _stream_counters(counted),
         _histograms(counted),
@@ -119,6 +120,7 @@ def scrape(view: View, baseline: Baseline, health: Health, now: float) -> bytes:
         class_families(view, findings),
         _pipeline(view, baseline),
         _health(health),
+        [gauge("behind", "1 while the monitor's figures may be old.", [], [((), bool(behind))])],
     )
     return b"".join(family.encode() for family in families)
 

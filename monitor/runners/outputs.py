@@ -14,6 +14,7 @@ from monitor.config import Config
 from monitor.core.ingest.ingest import Refused
 from monitor.core.join.reviews import Pick
 from monitor.formats.wire import dumps
+from monitor.runners.documents import MOST_COMPRESSED_BYTES, RECORD_BYTES, DocumentRecords
 from monitor.runners.needs import thresholds_topic
 
 log = logging.getLogger(__name__)
@@ -55,6 +56,8 @@ class Outputs:
         self._latest = latest
         self._file = ThresholdsFile(config.thresholds_file)
         self._kafka = kafka = config.kafka
+        self.documents = DocumentRecords(connection.settings().get("max_request_size"))
+        self._is_compressing = False
         self._thresholds = self._rejects = self._reviews = self._keeper = None
         if kafka.thresholds_topic is not None:
             self._keeper = TopicKeeper(connection, thresholds_topic(kafka.thresholds_topic))
@@ -69,13 +72,17 @@ class Outputs:
         self._refusals: dict[str, ProblemLog] = {}
 
     def publish(self, documents: dict[str, bytes], to_kafka: bool) -> None:
+        is_too_large = self.documents.is_too_large
+        documents = {name: each for name, each in documents.items() if not is_too_large(name, each)}
         if not documents:
             return
         self._file.write(self._latest.post(documents))
         if to_kafka and self._thresholds and self._kafka.thresholds_topic:
             for model, document in documents.items():
-                message = Message(self._kafka.thresholds_topic, model.encode(), document)
-                self._thresholds.put(message, replaces=model)
+                if len(document) > RECORD_BYTES and not self._is_compressing:
+                    self._compress(self._thresholds)
+                for key, value in self.documents.of(model, document):
+                    self._thresholds.put(Message(self._kafka.thresholds_topic, key, value), key)
 
     def reject(self, refused: Refused) -> None:
         refusal, reason = refused.refusal, refused.refusal.reason.value
@@ -100,7 +107,8 @@ class Outputs:
     def failures(self) -> dict[str, int]:
         return {
             "file": self._file.failures,
-            "thresholds_topic": self._thresholds.failures if self._thresholds else 0,
+            "thresholds_topic": self.documents.failures
+            + (self._thresholds.failures if self._thresholds else 0),
             "rejects_topic": self._rejects.failures + self._rejects.dropped if self._rejects else 0,
             **({"review_topic": self._reviews.failures} if self._reviews else {}),
         }
@@ -110,3 +118,10 @@ class Outputs:
             self._keeper.close()
         for outbox in filter(None, (self._thresholds, self._rejects, self._reviews)):
             outbox.close(_FLUSH_SECONDS)
+
+    def _compress(self, outbox: Outbox) -> None:
+        """Only once it is needed, since some managed brokers take no compression."""
+        kafka, self._is_compressing = self._kafka, True
+        most = max(2 * MOST_COMPRESSED_BYTES, int(kafka.client.get("max_request_size") or 0))
+        settings = kafka.client | {"compression_type": "lz4", "max_request_size": most}
+        outbox.use(Connection(kafka.bootstrap_servers, settings))

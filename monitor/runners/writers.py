@@ -6,6 +6,7 @@ from collections.abc import Collection
 from monitor.adapters.kafka.reader import Batch
 from monitor.adapters.logs import ProblemLog
 from monitor.client.table import Table
+from monitor.formats.pieces import Assembler
 from monitor.formats.thresholds import STALE_AFTER_SECONDS
 
 log = logging.getLogger(__name__)
@@ -17,6 +18,7 @@ class Writers:
     def __init__(self, models: Collection[str], own: str) -> None:
         self._own = own
         self._has_caught_up = False
+        self._pieces = Assembler()
         self._latest: dict[str, tuple[str, float]] = {}
         self._problems = ProblemLog(log)
         self.foreign_documents = dict.fromkeys(models, 0)
@@ -26,7 +28,9 @@ class Writers:
         tables = []
         for record in batch.records:
             try:
-                table = Table(record.value or b"")
+                if (raw := self._pieces.take(record.key, record.value or b"")) is None:
+                    continue
+                table = Table(raw)
             except ValueError:
                 continue  # A tombstone, or another program's record.
             document = table.document

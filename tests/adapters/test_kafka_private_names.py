@@ -11,6 +11,8 @@ import kafka
 import pytest
 
 CLIENTS = ["kafka:KafkaAdminClient", "kafka:KafkaConsumer", "kafka:KafkaProducer"]
+FETCHER = "kafka.consumer.fetcher:Fetcher"
+BATCH = "kafka.record.default_records:DefaultRecordBatch"
 NETWORK = "kafka.net.compat:KafkaNetClient"
 MANAGER = "kafka.net.manager:KafkaConnectionManager"
 CONNECTION = "kafka.net.connection:KafkaConnection"
@@ -18,6 +20,17 @@ CONNECTION = "kafka.net.connection:KafkaConnection"
 # Each is a place in the library, and a pattern that its source must match. A method that we wrap
 # must also still be called through its instance, or the wrapper would silently never run.
 RELIED_ON = [
+    ("kafka:KafkaConsumer.__init__", r"self\._fetcher = Fetcher\("),
+    (FETCHER, r"records_remaining -= self\._append\(drained,"),
+    (f"{FETCHER}._append", r"def _append\(self, drained, part, max_records, update_offsets\)"),
+    (f"{FETCHER}.PartitionRecords", r"islice\(self\.record_iterator"),
+    (f"{FETCHER}.PartitionRecords", r"self\.bytes_read \+= record\.size_in_bytes"),
+    ("kafka.record.memory_records:MemoryRecords", r"return DefaultRecordBatch\("),
+    (f"{BATCH}._maybe_uncompress", r"self\._buffer = bytearray\(uncompressed\)"),
+    (f"{BATCH}._read_msg", r"buffer\[pos: pos \+ h_key_len\]\.decode\("),
+    (f"{BATCH}.__next__", r"self\._num_records"),
+    ("kafka:KafkaProducer.__init__", r"self\._transaction_manager = "),
+    ("kafka.producer.sender:Sender", r"last_error = self\._transaction_manager\.last_error"),
     ("kafka:KafkaProducer._unregister_cleanup", r"def _unregister_cleanup\(self\)"),
     *((f"{client}.__init__", r"self\.config\[.kafka_client.\]\(") for client in CLIENTS),
     (f"{NETWORK}.__init__", r"self\._manager = KafkaConnectionManager\("),

@@ -102,6 +102,7 @@ def test_an_event_that_kafka_will_never_take_is_dropped_alone(
                     "monitor.client.reporter.time", SimpleNamespace(time=lambda at=at: at)
                 )
                 reporter.label({"id": number, "label": 0})
+            time.sleep(number / 5000)  # So that some are on their way when a refusal comes.
         assert reporter.flush(60)
         assert reporter.dropped == (3 if is_by_time else 30)
     assert ids_in(rig, rig.predictions) == list(range(30))

@@ -85,6 +85,8 @@ class Broker:
         self._may_fail()
         return {partition: len(self._cluster.logs[partition]) for partition in partitions}
 
+    written_offsets = end_offsets
+
     def assign(self, positions):
         self._may_fail()
         self._positions = dict(positions)

@@ -22,8 +22,8 @@ def send(rig, topic, events, partitions=1, **options):
         rig.send(topic, events[partition::partitions], partition=partition, **options)
 
 
-def predictions(model, numbers, threshold=0.5, group=""):
-    served = {"probs": {"A": 0.8, "B": 0.2}, "served": {"threshold": threshold}}
+def predictions(model, numbers, threshold=0.5, group="", **fields):
+    served = {"probs": {"A": 0.8, "B": 0.2}, "served": {"threshold": threshold}, **fields}
     return [
         {"id": f"{model}{group}-{n}", "model": model, "group": group, **served} for n in numbers
     ]

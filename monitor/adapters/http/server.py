@@ -1,5 +1,6 @@
 """Runs an app on uvicorn, in a thread."""
 
+import asyncio
 import logging
 import socket
 import threading
@@ -8,11 +9,35 @@ from contextlib import contextmanager
 
 import uvicorn
 from starlette.applications import Starlette
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from monitor.adapters.http.latest import LatestThresholds
 from monitor.config import HttpConfig
 from monitor.formats import limits
 from monitor.formats.errors import Failure
+
+
+class _ClosingWhenIdle(H11Protocol):
+    """uvicorn times out only between requests, and not before one, or within one that never ends."""
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._watch(None)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._timer.cancel()
+        super().connection_lost(exc)
+
+    def _watch(self, cycle: object) -> None:
+        self._timer = self.loop.call_later(limits.IDLE_CONNECTION_SECONDS / 2, self._check, cycle)
+
+    def _check(self, earlier: object) -> None:
+        cycle = self.cycle
+        is_answering = cycle is not None and not cycle.more_body and not cycle.response_complete
+        if cycle is earlier and not is_answering:
+            self.transport.close()
+        else:
+            self._watch(cycle)
 
 
 @contextmanager
@@ -29,6 +54,7 @@ def serving(app: Starlette, http: HttpConfig, latest: LatestThresholds) -> Itera
     server = uvicorn.Server(
         uvicorn.Config(
             app,
+            http=_ClosingWhenIdle,
             log_config=None,
             access_log=False,
             lifespan="off",

@@ -5,22 +5,28 @@ from contextlib import contextmanager, suppress
 from typing import NamedTuple, Protocol
 
 from kafka import OffsetAndMetadata, TopicPartition
+from kafka.admin import OffsetSpec
 from kafka.errors import NoError, UnknownTopicOrPartitionError, for_code
 
 from monitor.adapters.kafka.connect import BrokerError, Connection
+from monitor.adapters.kafka.private import limit_polls
 from monitor.formats.records import Record
 
 Partition = tuple[str, int]
 
 _OFFSETS_TIMEOUT_MS = 5000
+# Both are of decompressed records. A reader holds at most one poll of each partition.
+_POLL_BYTES = 4 << 20
+_BUFFERED_BYTES = 32 << 20
 
 
 class TopicInfo(NamedTuple):
-    """A topic's id and partition count."""
+    """A topic's id, its partition count, and the partitions that cannot be read just now."""
 
     id: str
     """Changes when a topic is deleted and made again. Empty before Kafka 2.8."""
     partitions: int
+    leaderless: frozenset[int] = frozenset()
 
 
 class Broker(Protocol):
@@ -31,7 +37,11 @@ class Broker(Protocol):
 
     def first_offsets(self, partitions: Collection[Partition]) -> dict[Partition, int]: ...
 
-    def end_offsets(self, partitions: Collection[Partition]) -> dict[Partition, int]: ...
+    def end_offsets(self, partitions: Collection[Partition]) -> dict[Partition, int]:
+        """As far as they can be read, which is only up to a transaction that is still open."""
+
+    def written_offsets(self, partitions: Collection[Partition]) -> dict[Partition, int]:
+        """As far as they have been written."""
 
     def offsets_at(self, partitions: Collection[Partition], time: float) -> dict[Partition, int]:
         """The first offset at or after `time`. Partitions with no such record are left out."""
@@ -69,12 +79,27 @@ def describe_topics(admin: object, topics: Sequence[str]) -> dict[str, TopicInfo
         for topic in admin.describe_topics(list(topics)):  # type: ignore[attr-defined]
             error = for_code(topic["error_code"])
             if error is NoError:
+                parts = topic["partitions"]
+                leaderless = frozenset(p["partition_index"] for p in parts if p["leader_id"] < 0)
                 found[topic["name"]] = TopicInfo(
-                    str(topic.get("topic_id") or ""), len(topic["partitions"])
+                    str(topic.get("topic_id") or ""), len(parts), leaderless
                 )
             elif error is not UnknownTopicOrPartitionError:
                 raise BrokerError(f"cannot use the topic `{topic['name']}`: {error.__name__}")
     return found
+
+
+def readable(topics: Mapping[str, TopicInfo]) -> list[Partition]:
+    return [
+        (topic, number)
+        for topic, info in topics.items()
+        for number in range(info.partitions)
+        if number not in info.leaderless
+    ]
+
+
+def without_leader(topics: Mapping[str, TopicInfo]) -> list[str]:
+    return [f"{topic}[{n}]" for topic, info in topics.items() for n in sorted(info.leaderless)]
 
 
 class KafkaBroker:
@@ -88,6 +113,8 @@ class KafkaBroker:
             self._admin.close()
             raise
         self._paused: set[Partition] = set()
+        self._budget = _POLL_BYTES
+        limit_polls(self._consumer, lambda: self._budget)
 
     def describe(self, topics: Sequence[str]) -> dict[str, TopicInfo]:
         return describe_topics(self._admin, topics)
@@ -100,6 +127,12 @@ class KafkaBroker:
         with broker_errors("read offsets"):
             return dict(self._consumer.end_offsets(_named(partitions), _OFFSETS_TIMEOUT_MS))
 
+    def written_offsets(self, partitions: Collection[Partition]) -> dict[Partition, int]:
+        with broker_errors("read offsets"):
+            latest = dict.fromkeys(_named(partitions), OffsetSpec.LATEST)
+            found = self._admin.list_partition_offsets(latest, timeout_ms=_OFFSETS_TIMEOUT_MS)
+        return {partition: at.offset for partition, at in found.items()}
+
     def offsets_at(self, partitions: Collection[Partition], time: float) -> dict[Partition, int]:
         with broker_errors("read offsets"):
             times = dict.fromkeys(_named(partitions), int(time * 1000))
@@ -107,6 +140,7 @@ class KafkaBroker:
         return {partition: at.offset for partition, at in found.items() if at is not None}
 
     def assign(self, positions: Mapping[Partition, int]) -> None:
+        self._budget = min(max(_BUFFERED_BYTES // max(len(positions), 1), 1 << 18), _POLL_BYTES)
         with broker_errors("assign partitions"):
             self._consumer.assign(_named(positions))
             for partition, offset in positions.items():

@@ -22,6 +22,8 @@ class PartitionBuffer:
     refreshed_at: float
     """When `end` was read from the broker."""
     waiting_since: float
+    written: int = 0
+    """Past `end` while a transaction is open. What is behind that has not been read."""
     records: list[Record] = field(default_factory=list)
     order: list[float] = field(default_factory=list)
     """Each record's sort key: the running maximum of the times, which keeps the offsets' order."""
@@ -79,7 +81,8 @@ class Merge:
     def watermark(self) -> float | None:
         """The time up to which every partition has been read."""
         for buffer in self.buffers.values():
-            progress = buffer.refreshed_at if buffer.position >= buffer.end else min(buffer.oldest)
+            is_read = buffer.position >= max(buffer.end, buffer.written)
+            progress = buffer.refreshed_at if is_read else min(buffer.oldest)
             # Capped at the last refresh, or a clock that once ran fast would leave it ahead for good.
             buffer.read_up_to = min(max(buffer.read_up_to, progress), buffer.refreshed_at)
         time = min((buffer.read_up_to for buffer in self.buffers.values()), default=-math.inf)

@@ -6,7 +6,7 @@ import time
 from collections import OrderedDict
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
-from itertools import count
+from itertools import count, islice
 from typing import Any, NamedTuple
 
 from kafka.errors import (
@@ -20,6 +20,7 @@ from kafka.errors import (
 
 from monitor.adapters.kafka.broker import broker_errors, describe_topics
 from monitor.adapters.kafka.connect import BrokerError, Connection
+from monitor.adapters.kafka.private import last_failure
 from monitor.adapters.kafka.topics import WantedTopic, create_missing
 from monitor.adapters.logs import ProblemLog
 from monitor.formats.errors import printable
@@ -74,6 +75,8 @@ class Outbox:
         self._closed = threading.Event()
         self._producer: Any = None
         self._drops_refused = drops_refused
+        self._singly = 0
+        """How many messages to send one by one, to find which of them Kafka refused."""
         self._missing_at: dict[str, float] = {}
         """The topics that were found missing, and when."""
         self._refusals = ProblemLog(log)
@@ -101,6 +104,10 @@ class Outbox:
     def send(self, topic: str, value: bytes, at: float) -> bool:
         return self.put(Message(topic, None, value, time=at))
 
+    def use(self, connection: Connection) -> None:
+        """Send what is put from now on with other settings."""
+        self._connection = connection
+
     def flush(self, seconds: float) -> bool:
         with self._changed:
             return self._changed.wait_for(lambda: not self._queue, seconds)
@@ -119,8 +126,13 @@ class Outbox:
             try:
                 if self._producer is None:
                     self._create_topics()
-                    self._producer = self._connection.producer(auto_creates=not self._create)
-                self._send(self._next_messages())
+                    connection = self._connection
+                    self._producer = connection.producer(auto_creates=not self._create)
+                messages = self._next_messages()
+                if connection is self._connection:
+                    self._send(messages)
+                else:
+                    self._disconnect()
             except BrokerError as error:
                 self.failures += 1
                 self.problems.report(f"{error}; retrying")
@@ -131,13 +143,13 @@ class Outbox:
     def _next_messages(self) -> list[tuple[Hashable, Message]]:
         with self._changed:
             self._changed.wait_for(lambda: self._queue or self._closed.is_set())
-            return [
-                item for item, _ in zip(self._queue.items(), range(_SEND_AT_ONCE), strict=False)
-            ]
+            count, self._singly = 1 if self._singly else _SEND_AT_ONCE, max(self._singly - 1, 0)
+            return list(islice(self._queue.items(), count))
 
     def _send(self, messages: list[tuple[Hashable, Message]]) -> None:
         """Every send is settled before an error is raised, so that none is repeated needlessly."""
         sends, errors, failures = [], [], self.failures
+        is_alone = len(messages) == 1
         for slot, message in messages:
             try:
                 if self._is_missing(message.topic):
@@ -149,26 +161,28 @@ class Outbox:
                     message.topic, ask=True
                 ):
                     continue
-                if not self._drop_if_refused(slot, message, error):
-                    errors.append((message.topic, error))
+                if not self._drop_if_refused(slot, message, error, is_alone):
+                    errors.append((message, error))
                     break
         deadline = time.monotonic() + max(_ACK_SECONDS, self._connection.request_seconds)
         for slot, message, future in sends:
             try:  # `flush` returns normally after a failed send.
                 future.get(max(deadline - time.monotonic(), 0.001))
             except Exception as error:
-                if not self._drop_if_refused(slot, message, error):
-                    errors.append((message.topic, error))
+                if not self._drop_if_refused(slot, message, error, is_alone):
+                    errors.append((message, error))
             else:
                 self.sent += 1
                 self._dequeue(slot, message)
                 self.problems.clear("sending to Kafka again")
-        if (
-            errors and self.failures > failures
-        ):  # A refusal fails its whole batch, which goes again.
+        if self.failures > failures:
+            if errors or last_failure(self._producer):  # What else it held goes again.
+                self._disconnect()
+        elif any(self._why_refused(message, error) for message, error in errors):
+            self._singly = len(errors)
             self._disconnect()
         elif errors:
-            with broker_errors(f"send to the topic {errors[0][0]}"):
+            with broker_errors(f"send to the topic {errors[0][0].topic}"):
                 raise errors[0][1]
 
     def _start_sending(self, message: Message) -> Any:
@@ -191,18 +205,26 @@ class Outbox:
                     self._missing_at[topic] = time.monotonic()
         return topic in self._missing_at
 
-    def _drop_if_refused(self, slot: Hashable, message: Message, error: Exception) -> bool:
+    def _drop_if_refused(
+        self, slot: Hashable, message: Message, error: Exception, is_alone: bool
+    ) -> bool:
+        is_its_own = (
+            is_alone or message.topic in error.args or error is not last_failure(self._producer)
+        )
+        if is_its_own and (why := self._why_refused(message, error)):
+            self._drop(slot, message, why)
+            return True
+        return False
+
+    def _why_refused(self, message: Message, error: Exception) -> str | None:
         if isinstance(error, MessageSizeTooLargeError):
-            why = (
+            return (
                 f"a message of {len(message.value):,} bytes is too large for the topic {message.topic}; "
                 "raise its max.message.bytes, and max_request_size in the client's settings"
             )
-        elif self._drops_refused and isinstance(error, _REFUSALS):
-            why = f"the topic {message.topic} refused a message: {printable(str(error)[:300])}"
-        else:
-            return False
-        self._drop(slot, message, why)
-        return True
+        if self._drops_refused and isinstance(error, _REFUSALS):
+            return f"the topic {message.topic} refused a message: {printable(str(error)[:300])}"
+        return None
 
     def _drop(self, slot: Hashable, message: Message, why: str) -> None:
         self._refusals.report(f"{why}; it is dropped, and more of its kind are counted")

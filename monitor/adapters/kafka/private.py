@@ -1,9 +1,27 @@
 """Every use of kafka-python's private names. A test fails when a release moves one."""
 
+import gzip
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from io import BytesIO
 from typing import Any
 
-from kafka.errors import KafkaConnectionError, SaslAuthenticationFailedError
+import lz4.frame
+import zstandard
+from kafka.errors import CorruptRecordError, KafkaConnectionError, SaslAuthenticationFailedError
+from kafka.record import memory_records
+from kafka.record.default_records import DefaultRecord, DefaultRecordBatch
+
+from monitor.formats import limits
+
+# Snappy is left to the library, since it expands little.
+_DECOMPRESSORS: dict[int, Callable[[BytesIO], Any]] = {
+    DefaultRecordBatch.CODEC_GZIP: gzip.open,
+    DefaultRecordBatch.CODEC_LZ4: lz4.frame.open,
+    DefaultRecordBatch.CODEC_ZSTD: lambda raw: zstandard.ZstdDecompressor().stream_reader(
+        raw, read_across_frames=True
+    ),
+}
 
 
 def cancel_exit_handler(producer: Any) -> None:
@@ -11,9 +29,90 @@ def cancel_exit_handler(producer: Any) -> None:
     producer._unregister_cleanup()
 
 
+def last_failure(producer: Any) -> Exception | None:
+    """An idempotent producer fails all that it holds with the error of the one refused batch."""
+    manager = producer._transaction_manager
+    return manager.last_error if manager else None
+
+
 def send_request(admin: Any, request: Any) -> Any:
     """Send any broker a request for which the admin client has no method."""
     return admin._manager.run(admin._manager.send, request)
+
+
+def limit_polls(consumer: Any, budget: Callable[[], int]) -> None:
+    """End a poll once one partition has given `budget()` bytes. The library counts compressed ones."""
+    memory_records.DefaultRecordBatch = _CarefulBatch
+    append = consumer._fetcher._append
+
+    def append_within_budget(drained: Any, part: Any, most: int, update_offsets: bool) -> int:
+        if not part:
+            return 0
+        records, stop = part.record_iterator, part.bytes_read + budget()
+
+        def until_spent() -> Iterator[Any]:
+            for record in records:
+                yield record
+                if part.bytes_read >= stop:
+                    return
+
+        part.record_iterator = until_spent()
+        try:
+            count: int = append(drained, part, most, update_offsets)
+        finally:
+            if part:
+                part.record_iterator = records
+        return most if part.bytes_read >= stop else count
+
+    consumer._fetcher._append = append_within_budget
+
+
+class _AnyText(bytearray):
+    """A buffer whose slices decode whatever they hold."""
+
+    def __getitem__(self, at: Any) -> Any:
+        found = super().__getitem__(at)
+        return _AnyText(found) if isinstance(at, slice) else found
+
+    def decode(self, encoding: str = "utf-8", errors: str = "strict") -> str:
+        return super().decode(encoding, "backslashreplace")
+
+
+class _CarefulBatch(DefaultRecordBatch):  # type: ignore[misc]
+    """Reads a header whose name is not UTF-8, and decompresses no more than `BATCH_BYTES`."""
+
+    _decompressed: bool
+    _buffer: bytearray
+    _pos: int
+
+    def __iter__(self) -> Iterator[Any]:
+        if not self._decompressed and (opener := _DECOMPRESSORS.get(self.compression_type)):
+            with opener(BytesIO(memoryview(self._buffer)[self._pos :])) as stream:
+                plain = bytearray()
+                while len(plain) <= limits.BATCH_BYTES and (chunk := stream.read(1 << 20)):
+                    plain += chunk
+            if len(plain) > limits.BATCH_BYTES:
+                return self._too_large()
+            self._buffer, self._pos, self._decompressed = plain, 0, True
+        self._maybe_uncompress()
+        return self._records()
+
+    def _records(self) -> Iterator[Any]:
+        while True:
+            try:
+                yield from iter(self.__next__, None)
+                return
+            except CorruptRecordError:  # The position has not moved.
+                if isinstance(self._buffer, _AnyText):
+                    raise
+                self._buffer = _AnyText(self._buffer)
+
+    def _too_large(self) -> Iterator[Any]:
+        """Stand-ins for its records, with a value that is refused for its size."""
+        value = b"a batch too large to decompress".ljust(limits.RECORD_BYTES + 1)
+        last = self.base_offset + self.last_offset_delta
+        for offset in range(last - self._num_records + 1, last + 1):
+            yield DefaultRecord(0, offset, self.max_timestamp, 0, None, value, [])
 
 
 class ConnectionAttempt:

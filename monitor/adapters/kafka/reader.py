@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from msgspec import Struct
 
-from monitor.adapters.kafka.broker import Broker, Partition, TopicInfo
+from monitor.adapters.kafka.broker import Broker, Partition, TopicInfo, readable, without_leader
 from monitor.adapters.kafka.connect import BrokerError
 from monitor.adapters.kafka.merge import Merge, PartitionBuffer
 from monitor.adapters.logs import ProblemLog
@@ -14,8 +14,15 @@ from monitor.formats.records import Record
 
 log = logging.getLogger(__name__)
 
+MADE_AGAIN = (
+    "the topic %s was deleted and made again; reading the new one from its start. "
+    "Whatever was unread in the old one is lost"
+)
+
 _POLL_SECONDS = 1.0
 _COMMIT_SECONDS = 5.0
+_UNKNOWN = -1
+"""The offset of a partition that has had no leader since the first start."""
 
 
 class TopicOffsets(Struct):
@@ -72,12 +79,14 @@ class Reader:
         self._failed_commits = 0
         self._once_missing: set[str] = set()
         self._ends: dict[Partition, int] = {}
+        self._written: dict[Partition, int] = {}
         self._batch = Batch()
         self._waiting = ProblemLog(log)
         self._uncommitted = ProblemLog(log)
         self.problems = ProblemLog(log)
         self.reachable = False
         self.missing: list[str] = []
+        self.leaderless: list[str] = []
         self.stored: Offsets = self._offsets
         """Set by the caller once a batch is safely stored."""
 
@@ -100,13 +109,9 @@ class Reader:
         batch, self._batch = self._batch, Batch()
         batch.records = self._merge.take(self._clock())
         buffers = self._merge.buffers
-        self._offsets = batch.offsets = self._offsets | {
-            topic: TopicOffsets(
-                info.id, [buffers[topic, p].position for p in range(info.partitions)]
-            )
-            for topic, info in self._assigned.items()
-        }
-        if not self.missing:
+        self._move_to({place: buffer.position for place, buffer in buffers.items()}, self._assigned)
+        batch.offsets = self._offsets
+        if not self.missing and not self.leaderless:
             batch.watermark = self._merge.watermark()
             batch.caught_up = all(buffer.position >= buffer.end for buffer in buffers.values())
         return batch
@@ -115,10 +120,10 @@ class Reader:
         """Offsets not yet stored, by topic."""
         lag: dict[str, int] = {}
         stored = self.stored
-        for (topic, partition), end in self._ends.items():
+        for (topic, partition), end in self._written.items():
             offsets = stored[topic].next if topic in stored else []
             position = offsets[partition] if partition < len(offsets) else 0
-            lag[topic] = lag.get(topic, 0) + max(end - position, 0)
+            lag[topic] = lag.get(topic, 0) + max(end - max(position, 0), 0)
         return lag
 
     def close(self) -> None:
@@ -137,6 +142,7 @@ class Reader:
             (topic, partition): offset
             for topic in self._assigned.keys() & stored.keys()
             for partition, offset in enumerate(stored[topic].next)
+            if offset != _UNKNOWN
         }
         try:
             self._broker.commit(self._group, positions)
@@ -157,18 +163,20 @@ class Reader:
         self.reachable = True
         self.missing = [topic for topic in self._topics if topic not in topics]
         self._once_missing.update(self.missing)
+        self.leaderless = without_leader(topics)
         if self.missing:
             self._waiting.report(
                 f"waiting for these topics to be created: {', '.join(self.missing)}"
             )
+        elif self.leaderless:
+            self._waiting.report(f"waiting for a leader of {', '.join(self.leaderless)}")
         else:
             self._waiting.clear(f"found {' and '.join(self._topics)}")
         if self._assigned and topics != self._assigned:
             self.close()
             return self._refresh()
-        partitions = [
-            (t, p) for t in self._topics if t in topics for p in range(topics[t].partitions)
-        ]
+        partitions = readable({topic: topics[topic] for topic in self._topics if topic in topics})
+        self._written = broker.written_offsets(partitions) if partitions else {}
         self._ends = broker.end_offsets(partitions) if partitions else {}
         if partitions and not self._assigned:
             self._assign(broker, topics, partitions, now)
@@ -176,6 +184,7 @@ class Reader:
             if buffer.fetched >= buffer.end:
                 buffer.waiting_since = now
             buffer.end, buffer.refreshed_at = self._ends[partition], now
+            buffer.written = self._written[partition]
         self._refreshed_at = now
         if abs(now - self._committed_at) >= _COMMIT_SECONDS:
             self._committed_at = now
@@ -190,29 +199,38 @@ class Reader:
         if not isinstance(self._start, str):
             starts = self._ends | broker.offsets_at(partitions, self._start)
         positions = {p: self._resume_at(p, topics[p[0]], firsts[p], starts[p]) for p in partitions}
-        self._offsets = self._offsets | {
-            topic: TopicOffsets(info.id, [positions[topic, p] for p in range(info.partitions)])
-            for topic, info in topics.items()
-        }
+        self._move_to(positions, topics)
         broker.assign(positions)
         self._merge.buffers = {
             p: PartitionBuffer(positions[p], self._ends[p], now, now) for p in partitions
         }
         self._assigned = topics
 
+    def _move_to(self, positions: dict[Partition, int], topics: dict[str, TopicInfo]) -> None:
+        """A partition with no leader keeps its offset."""
+        moved = {}
+        for topic, info in topics.items():
+            known = self._offsets.get(topic)
+            kept = [] if known is None or _is_another(known, info) else known.next
+            absent = _UNKNOWN if known is None else 0
+            offsets = kept + [absent] * (info.partitions - len(kept))
+            moved[topic] = TopicOffsets(
+                info.id, [positions.get((topic, n), offsets[n]) for n in range(info.partitions)]
+            )
+        self._offsets = self._offsets | moved
+
     def _resume_at(self, partition: Partition, info: TopicInfo, first: int, start: int) -> int:
         topic, number = partition
         known, end, batch = self._offsets.get(topic), self._ends[partition], self._batch
         if known is None:
             return first if topic in self._once_missing else start
-        if known.id != info.id and known.id and info.id:
+        if _is_another(known, info):
             if number == 0:
-                batch.gaps.append(
-                    f"the topic {topic} was deleted and made again; reading the new one from its "
-                    "start. Whatever was unread in the old one is lost"
-                )
+                batch.gaps.append(MADE_AGAIN % topic)
             return first
         offset = known.next[number] if number < len(known.next) else 0
+        if offset == _UNKNOWN:
+            return start
         if offset < first:
             batch.lost += first - offset
             batch.gaps.append(
@@ -243,3 +261,8 @@ class Reader:
             # Transaction markers and aborted records use up offsets, but are never delivered.
             if buffer.fetched < buffer.end and not buffer.records:
                 buffer.fetched = max(buffer.fetched, broker.position(partition) or 0)
+
+
+def _is_another(known: TopicOffsets, info: TopicInfo) -> bool:
+    """Whether the topic was deleted and made again."""
+    return bool(known.id and info.id) and known.id != info.id

@@ -16,6 +16,9 @@ from monitor.formats.thresholds import BY_PARTS, read_token
 from monitor.formats.wire import Fields
 from monitor.tasks.classification import Classification, ClassThresholds
 
+_LARGEST_SIZE = 1e15
+"""A wider interval counts as unbounded. In a sum, it would swallow all later sizes."""
+
 InForce = Callable[[str, str, str, Segments], tuple[float, str, int, ClassThresholds | None]]
 """From model, version, group and segments to the threshold in force, its controller, that one's
 label count, and the thresholds of `by_class`."""
@@ -81,7 +84,7 @@ class EventParser:
             version=version,
             group=group,
             time=time,
-            size=size,
+            size=size if size < _LARGEST_SIZE else math.inf,
             unrestricted=threshold == math.inf and classes is None,
             assumed=event.served is None,
             stale=stale,

@@ -7,7 +7,7 @@ from msgspec import Struct, field
 from monitor.config import ModelConfig
 from monitor.core.facts import Predicted
 from monitor.core.join.entries import Entry, Label, Row
-from monitor.core.join.recording import OnLabel, Recorder, conflicts, is_trusted
+from monitor.core.join.recording import OnLabel, Recorder, conflicts, has_seen, is_trusted
 from monitor.core.join.reviews import Reviews
 from monitor.core.join.totals import JoinTotals
 from monitor.core.join.unused import UnusedLabels
@@ -79,6 +79,8 @@ class Join:
                 f"the id {event_id!r} has {len(rows)} predictions; name `model` and `model_version`"
             )
             raise Refusal(Reason.AMBIGUOUS, detail)
+        if len(rows) > 1 and all(has_seen(self._models.get(row.model), row, label) for row in rows):
+            rows = rows[:1]  # It can change nothing, and one row tells a repeat from a conflict.
         judgements, refusals = [], []
         for row in rows:
             try:

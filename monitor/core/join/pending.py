@@ -19,6 +19,7 @@ _STATE_KEY = b"join"
 _ENTRY_PREFIX = b"e/"
 # Bounds one commit after a long outage. It exceeds any batch, so expiry keeps up with intake.
 _TIMERS_PER_ADVANCE = 20_000
+_EVICTIONS_PER_EVENT = 8
 # A label often comes a moment before its prediction, which is no sign of a broken join.
 _OVERDUE_SECONDS = 10.0
 
@@ -87,7 +88,7 @@ class Pending:
 
     def advance(self, time: float) -> bool:
         """Expire what has waited out the horizon by `time`. Returns whether more is due."""
-        if self.end_silences(time) or self.mark_overdue(time):
+        if self.end_silences(time) or self.mark_overdue(time) or self._evict(_TIMERS_PER_ADVANCE):
             return True
         cutoff = time - self._horizon
         for _ in range(_TIMERS_PER_ADVANCE):
@@ -134,13 +135,19 @@ class Pending:
 
     def _wait(self, time: float, event_id: str) -> None:
         self._expiry.push(time, event_id)
-        while self.totals.pending + self.totals.waiting_labels > self._capacity:
-            oldest = self._expiry.pop_before(math.inf)
-            if oldest is None:
-                return
-            self._join.drop(
-                self._entry(oldest[1]), math.nextafter(oldest[0], math.inf), evicted=True
-            )
+        if self.totals.pending + self.totals.waiting_labels > self._capacity:
+            self._evict(_EVICTIONS_PER_EVENT)
+
+    def _evict(self, most: int) -> bool:
+        """Drop the oldest entries, of which labelled ones free no place. Returns whether more is due."""
+        for _ in range(most):
+            if self.totals.pending + self.totals.waiting_labels <= self._capacity:
+                return False
+            if (oldest := self._expiry.pop_before(math.inf)) is None:
+                return False
+            before = math.nextafter(oldest[0], math.inf)
+            self._join.drop(self._entry(oldest[1]), before, evicted=True)
+        return True
 
     def _entry_at(self, event_id: str, time: float) -> Entry:
         """The entry as of a record's time, so that a match does not depend on when timers ran."""

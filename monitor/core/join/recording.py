@@ -169,6 +169,13 @@ def is_trusted(config: ModelConfig, row: Row, label: Label) -> bool:
     return was_picked and not config.is_below_trust(label.priority)
 
 
+def has_seen(config: ModelConfig | None, row: Row, label: Label) -> bool:
+    """Whether the row has had a label that leaves no place for this one."""
+    if config is None or is_trusted(config, row, label):
+        return label.priority in row.priorities or len(row.priorities) >= limits.LABELS_PER_ID
+    return row.judge is not None and label.priority <= row.judge_priority
+
+
 def conflicts(config: ModelConfig, row: Row, label: Label, judgement: Judgement) -> bool:
     """Whether it says something else than the label in force, at the same priority."""
     held: Outcome | Judgement | None = row.judge

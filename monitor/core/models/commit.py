@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 
 from monitor.config import Config
-from monitor.core.facts import Fact, Tick
+from monitor.core.facts import Fact, Pinned, Tick
 from monitor.core.models import pins
 from monitor.core.models.journal import Journal
 from monitor.core.models.model import Model
@@ -66,6 +66,12 @@ class StoredModels(Models):
         """Take over the pins in the document that an earlier monitor published."""
         for change in pins.inherited(name, self.by_name[name].state.pins, published):
             self.apply(change)
+
+    def replace_pins(self, name: str, published: object) -> None:
+        """With those of a document that is newer than the stored state."""
+        for pin in self.by_name[name].state.pins:
+            self.apply(Pinned(name, pin.model_version, pin.group, None))
+        self.inherit_pins(name, published)
 
     def commit(self, now: float, revision_clock: float) -> tuple[Changes, dict[str, bytes]]:
         """What to write, and the documents to publish once it is written."""

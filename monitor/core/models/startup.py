@@ -74,6 +74,7 @@ def apply_config(model: Model, now: float) -> bool:
     if trusts_others:
         for incident in [i for i in state.incidents.open if i.kind is AlarmKind.JUDGE_DRIFT]:
             state.incidents.clear(incident, state.predictions, now)
+    model.versions.apply_caps(now)
     _fit_parts_to(state, config, now)
     for _, group, stream in state.streams():
         stream.window.trim(config.for_stream(group).window)

@@ -78,6 +78,19 @@ class Versions:
                 return version, streams
         return None, []
 
+    def apply_caps(self, time: float) -> None:
+        """After a cap is lowered: retire the idlest versions, and pool the quietest groups and parts."""
+        config, versions = self._config, self._state.versions
+        named = [each for each in versions.values() if each.name != OVERFLOW]
+        named.sort(key=lambda each: -(each.last_seen or 0.0))
+        for version in named[config.max_versions :]:
+            self._retire(version.name, time)
+        for version in versions.values():
+            self._pool(version, version.groups, config.max_groups, OVERFLOW, time)
+            self._pool(version, version.classes, config.max_classes, Part(None, OVERFLOW), time)
+            for segment, family in version.segments.items():
+                self._pool(version, family, config.max_groups, Part(segment, OVERFLOW), time)
+
     def retire_idle(self, time: float, idle_seconds: float) -> bool:
         """Retire those that have been idle while another had traffic. Returns whether any were."""
         if len(self._state.versions) < 2:
@@ -88,6 +101,22 @@ class Versions:
         for name in idle:
             self._retire(name, time)
         return bool(idle)
+
+    def _pool(
+        self, version: Version, family: dict[str, Stream], cap: int, name: StreamName, time: float
+    ) -> None:
+        state, named = self._state, [each for each in family if each != OVERFLOW]
+        named.sort(key=lambda each: -(family[each].tally.predictions or family[each].tally.labels))
+        for gone in map(family.pop, named[cap:]):
+            if OVERFLOW not in family:
+                family[OVERFLOW] = self._new_stream(f"{version.pooled.id}/{name}", name)
+            pooled = family[OVERFLOW]
+            pooled.tally = pooled.tally.plus(gone.tally)
+            firsts = [t for t in (pooled.first_label_at, gone.first_label_at) if t is not None]
+            pooled.first_label_at = min(firsts, default=None)
+            for incident in state.incidents.open[:]:
+                if (incident.model_version, incident.group) == (version.name, gone.name):
+                    state.incidents.clear(incident, state.predictions, time)
 
     def _was_retired(self, name: str, label_time: float | None) -> bool:
         return label_time is not None and any(

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from confluent_kafka import Producer, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, Producer, TopicPartition
 from msgspec import Struct
 from quixstreams import Application, message_context
 from quixstreams.kafka.configuration import ConnectionConfig
@@ -21,6 +21,7 @@ from quixstreams.state.rocksdb import RocksDBOptions
 
 from monitor.adapters.kafka.broker import Partition
 from monitor.adapters.kafka.connect import BrokerError
+from monitor.adapters.kafka.reader import MADE_AGAIN
 from monitor.formats.errors import Failure
 from monitor.formats.records import Record
 from monitor.formats.wire import dumps
@@ -29,6 +30,7 @@ from monitor.runners.cluster.committed_view import CommittedView
 from monitor.runners.cluster.settings import Settings
 from monitor.runners.cluster.topics import Topics
 from monitor.runners.cluster.worker import Output, Worker, WorkerContext
+from monitor.runners.documents import DocumentRecords
 from monitor.runners.needs import MESSAGE_BYTES
 
 if TYPE_CHECKING:
@@ -48,6 +50,8 @@ _CONSUMER = {
     "queued.min.messages": 5000,
     "fetch.queue.backoff.ms": 20,
     "fetch.wait.max.ms": 100,
+    # librdkafka decompresses a whole fetch at once.
+    "max.partition.fetch.bytes": 128 << 10,
 }
 _PRODUCER = {
     "transaction.timeout.ms": 20_000,  # Readers wait this long for a worker that died in a commit.
@@ -76,6 +80,36 @@ class _SchemaAwaited(Exception):
         self.position = position
 
 
+def _with_any_headers(topic: Any) -> Any:
+    """A record with a header whose name is not UTF-8 is read as if it had no headers."""
+    deserialize = topic.row_deserialize
+
+    def forgiving(message: Any) -> Any:
+        try:
+            return deserialize(message)
+        except (UnicodeDecodeError, SystemError):
+            return deserialize(_WithoutHeaders(message))
+
+    topic.row_deserialize = forgiving
+    return topic
+
+
+class _WithoutHeaders:
+    """Stands in for a message of confluent-kafka."""
+
+    def __init__(self, message: Any) -> None:
+        self._message = message
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._message, name)
+
+    def __len__(self) -> int:
+        return len(self._message)
+
+    def headers(self) -> None:
+        return None
+
+
 class Host(Application):
     """The Quix application that feeds a `Worker`, and commits its output with its state."""
 
@@ -84,7 +118,9 @@ class Host(Application):
         context: WorkerContext,
         settings: Settings,
         committed_view: CommittedView,
+        documents: DocumentRecords,
         committed: Callable[[Output], None],
+        topic_ids: Callable[[], dict[str, str]],
         schemas: "Schemas | None" = None,
     ) -> None:
         config = context.config
@@ -110,6 +146,8 @@ class Host(Application):
         self._settings = settings
         self._committed_view = committed_view
         self._committed = committed
+        self._documents = documents
+        self._topic_ids, self._known_ids = topic_ids, topic_ids()
         self._schemas = schemas
         self._paused: list[TopicPartition] = []
         self._resume_at = 0.0
@@ -152,7 +190,8 @@ class Host(Application):
         for name in (settings.thresholds, *config.review_topics):
             self._raw_topic(name)
         for name in config.topics:
-            self.dataframe(self._raw_topic(name)).update(self._take_input, metadata=True)
+            topic = _with_any_headers(self._raw_topic(name))
+            self.dataframe(topic).update(self._take_input, metadata=True)
         for name in (settings.by_id, settings.by_model):
             self.dataframe(self._raw_topic(name)).update(self._take_message)
             changelog = TopicConfig(config.cluster.partitions, _DEFAULT_REPLICAS)
@@ -246,6 +285,7 @@ class Host(Application):
         if worker is None or self._latest is None:
             self._commit_checkpoint(force=True)
             self._committed_view.committed(None)
+            self._rewind_new_topics()
             return
         output = worker.store(time.time())
         self._produce(output)
@@ -258,6 +298,22 @@ class Host(Application):
         worker.router.ingest.now = time.time()
         self._committed_view.committed(worker)
         self._committed(output)
+        self._rewind_new_topics()
+
+    def _rewind_new_topics(self) -> None:
+        """Read from its start an input that was deleted and made again. Repeats are known by their ids.
+
+        It must follow a commit, since Quix refuses a lower offset within one.
+        """
+        ids = self._topic_ids()
+        for topic in [
+            each for each, known in self._known_ids.items() if ids.get(each, known) != known
+        ]:
+            log.error(MADE_AGAIN, topic)
+            for place in [each for each in self._next_offsets if each[0] == topic]:
+                self._next_offsets[place] = OFFSET_BEGINNING
+                self._consumer.seek(TopicPartition(*place, OFFSET_BEGINNING))
+        self._known_ids |= ids
 
     def _produce(self, output: Output) -> None:
         produce, settings = self._producer.produce, self._settings
@@ -268,7 +324,8 @@ class Host(Application):
             for partition, message in messages:
                 produce(topic, message, partition=partition)
         for model, document in output.documents.items():
-            produce(settings.thresholds, document, key=model)
+            for key, value in self._documents.of(model, document):
+                produce(settings.thresholds, value, key=key)
         for pick in output.picks:
             produce(pick.topic, dumps(pick.event), key=pick.key)
 

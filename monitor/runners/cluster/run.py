@@ -122,12 +122,14 @@ class _Runner:
             self.committed_view,
             self._follower.writers,
         )
+        is_spare = not committed_view.partitions and self._problems.current is None
         return Health(
             broker_reachable=watermark.reachable,
             problem=watermark.problems.current or self._problems.current,
             missing_topics=watermark.missing,
+            leaderless=watermark.leaderless,
             lag=watermark.lag(committed_view.partitions),
-            read_up_to=committed_view.read_up_to,
+            read_up_to=watermark.read_up_to if is_spare else committed_view.read_up_to,
             loop_age=committed_view.heartbeat.age(),
             publish_failures=self._outputs.failures(),
             has_registry=self._schemas is not None,
@@ -158,7 +160,9 @@ class _Runner:
                     self._context,
                     self._settings,
                     self.committed_view,
+                    self._outputs.documents,
                     self._committed,
+                    self._watermark.topic_ids,
                     self._schemas,
                 )
                 # Revisions and pins that an earlier monitor published must be known first.

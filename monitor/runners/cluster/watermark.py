@@ -7,7 +7,13 @@ it, so an idle partition does not hold it back, and a record dated next year doe
 import logging
 from collections.abc import Callable, Collection, Sequence
 
-from monitor.adapters.kafka.broker import KafkaBroker, Partition, TopicInfo
+from monitor.adapters.kafka.broker import (
+    KafkaBroker,
+    Partition,
+    TopicInfo,
+    readable,
+    without_leader,
+)
 from monitor.adapters.kafka.connect import BrokerError
 from monitor.adapters.logs import ProblemLog
 
@@ -40,6 +46,7 @@ class GroupWatermark:
         self.problems = ProblemLog(log)
         self.reachable = False
         self.missing: list[str] = []
+        self.leaderless: list[str] = []
         self.read_up_to = 0.0
 
     def refresh(self, now: float) -> None:
@@ -53,6 +60,10 @@ class GroupWatermark:
         else:
             self.problems.clear("reaching Kafka again")
             self.reachable = True
+
+    def topic_ids(self) -> dict[str, str]:
+        topics = self._topics
+        return {topic: topics[topic].id for topic in self._inputs if topic in topics}
 
     def lag(self, partitions: Collection[Partition]) -> dict[str, int]:
         lag: dict[str, int] = {}
@@ -75,23 +86,30 @@ class GroupWatermark:
                 f"waiting for these topics to be created: {', '.join(self.missing)}"
             )
             return
-        self._waiting.clear(f"found {' and '.join(self._inputs)}")
+        self.leaderless = without_leader(topics)
+        if self.leaderless:
+            self._waiting.report(f"waiting for a leader of {', '.join(self.leaderless)}")
+        else:
+            self._waiting.clear(f"found {' and '.join(self._inputs)}")
         if topics != self._topics:  # A consumer does not know of topics made since it connected.
             self.close()
+            self._history.clear()
             self._topics, self._broker = topics, (broker := self._connect())
-        partitions = [(topic, n) for topic, info in topics.items() for n in range(info.partitions)]
+        partitions = readable(topics)
+        written = broker.written_offsets([each for each in partitions if each[0] in self._inputs])
         committed = broker.committed(self._group)
         firsts, ends = broker.first_offsets(partitions), broker.end_offsets(partitions)
         read = {each: max(committed.get(each, 0), firsts[each]) for each in partitions}
-        inputs = {each: ends[each] for each in partitions if each[0] in self._inputs}
-        stalled = [each for each in inputs if ends[each] > read[each] == self._committed.get(each)]
+        stalled = [each for each in written if ends[each] > read[each] == self._committed.get(each)]
         self._committed = read
         read = read | self._next_records(broker, {each: read[each] for each in stalled})
         # The inner topics always end in a transaction's marker, which is never consumed.
         self._behind = {
-            each: max(ends[each] - read[each] - (each not in inputs), 0) for each in partitions
+            each: max(written.get(each, ends[each] - 1) - read[each], 0) for each in partitions
         }
-        self._history.append((now, inputs))
+        if self.leaderless:
+            return
+        self._history.append((now, written))
         while self._history and all(
             read.get(each, end) >= end for each, end in self._history[0][1].items()
         ):

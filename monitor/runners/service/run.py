@@ -73,6 +73,7 @@ def run(config: Config, stop: threading.Event) -> None:
                 broker_reachable=reader.reachable,
                 problem=problem,
                 missing_topics=reader.missing,
+                leaderless=reader.leaderless,
                 lag=reader.lag(),
                 read_up_to=loop.watermark,
                 loop_age=heartbeat.age(),

@@ -10,12 +10,13 @@ from msgspec import Struct, field
 from monitor.adapters.kafka.reader import Batch, Offsets
 from monitor.config import Config
 from monitor.core.engine import Engine
-from monitor.core.facts import Command
+from monitor.core.facts import Command, Pinned
 from monitor.core.ingest.ingest import Refused
 from monitor.core.join.reviews import Pick
 from monitor.core.models import commands
 from monitor.core.models.commit import Calibrate, StoredModels
 from monitor.core.packing import Changes, Writable, pack, unpack
+from monitor.formats import limits
 from monitor.formats.errors import Failure
 from monitor.formats.thresholds import Document
 from monitor.reporting.summary import drain_news
@@ -60,6 +61,9 @@ class ServiceState:
         self._lock = threading.Lock()
         self._broken = False
         self._published_pins: dict[str, object] = {}
+        self._has_read_topic = False
+        self._started_at = dict(self._stored.revisions)
+        self._pinned_since: list[Pinned] = []
         self.writer = f"{config.name}-{nonce}"
         self._models = StoredModels(
             config,
@@ -86,7 +90,7 @@ class ServiceState:
 
     @property
     def knows_topic(self) -> bool:
-        return self._stored.knows_topic or self._config.kafka.thresholds_topic is None
+        return self._has_read_topic or self._config.kafka.thresholds_topic is None
 
     @property
     def has_unpublished_changes(self) -> bool:
@@ -107,7 +111,8 @@ class ServiceState:
             if batch.offsets is not None:
                 self._stored.offsets = batch.offsets
             # Until the topic is read, an earlier monitor may have left clients something better than
-            # this blank state. So leave the clock out of the revision: clients ignore a lower one.
+            # this state, which may be blank or a backup. So leave the clock out of the revision:
+            # clients ignore a lower one.
             changes, documents = self._models.commit(now, now if self.knows_topic else 0)
             self._write(engine.drain_changes() | changes)
             news = [line for model in self._models.by_name.values() for line in drain_news(model)]
@@ -122,18 +127,25 @@ class ServiceState:
             return picks
 
     def saw_published(self, documents: list[Document], caught_up: bool) -> None:
-        """Record documents from the thresholds topic, so that revisions and pins survive lost state."""
+        """Take revisions and pins from the thresholds topic, which outlives lost or restored state."""
         with self._transaction():
             stored, publisher = self._stored, self._models.publisher
             for document in documents:
                 publisher.saw_revision(document.model, document.revision)
-                if not stored.knows_topic:
+                if not self._has_read_topic and (
+                    not stored.knows_topic or self._is_later(document)
+                ):
                     self._published_pins[document.model] = document.pins
-            if caught_up and not stored.knows_topic:
-                stored.knows_topic = True
-                publisher.make_all_due()
+            if caught_up and not self._has_read_topic:
                 for name, published in self._published_pins.items():
-                    self._models.inherit_pins(name, published)
+                    if stored.knows_topic:
+                        self._models.replace_pins(name, published)
+                    else:
+                        self._models.inherit_pins(name, published)
+                for change in self._pinned_since:
+                    self._models.apply(change)
+                self._has_read_topic = stored.knows_topic = True
+                publisher.make_all_due()
 
     def carry_out(self, change: Command) -> None:
         """The change is stored on return, and published by the next commit."""
@@ -143,6 +155,8 @@ class ServiceState:
         commands.refuse_impossible(change, model.config, model.state.pins, model.state.versions)
         with self._transaction():
             self._models.apply(change)
+            if isinstance(change, Pinned) and not self.knows_topic:
+                self._pinned_since = [*self._pinned_since, change][-limits.PINS :]
             self._write(self._models.drain_changes())
 
     def view(self) -> View:
@@ -157,6 +171,11 @@ class ServiceState:
             self._write(self._models.drain_changes())
             for changes in self._models.snapshots():
                 self._write(changes)
+
+    def _is_later(self, document: Document) -> bool:
+        """Whether this monitor published it after the stored state was written, as for a backup."""
+        is_ours = (document.writer or "").rpartition("-")[0] == self._config.name
+        return is_ours and document.revision > self._started_at.get(document.model, 0)
 
     @contextmanager
     def _transaction(self, patience: float = -1) -> Iterator[None]:

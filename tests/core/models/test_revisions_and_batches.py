@@ -53,12 +53,12 @@ def test_the_judge_is_overruled_whichever_label_comes_first(review, overruled, j
     assert core.totals("labels", "misses", "revised_labels") == (1, overruled, judge_first)
 
 
-def test_a_second_label_of_the_same_priority_is_a_repeat():
+def test_a_second_label_of_the_same_priority_changes_nothing():
     core = Core()
     core.predict(1, **SERVED)
     core.label(1, label="A", priority=1)
     core.label(1, label="B", priority=1)
-    assert core.totals("misses", "revised_labels", "duplicate_labels") == (0, 0, 1)
+    assert core.totals("misses", "revised_labels", "conflicting_labels") == (0, 0, 1)
 
 
 def test_a_revision_moves_the_debt_by_one_miss():

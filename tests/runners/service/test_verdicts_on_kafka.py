@@ -16,6 +16,7 @@ def test_each_reason_that_labels_give_is_shown_alike_everywhere(rig):
     models = dict.fromkeys(["kept", *REASONS], TASK) | {
         "under_target": {**TASK, "adapt": "frozen"},
         "weak_group": {**TASK, "groups": True},
+        "weak_segment": {**TASK, "segments": ["tier"]},
         "judge_only": {**TASK, "trust_priority": 1},
         "trial": {**TASK, "shadow": True},
     }
@@ -65,6 +66,9 @@ def test_each_reason_that_labels_give_is_shown_alike_everywhere(rig):
     takes("weak_group", 200, miss_every=3, group="law")
     takes("weak_group", 1000, miss_every=100, group="art")
     assert "law" in gives("weak_group")
+    takes("weak_segment", 200, miss_every=3, group="a", segments={"tier": "free"})
+    takes("weak_segment", 1000, miss_every=100, group="b", segments={"tier": "paid"})
+    assert "free" in gives("weak_segment", "weak_group")
     takes("coverage_alarm", 60, miss_every=1)
     gives("coverage_alarm")
 

@@ -1,16 +1,28 @@
-"""What Apache Kafka can do to a reader. Each is survived, and no loss is silent."""
+"""What Apache Kafka can do to `run` and `cluster`. Each is survived, and no loss is silent."""
 
 import json
+import os
 import random
+import shutil
 import signal
 import time
 from contextlib import contextmanager
+from functools import partial
 
+import pytest
 from kafka import TopicPartition
 
-from tests.support.processes import eventually
+from monitor import Client
+from monitor.formats import limits
+from tests.support.processes import cli, eventually
 
 HOUR = 3600
+
+
+@pytest.fixture(params=["run", "cluster"])
+def either(request, rig):
+    """Makes a monitor of each kind."""
+    return partial(rig.monitor, command=request.param, cluster={"partitions": 2})
 
 
 def predictions(numbers, **fields):
@@ -61,8 +73,9 @@ def test_added_partitions_are_read_from_their_start_even_with_start_latest(rig):
     assert (summary["predictions"], summary["duplicate_predictions"]) == (30, 0)
 
 
-def test_a_topic_made_again_while_running_is_read_from_its_start(rig):
-    monitor = rig.create().monitor().start()
+def test_a_topic_made_again_while_running_is_read_from_its_start(rig, either):
+    rig.create()
+    monitor = either().start()
     rig.send(rig.predictions, predictions(range(10)))
     monitor.reaches(predictions=10)
 
@@ -168,3 +181,87 @@ def test_catching_up_over_many_horizons_expires_nothing_that_was_matched_in_time
     summary = settled(monitor)
     assert (summary["labels"], summary["misses"]) == (len(labelled), count // 10)
     assert (summary["expired_predictions"], summary["orphan_labels"]) == (count // 10, 0)
+
+
+class NotUtf8(str):
+    def encode(self, *_):
+        return b"\xff\xfe"
+
+
+def test_no_odd_record_stops_the_next_and_an_open_transaction_stops_the_clock(rig, either):
+    rig.create()
+    silence = {"assume_correct_after": "1s", "initial_threshold": 0.5}
+    monitor = either(silence).start()
+    complaints = rig.new_producer(transactional_id=rig.name)
+    complaints.init_transactions()
+    complaints.begin_transaction()
+    rig.send(rig.labels, [{"id": number, "covered": False} for number in range(3)], complaints)
+
+    rig.send(rig.predictions, predictions([0]), headers=[(NotUtf8("ab"), b"x")])
+    squeezing = rig.new_producer(compression_type="gzip", max_request_size=1 << 27)
+    rig.send(rig.predictions, [b" " * (limits.BATCH_BYTES + 1)], squeezing)
+    rig.send(rig.predictions, predictions([1, 2]))
+    monitor.reaches(predictions=3)
+    monitor.until(lambda: monitor.status()["kafka"]["lag"][rig.labels] == 3)
+    time.sleep(4)  # Silence would have counted by now.
+    assert (monitor.stream()["labels"], monitor.status()["rejected"]) == (0, {"too_large": 1})
+
+    complaints.commit_transaction()
+    summary = settled(monitor, labels=3)
+    assert (summary["misses"], summary["revised_labels"]) == (3, 0)
+
+
+def test_a_document_over_the_brokers_limit_reaches_clients_whole(rig, either):
+    """Long names make it large: for one model they compress, and for the other they do not."""
+    rng = random.Random(0)
+    names = {
+        "whole": [f"{n:0250}" for n in range(3000)],
+        "pieces": [rng.randbytes(125).hex() for _ in range(5000)],
+    }
+    model = {"task": "classification", "groups": True, "max_groups": 10_000}
+    rig.create()
+    monitor = either(models=dict.fromkeys([*names, "small"], model)).start()
+    for name, groups in {**names, "small": ["a"]}.items():
+        rig.send(
+            rig.predictions, [predictions([group], model=name, group=group)[0] for group in groups]
+        )
+
+    def listed(client):
+        held = client._reloader.held
+        return {name: len(each.table.document.thresholds) - 1 for name, each in held.items()}
+
+    for source in (f"kafka://{rig.kafka.servers}/{rig.thresholds}", monitor.url):
+        with Client(source) as client:
+            monitor.until(
+                lambda client=client: listed(client) == {"whole": 3000, "pieces": 5000, "small": 1}
+            )
+    latest = {record.key: record.value for record in rig.read(rig.thresholds)}
+    assert len(latest[b"whole"]) > 1 << 20
+    assert len(json.loads(latest[b"whole"])["thresholds"]) == 3001
+    assert {b"pieces\x000", b"pieces\x001"} <= latest.keys()
+    assert monitor.metric("conformal_publish_failures_total") == 0
+
+
+def test_a_restored_backup_undoes_neither_a_pin_nor_an_unpin(rig):
+    token = {**os.environ, "CONFORMAL_HTTP__TOKEN": "open sesame"}
+    monitor = rig.create().monitor(env=token).start()
+
+    def change(command, group, *more):
+        cli(command, "quiz", *more, "--group", group, "--url", monitor.url, env=token)
+
+    def published():
+        pins = json.loads(rig.read(rig.thresholds)[-1].value).get("pins", [])
+        return [pin["group"] for pin in pins]
+
+    change("pin", "old", 0.5, "--reason", "test")
+    monitor.until(lambda: rig.read(rig.thresholds) and published() == ["old"])
+    monitor.stop()
+    shutil.copytree(monitor.folder / "state", monitor.folder / "backup")
+    monitor.start()
+    change("unpin", "old")
+    change("pin", "new", 0.5, "--reason", "test")
+    monitor.until(lambda: published() == ["new"])
+    monitor.stop()
+    before, monitor.config["state_dir"] = len(rig.read(rig.thresholds)), "backup"
+    monitor.start().until(lambda: len(rig.read(rig.thresholds)) > before)
+    assert published() == [pin["group"] for pin in monitor.status()["pins"]] == ["new"]
