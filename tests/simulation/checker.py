@@ -1,13 +1,16 @@
 """Recounts the broker's logs up to the offsets on disk. It imports nothing of the product."""
 
 import json
+import math
 import re
 from collections import Counter
 from functools import cache
 
 from msgspec import msgpack
 
-HOLDING_MODEL = "batched"
+from tests.simulation.recount import recount
+
+_JUDGE_SUMS = ("judge_labels", "judge_misses", "pairs", "disagreements")
 
 
 class Violation(Exception):
@@ -20,8 +23,11 @@ def require(condition, rule, detail):
 
 
 class Checker:
-    def __init__(self, logs, disk):
-        self._logs, self._disk = logs, disk
+    def __init__(self, logs, disk, models):
+        self._logs, self._disk, self._models = logs, disk, models
+        self._weights = {}
+        self._had_their_turn = {}
+        """By id: whether the prediction was so old by then that its pick may have been dropped."""
         self._revisions = {}
         self._recounted = None, None
         self._parse = cache(_parse)
@@ -45,19 +51,32 @@ class Checker:
         for partition, offset in positions.items():
             require(offset <= stored.get(partition, 0), "committed first", f"{partition}@{offset}")
 
+    def picked(self, pick):
+        """Returns the prediction, unless it was picked before."""
+        key, weight = int(pick["id"]), pick["weight"]
+        prediction = self._recount().predictions.get(key)
+        require(prediction, "committed first", f"picked {key}, which is not on disk")
+        is_new = key not in self._weights
+        first = self._weights.setdefault(key, weight)
+        require(weight == first, "a pick stands", f"{key} weighed {first}, and now {weight}")
+        return prediction if is_new else None
+
+    def no_picks_left(self, old_before):
+        for key, prediction in self._recount().predictions.items():
+            self._had_their_turn.setdefault(key, prediction["made_at"] < old_before)
+
     def shown(self, summary, finished=False):
         """The totals must be those of exactly the records before the offsets on disk."""
-        counts, totals = self._recount()
+        streams, totals, _ = self._recount()
         holding = not finished and summary["held_labels"] > 0
-        streams = {(each["model"], each["group"]): each for each in summary["streams"]}
-        for model, group in streams.keys() | {key[:2] for key in counts}:
-            for name in ("predictions", "labels", "misses"):
-                shown = streams.get((model, group), {}).get(name, 0)
-                true = counts[model, group, name]
-                # Each held label can put a total off by one, until it is applied.
-                may_lag = holding and model == HOLDING_MODEL and name != "predictions"
-                close = abs(shown - true) <= may_lag * summary["held_labels"]
-                require(close, "exact totals", f"{model}/{group} {name} is {shown}, not {true}")
+        held = {each["model"]: each["held_labels"] for each in summary["label_waits"]}
+        shown = dict(_streams_of(summary))
+        for key in shown.keys() | streams.keys():
+            self._check_stream(
+                key, shown.get(key, {}), streams.get(key, Counter()), held.get(key[0], 0)
+            )
+        for reviews in summary["reviews"]:
+            self._check_reviews(reviews, finished)
         expected = {name: totals[name] for name in ("duplicate_predictions", "rejected")}
         if not holding:
             expected["unlabelled"] = totals["unlabelled"]
@@ -89,12 +108,50 @@ class Checker:
             for record in log[offsets.get(partition, 0) :]
         ]
 
+    def _check_stream(self, key, shown, true, held):
+        model, kind, _ = key
+        # Each label of a held batch can put a total off by one. Those that only wait are counted.
+        uncounted = held * ("label_batch" in self._models[model])
+        sums = shown | _judge_sums(shown.get("judge"))
+        for name in ("predictions", "labels", "misses", *_JUDGE_SUMS):
+            may_lag = name in ("labels", "misses", "pairs", "disagreements")
+            if abs(sums.get(name, 0) - true[name]) > uncounted * may_lag:
+                raise Violation(f"exact totals: {key} {name} is {sums.get(name)}, not {true[name]}")
+        if kind == "class" or not shown:
+            return
+        learnt = shown["window_labels"]
+        right = true["labels"] - held <= learnt <= true["labels"]
+        require(right, "learnt once", f"{key} has {learnt} of {true['labels']}, and {held} held")
+        if true["labels"] and not uncounted:
+            coverage, weighted = (
+                1 - true["missed_weight"] / true["weight"],
+                shown["weighted_coverage"],
+            )
+            right = math.isclose(weighted, coverage, abs_tol=1e-9)
+            require(right, "exact totals", f"{key} weighs to {weighted}, not {coverage}")
+
+    def _check_reviews(self, shown, finished):
+        model, predictions = shown["model"], self._recount().predictions
+        answered = self._trusted_labels(model)
+        require(shown["answered"] == answered, "exact totals", f"{shown}, not {answered} answered")
+        own = {key for key, each in predictions.items() if each["model"] == model}
+        unsent = shown["picked"] - len(own & self._weights.keys())
+        require(unsent >= 0, "committed first", f"{-unsent} more picks were sent than {shown}")
+        if finished:
+            old = sum(self._had_their_turn.get(key, False) for key in own - self._weights.keys())
+            require(unsent <= old, "every pick is sent", f"{unsent} of {model} were not")
+            require(shown["waiting"] == 0, "exact totals", f"{shown} has some waiting")
+
+    def _trusted_labels(self, model):
+        return self._recount().streams.get((model, "group", "*"), Counter())["labels"]
+
     def _check_window(self, document, finished):
-        """A revised label is never a second score."""
+        """A revised label is never a second score, and a judge's is never one at all."""
         model = document["model"]
-        true = self._recount()[0][model, "*", "labels"]
+        true = self._trusted_labels(model)
         shown = sum(entry["labels"] for entry in document["thresholds"] if entry["group"] == "*")
-        right = shown <= true if model == HOLDING_MODEL and not finished else shown == true
+        holds = self._models[model].keys() & {"label_batch", "label_wait"}
+        right = shown <= true if holds and not finished else shown == true
         require(right, "exact totals", f"{model} published {shown} labels, not {true}")
 
     def _stored(self):
@@ -103,7 +160,7 @@ class Checker:
 
     def _offsets(self):
         return {
-            (topic, partition): offset
+            (topic, partition): max(offset, 0)  # It is -1 until the partition first has a leader.
             for topic, stored in self._stored()["offsets"].items()
             for partition, offset in enumerate(stored["next"])
         }
@@ -117,7 +174,7 @@ class Checker:
                 for record in self._logs[partition][:offset]
                 if not record.aborted
             ]
-            self._recounted = offsets, _count(events)
+            self._recounted = offsets, recount(events, self._models, self._weights)
         return self._recounted[1]
 
 
@@ -128,24 +185,20 @@ def _parse(value):
         return None
 
 
-def _count(events):
-    predictions, labels, counts, totals = {}, {}, Counter(), Counter()
-    for topic, event in events:
-        if event is None:
-            totals["rejected"] += 1
-        elif topic == "predictions":
-            totals["duplicate_predictions"] += event["id"] in predictions
-            predictions.setdefault(event["id"], event)
-        elif event.get("priority", 0) > labels.setdefault(event["id"], event).get("priority", 0):
-            labels[event["id"]] = event
-    for key, prediction in predictions.items():
-        for group in ("*", prediction["group"]):
-            counts[prediction["model"], group, "predictions"] += 1
-            if key in labels:
-                score = prediction["scores"][labels[key]["label"]]
-                counts[prediction["model"], group, "labels"] += 1
-                missed = score > prediction["served"]["threshold"]
-                counts[prediction["model"], group, "misses"] += missed
-    totals["unlabelled"] = len(predictions.keys() - labels.keys())
-    totals["orphans"] = len(labels.keys() - predictions.keys())
-    return counts, totals
+def _streams_of(summary):
+    for stream in summary["streams"]:
+        yield (stream["model"], "group", stream["group"]), stream
+        for each in stream.get("classes", []):
+            yield (stream["model"], "class", each["class"]), each
+    for stream in summary["segments"]:
+        yield (stream["model"], stream["segment"], stream["value"]), stream
+
+
+def _judge_sums(judge):
+    if judge is None:
+        return {}
+    misses = round(judge["labels"] * (1 - (judge["coverage"] or 0)))
+    disagreements = round(judge["pairs"] * (1 - (judge["agreement"] or 0)))
+    return dict(
+        zip(_JUDGE_SUMS, (judge["labels"], misses, judge["pairs"], disagreements), strict=True)
+    )

@@ -52,7 +52,7 @@ class Record(NamedTuple):
 class Cluster:
     def __init__(self, partitions):
         self.logs = {(topic, n): [] for topic, count in partitions.items() for n in range(count)}
-        self.stalled = set()
+        self.stalled, self.leaderless = set(), set()
 
     def partitions(self, topic):
         return sum(name == topic for name, _ in self.logs)
@@ -75,14 +75,22 @@ class Broker:
 
     def describe(self, topics):
         self._may_fail()
-        return {topic: TopicInfo(topic, self._cluster.partitions(topic)) for topic in topics}
+        away = self._cluster.leaderless
+        return {
+            topic: TopicInfo(
+                topic,
+                self._cluster.partitions(topic),
+                frozenset(number for name, number in away if name == topic),
+            )
+            for topic in topics
+        }
 
     def first_offsets(self, partitions):
-        self._may_fail()
+        self._may_fail(partitions)
         return dict.fromkeys(partitions, 0)
 
     def end_offsets(self, partitions):
-        self._may_fail()
+        self._may_fail(partitions)
         return {partition: len(self._cluster.logs[partition]) for partition in partitions}
 
     written_offsets = end_offsets
@@ -93,8 +101,9 @@ class Broker:
 
     def poll(self, paused, seconds):
         rng, fetched = self._faults.rng, {}
+        silent = {*paused, *self._cluster.stalled, *self._cluster.leaderless}
         for partition, position in self._positions.items():
-            if partition in paused or partition in self._cluster.stalled or rng.random() < 0.2:
+            if partition in silent or rng.random() < 0.2:
                 continue
             run = self._cluster.logs[partition][position : position + rng.choice([1, 3, 10, 30])]
             self._positions[partition] += len(run)
@@ -115,7 +124,9 @@ class Broker:
     def close(self):
         self._positions = None
 
-    def _may_fail(self):
+    def _may_fail(self, partitions=()):
+        if self._cluster.leaderless.intersection(partitions):
+            raise BrokerError("a partition has no leader")
         if self._faults.strikes("broker error", 0.008):
             raise BrokerError("the broker is down")
 
@@ -144,9 +155,10 @@ class Store:
 
 
 class Sink:
-    def __init__(self, cluster, clock, faults, checker):
+    def __init__(self, cluster, clock, faults, checker, deliver_picks):
         self._cluster, self._clock, self._faults, self._checker = cluster, clock, faults, checker
-        self.picks = []
+        self._deliver_picks = deliver_picks
+        self._unsent = []
 
     def publish(self, documents, to_kafka):
         for document in documents.values():
@@ -157,10 +169,18 @@ class Sink:
         self._faults.may_crash("after publishing", 0.008)
 
     def ask_for_reviews(self, picks):
-        self.picks += picks
+        self._faults.may_crash("while asking for reviews", 0.05 * bool(picks))
+        self._unsent += picks
+        if not self._unsent:
+            self._deliver_picks([])
 
     def has_sent_picks(self):
-        return True
+        """Picks wait in memory until now, and may arrive without the sender hearing of it."""
+        if self._unsent and not self._faults.strikes("slow picks", 0.2):
+            self._deliver_picks([pick.event for pick in self._unsent])
+            self._faults.may_crash("after asking for reviews", 0.05)
+            self._unsent = []
+        return not self._unsent
 
     def reject(self, refused):
         self._faults.may_crash("while rejecting", 0.1)

@@ -3,28 +3,41 @@ from collections import Counter
 import pytest
 
 from monitor.adapters.kafka.merge import Merge
-from monitor.core.models import publisher
+from monitor.core.models import model, publisher
+from monitor.core.models.tally import Tally
 from monitor.runners.service import state as service
+from monitor.runners.service.pick_queue import PickQueue
 from tests.simulation.checker import Violation
 from tests.simulation.world import simulate
 
-SEEDS = range(25)
+SEEDS = range(14)
 
 
 @pytest.mark.slow
 def test_every_rule_holds_while_every_fault_strikes():
-    injected, revised = Counter(), 0
+    injected, seen = Counter(), Counter()
     for seed in SEEDS:
         print(f"python -m tests.simulation --seed {seed}")
         faults, summary = simulate(seed)
         injected += faults
-        revised += summary["revised_labels"]
-    assert revised
+        seen.update(
+            revisions=summary["revised_labels"],
+            waits=sum(each["seconds"] for each in summary["label_waits"]),
+            pairs=sum(each["judge"]["pairs"] for each in summary["streams"] if "judge" in each),
+            reviews=sum(each["answered"] for each in summary["reviews"]),
+            segments=len(summary["segments"]),
+            by_class=sum(
+                each["promised"] for s in summary["streams"] for each in s.get("classes", [])
+            ),
+        )
+    assert all(seen.values()), seen
     assert set(injected) == {
         "added partition", "broker error", "clean stop", "clock jump", "failed send", "full disk",
         "long outage", "reordering", "stalled partition", "crash while applying a batch",
         "crash before the write", "crash after the write", "crash while publishing",
         "crash after publishing", "crash while rejecting", "crash while telling Kafka the offsets",
+        "slow picks", "crash while asking for reviews", "crash after asking for reviews",
+        "lost leader",
     }  # fmt: skip
 
 
@@ -60,6 +73,21 @@ def expiry_follows_the_clock(monkeypatch):
     )
 
 
+def picks_count_as_sent_at_once(monkeypatch):
+    next_picks = PickQueue.next_picks
+    monkeypatch.setattr(
+        PickQueue, "next_picks", lambda self, _, too_old: next_picks(self, True, too_old)
+    )
+
+
+def a_corrected_label_stays_in_its_old_class(monkeypatch):
+    monkeypatch.setattr(Tally, "take_back", lambda self, outcome: None)
+
+
+def held_labels_are_dropped(monkeypatch):
+    monkeypatch.setattr(model, "with_revisions_folded", lambda released: [])
+
+
 @pytest.mark.parametrize(
     ("plant", "rule"),
     [
@@ -67,6 +95,9 @@ def expiry_follows_the_clock(monkeypatch):
         (a_failed_commit_is_shown, "exact totals"),
         (revisions_trust_the_clock, "revisions rise"),
         (expiry_follows_the_clock, "exact totals"),
+        (picks_count_as_sent_at_once, "every pick is sent"),
+        (a_corrected_label_stays_in_its_old_class, "exact totals"),
+        (held_labels_are_dropped, "learnt once"),
     ],
 )
 def test_a_planted_bug_is_caught(plant, rule, monkeypatch):

@@ -4,7 +4,6 @@ import logging
 import random
 from collections import deque
 from contextlib import suppress
-from functools import cache
 from unittest.mock import patch
 
 from monitor.adapters.config_file import build_config
@@ -16,7 +15,8 @@ from monitor.runners.service.loop import Loop
 from monitor.runners.service.state import ServiceState
 from tests.simulation.checker import Checker
 from tests.simulation.fakes import Broker, Clock, Cluster, Crash, Faults, Sink, Store
-from tests.simulation.traffic import plan_traffic
+from tests.simulation.models import draw_models
+from tests.simulation.traffic import plan_reviews, plan_traffic
 
 START = 1_800_000_000.0
 HORIZON = 3600
@@ -25,13 +25,6 @@ INPUTS = ["predictions", "labels"]
 LARGEST_JUMP = HORIZON / 6
 _READ_AHEAD = 3
 _MOST_STEPS_TO_CATCH_UP = 500
-
-
-@cache
-def _config():
-    model = {"task": "classification", "score": "given", "min_labels": 5}
-    models = {"prompt": model, "batched": model | {"label_batch": "3m"}}
-    return build_config({"models": models, "label_horizon": HORIZON}, "simulation")
 
 
 class Service:
@@ -43,11 +36,11 @@ class Service:
 
         clock, nonce = world.clock, f"{world.rng.getrandbits(32):08x}"
         self.service = ServiceState(
-            _config(), world.store, clock(), nonce, lambda model, fill: None
+            world.config, world.store, clock(), nonce, lambda model, fill: None
         )
         self.reader = Reader(connect, INPUTS, clock, self.service.offsets, group="simulation")
         self.published = Reader(connect, ["thresholds"], clock, refresh_seconds=10)
-        sink = Sink(world.cluster, clock, world.faults, world.checker)
+        sink = Sink(world.cluster, clock, world.faults, world.checker, world.deliver_picks)
         self.loop = Loop(self.service, self.reader, sink, clock)
         self.queue = deque()
 
@@ -69,8 +62,10 @@ class World:
         self.faults, self.clock = Faults(rng), Clock(START)
         self.cluster = Cluster({topic: rng.randint(1, 3) for topic in INPUTS} | {"thresholds": 1})
         self.store = Store(self.faults)
-        self.checker = Checker(self.cluster.logs, self.store.disk)
-        self._planned = plan_traffic(rng, START)
+        models = draw_models(rng)
+        self.config = build_config({"models": models, "label_horizon": HORIZON}, "simulation")
+        self.checker = Checker(self.cluster.logs, self.store.disk, models)
+        self._planned = plan_traffic(rng, START, models)
         self._partition_of = {}
         self._service = None
 
@@ -81,10 +76,11 @@ class World:
             self._step()
         self.faults.severity, self.clock.error = 0, 0.0
         self.cluster.stalled.clear()
+        self.cluster.leaderless.clear()
         for _ in range(_MOST_STEPS_TO_CATCH_UP):
             self._pass(1)
             self._step()
-            if not self.checker.unread():
+            if not self.checker.unread() and self._service.service.knows_topic:
                 break
         for _ in range(3 * _READ_AHEAD):
             self._pass(HORIZON)
@@ -93,6 +89,15 @@ class World:
         summary = self._service.summary()
         self.checker.finished(summary)
         return summary
+
+    def deliver_picks(self, picks):
+        if not picks:
+            # Half, since the monitor's clock and the record's time may both be off.
+            self.checker.no_picks_left(old_before=self.clock.true - HORIZON / 2)
+        for prediction in filter(None, map(self.checker.picked, picks)):
+            if self.faults.severity:  # At the end, time passes too fast for an answer.
+                self._planned += plan_reviews(self.rng, self.clock.true, prediction)
+                self._planned.sort(reverse=True)
 
     def _pass(self, seconds):
         self.clock.true += seconds
@@ -111,6 +116,10 @@ class World:
             cluster.stalled.add(rng.choice(list(cluster.logs)))
         elif rng.random() < 0.04:
             cluster.stalled.clear()
+        if strikes("lost leader", 0.03):
+            cluster.leaderless.add(rng.choice(list(cluster.logs)))
+        elif rng.random() < 0.08:
+            cluster.leaderless.clear()
         if strikes("added partition", 0.01):
             cluster.add_partition(rng.choice(INPUTS))
         if strikes("clock jump", 0.06):

@@ -222,8 +222,10 @@ class Reader:
     def _resume_at(self, partition: Partition, info: TopicInfo, first: int, start: int) -> int:
         topic, number = partition
         known, end, batch = self._offsets.get(topic), self._ends[partition], self._batch
+        if topic in self._once_missing:
+            start = first
         if known is None:
-            return first if topic in self._once_missing else start
+            return start
         if _is_another(known, info):
             if number == 0:
                 batch.gaps.append(MADE_AGAIN % topic)
