@@ -1,5 +1,6 @@
 """The commands that run until they are stopped."""
 
+import gc
 import logging
 import signal
 import threading
@@ -21,6 +22,7 @@ def run(config: ConfigFile) -> None:
     """Run the monitor: Kafka in, metrics and thresholds out."""
     from monitor.runners.service.run import run as run_service
 
+    collect_garbage_seldom()
     run_service(service_config(config), stop_on_signals())
 
 
@@ -33,6 +35,7 @@ def cluster(config: ConfigFile) -> None:
     with warnings.catch_warnings(record=True):  # Quix imports a module that forces a warning.
         from monitor.runners.cluster.run import run as run_worker
 
+    collect_garbage_seldom()
     run_worker(service_config(config), stop_on_signals())
 
 
@@ -126,6 +129,12 @@ def service_config(path: Path) -> Config:
     for warning in config.warnings():
         logging.warning("%s", warning)
     return config
+
+
+def collect_garbage_seldom() -> None:
+    """A batch keeps thousands of objects alive at once, and hardly any of them is in a cycle."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 def stop_on_signals() -> threading.Event:

@@ -1,9 +1,10 @@
 """The whole core in one process: ingest, join and models. Runners feed it and store it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from operator import attrgetter
 
 from monitor.config import Config
-from monitor.core.facts import Labelled
+from monitor.core.facts import Fact, Labelled
 from monitor.core.ingest.ingest import Ingest, IngestState, refused_label
 from monitor.core.join.entries import Label, Row
 from monitor.core.join.matching import Listener
@@ -12,9 +13,11 @@ from monitor.core.models.commit import Models
 from monitor.core.packing import Changes, Readable, pack, unpack
 from monitor.formats.errors import Refusal
 from monitor.formats.parts import Segments
+from monitor.formats.records import Record
 from monitor.tasks.classification import ClassThresholds
 
 _STATE_KEY = b"intake"
+_MODEL_OF = attrgetter("model")
 
 
 class Engine:
@@ -27,10 +30,18 @@ class Engine:
         self.models = models
         self.observers: list[Callable[[Labelled, str, Row], None]] = []
         """Each is called with every label's fact, its id and its prediction."""
-        listener = Listener(predicted=models.apply, labelled=self._labelled, refused=self._refused)
+        self._deferred: list[Fact] | None = None
+        listener = Listener(predicted=self._apply, labelled=self._labelled, refused=self._refused)
         self.pending = Pending(config, store, listener)
         self.ingest = Ingest(config, self._state, self._in_force, self.pending, now)
         self._drained_totals = pack(self._state.totals)
+
+    def take_records(self, records: Sequence[Record]) -> None:
+        """Faster than one by one, and with the same result: the models run after the join."""
+        self._deferred = []
+        self.ingest.take_records(records)
+        self._apply_deferred()
+        self._deferred = None
 
     def advance(self, time: float) -> bool:
         """Every input has been read up to `time`. Returns whether more work is due."""
@@ -59,6 +70,7 @@ class Engine:
     def _in_force(
         self, model: str, version: str, group: str, segments: Segments
     ) -> tuple[float, str, int, ClassThresholds | None]:
+        self._apply_deferred()
         thresholds = self.models.by_name[model].thresholds
         serving = thresholds.for_request(version, group, segments)
         return (
@@ -68,9 +80,23 @@ class Engine:
             thresholds.classes(version, group),
         )
 
+    def _apply(self, fact: Fact) -> None:
+        if self._deferred is None:
+            self.models.apply(fact)
+        else:
+            self._deferred.append(fact)
+
+    def _apply_deferred(self) -> None:
+        if self._deferred:
+            self._deferred.sort(key=_MODEL_OF)  # Stable, and models share nothing.
+            for fact in self._deferred:
+                self.models.apply(fact)
+            self._deferred.clear()
+
     def _labelled(self, fact: Labelled, event_id: str, row: Row) -> None:
-        self.models.apply(fact)
+        self._apply(fact)
         for observe in self.observers:
+            self._apply_deferred()
             observe(fact, event_id, row)
 
     def _refused(self, refusal: Refusal, event_id: str, label: Label) -> None:

@@ -21,6 +21,8 @@ ALL_ANSWER_FIELDS = (*ANSWER_FIELDS, "relevant")
 CLOCK_SKEW_SECONDS = 60
 """How far ahead of the wall clock a record's time is still believed."""
 
+# Looking up an enum's member is slow.
+_BAD_PREDICTION, _BAD_LABEL = Reason.INVALID_PREDICTION, Reason.INVALID_LABEL
 _MILLISECONDS_FROM = 1e11
 _FLAGS = frozenset({"0", "1", "0.0", "1.0", "false", "true"})
 _YEAR_9999 = 253402214400.0
@@ -96,22 +98,22 @@ class _Scored(Struct, gc=False):
 
 
 def read_prediction(fields: Fields) -> tuple[str, PredictionEvent]:
-    event = validate(fields, PredictionEvent, Reason.INVALID_PREDICTION)
+    event = validate(fields, PredictionEvent, _BAD_PREDICTION)
     if event.group == POOLED:
-        raise Refusal(Reason.INVALID_PREDICTION, "the group `*` is reserved for the pooled stream")
-    return _id_text(event.id, Reason.INVALID_PREDICTION), event
+        raise Refusal(_BAD_PREDICTION, "the group `*` is reserved for the pooled stream")
+    return _id_text(event.id, _BAD_PREDICTION), event
 
 
 def read_label(fields: Fields, answers: Sequence[str] = ANSWER_FIELDS) -> tuple[str, LabelEvent]:
-    event = validate(fields, LabelEvent, Reason.INVALID_LABEL)
+    event = validate(fields, LabelEvent, _BAD_LABEL)
     if event.label is not None:
         event.label = as_name(event.label)
     elif not has_answer(fields, answers):
         if nulls := [name for name in answers if name in fields]:
             raise Refusal(Reason.NULL_LABEL, f"`{nulls[0]}` is null")
         *others, last = (f"`{name}`" for name in answers)
-        raise Refusal(Reason.INVALID_LABEL, f"a label needs {', '.join(others)} or {last}")
-    return _id_text(event.id, Reason.INVALID_LABEL), event
+        raise Refusal(_BAD_LABEL, f"a label needs {', '.join(others)} or {last}")
+    return _id_text(event.id, _BAD_LABEL), event
 
 
 def read_relevant(fields: Fields) -> list[str] | None:
@@ -122,11 +124,11 @@ def read_relevant(fields: Fields) -> list[str] | None:
         detail = (
             f'`relevant` is {str(given)[:40]!r}: write a list, such as ["a", "b"], or [] for none'
         )
-        raise Refusal(Reason.INVALID_LABEL, detail)
-    names = set(map(as_name, validate(fields, _Relevant, Reason.INVALID_LABEL).relevant))
+        raise Refusal(_BAD_LABEL, detail)
+    names = set(map(as_name, validate(fields, _Relevant, _BAD_LABEL).relevant))
     if len(given) > 2 and {name.lower() for name in names} <= _FLAGS:
         detail = "`relevant` has a flag for each item: list the names or positions of the relevant"
-        raise Refusal(Reason.INVALID_LABEL, detail)
+        raise Refusal(_BAD_LABEL, detail)
     return sorted(names)
 
 
@@ -160,14 +162,14 @@ def by_label(given: Any, field: str) -> Any:
     if type(given) is not list or not given or type(given[0]) is not dict:
         return given
     try:
-        pairs = validate(given, list[_Scored], Reason.INVALID_PREDICTION)
+        pairs = validate(given, list[_Scored], _BAD_PREDICTION)
     except Refusal as refusal:
         raise Refusal(
             refusal.reason, f"`{field}` as a list of {{label, score}}: {refusal}"
         ) from None
     scores = {as_name(each.label): each.score for each in pairs}
     if len(scores) < len(pairs):
-        raise Refusal(Reason.INVALID_PREDICTION, f"`{field}` lists a label twice")
+        raise Refusal(_BAD_PREDICTION, f"`{field}` lists a label twice")
     return scores
 
 

@@ -63,6 +63,8 @@ def plain(value: Any) -> Any:
 
 def as_name(value: str | float) -> str:
     """One spelling for a name that may come as a number: 1, 1.0 and "1" are all "1"."""
+    if type(value) is str:
+        return value
     if isinstance(value, bool):
         return "true" if value else "false"
     if isinstance(value, float) and value.is_integer():

@@ -26,6 +26,7 @@ _MAX_MASS = 1.02  # Rounded probabilities may sum to a little over 1.
 _ZERO_LOGPROB = -9999.0
 _CANDIDATE_CLASSES = 20  # A long tail would crowd out the scores near any useful threshold.
 _SHOWN_CLASSES, _SHOWN_CHARS = 5, 40
+_INVALID = Reason.INVALID_PREDICTION  # Looking up an enum's member is slow.
 _TRUTHS = {"false": "0", "true": "1"}
 
 _Name = Annotated[str, Meta(max_length=limits.CLASS_NAME_CHARS)]
@@ -103,12 +104,11 @@ class Classification(Task[Classes]):
 
     def read(self, fields: Fields, event_id: str) -> Classes:
         if self.score == "given":
-            names, scores = self._split(
-                validate(fields, _GivenEvent, Reason.INVALID_PREDICTION).scores
-            )
+            names, scores = self._split(validate(fields, _GivenEvent, _INVALID).scores)
             return Classes(names, [float(score) for score in scores])
-        given = {name: by_label(fields.get(name), name) for name in ("probs", "logprobs")}
-        event = validate(given, _Event, Reason.INVALID_PREDICTION)
+        if type(fields.get("probs")) is list or type(fields.get("logprobs")) is list:
+            fields = {name: by_label(fields.get(name), name) for name in ("probs", "logprobs")}
+        event = validate(fields, _Event, _INVALID)
         if isinstance(event.probs, float):
             names, probs = self._split([1 - event.probs, event.probs])
         elif event.probs is not None:
@@ -117,9 +117,9 @@ class Classification(Task[Classes]):
             names, logs = self._split(event.logprobs)
             probs = [math.exp(log) if log > _ZERO_LOGPROB else 0.0 for log in map(float, logs)]
         else:
-            raise Refusal(Reason.INVALID_PREDICTION, "a prediction needs `probs` or `logprobs`")
+            raise Refusal(_INVALID, "a prediction needs `probs` or `logprobs`")
         if (mass := sum(probs)) > _MAX_MASS + 1e-9:
-            raise Refusal(Reason.INVALID_PREDICTION, f"the probabilities sum to {mass:.4g}, over 1")
+            raise Refusal(_INVALID, f"the probabilities sum to {mass:.4g}, over 1")
         if self.score != "lac" and self.randomize:
             return Classes(names, probs, uniform(event_id))
         return Classes(names, probs)
@@ -146,7 +146,7 @@ class Classification(Task[Classes]):
             if not set(names).difference(self._names(features)):
                 return names
         detail = "`served.classes` must be a list of classes that the prediction lists"
-        raise Refusal(Reason.INVALID_PREDICTION, detail)
+        raise Refusal(_INVALID, detail)
 
     def own_output(self, features: Classes) -> list[str] | list[int]:
         return self.output(features, math.inf)[:1]
@@ -206,7 +206,7 @@ class Classification(Task[Classes]):
             detail = (
                 f"the prediction lists {len(given)} classes, `classes` names {len(self.classes)}"
             )
-            raise Refusal(Reason.INVALID_PREDICTION, detail)
+            raise Refusal(_INVALID, detail)
         return None, given
 
     def _named(self, features: Classes, chosen: list[int]) -> list[str] | list[int]:

@@ -20,9 +20,9 @@ def conformal_rank(count: int, level: float) -> int:
     55
     """
     allowed = (count + 1) * level
-    if abs(allowed - round(allowed)) < 1e-6:
-        return count + 1 - math.floor((count + 1) * Fraction(repr(level)))
-    return count + 1 - math.floor(allowed)
+    if 1e-6 < allowed % 1 < 1 - 1e-6:
+        return count + 1 - math.floor(allowed)
+    return count + 1 - math.floor((count + 1) * Fraction(repr(level)))
 
 
 class Ranking:
@@ -63,6 +63,21 @@ class Ranking:
         if not run and self._bounds:
             del self._runs[at], self._lengths[at], self._bounds[min(at, len(self._bounds) - 1)]
 
+    def exchange(self, oldest: float, score: float, tiebreak: float) -> float:
+        """`percentile` of a score, which then takes the place of `oldest`."""
+        if self._bounds:
+            percentile = self.percentile(score, tiebreak)
+            self.add(score)
+            self.remove(oldest)
+            return percentile
+        run = self._runs[0]
+        below = through = bisect_right(run, score)
+        if through and run[through - 1] == score:
+            below = bisect_left(run, score, 0, through)
+        run.insert(through, score)
+        del run[bisect_left(run, oldest)]
+        return (below + tiebreak * (through - below + 1)) / (self.count + 1)
+
     def threshold(self, level: float) -> float:
         """The conformal threshold that misses at most `level` of new scores."""
         above = self.count - conformal_rank(self.count, level)
@@ -76,12 +91,17 @@ class Ranking:
 
     def percentile(self, score: float, tiebreak: float) -> float:
         """Where a new score falls. Uniform on (0, 1) if it is exchangeable with these."""
-        first, last = bisect_left(self._bounds, score), bisect_right(self._bounds, score)
-        below = bisect_left(self._runs[first], score)
-        through = bisect_right(self._runs[last], score)
-        if last:
-            below += sum(self._lengths[:first])
-            through += sum(self._lengths[:last])
+        if self._bounds:
+            first, last = bisect_left(self._bounds, score), bisect_right(self._bounds, score)
+            below = bisect_left(self._runs[first], score) + sum(self._lengths[:first])
+            through = bisect_right(self._runs[last], score) + sum(self._lengths[:last])
+        else:
+            run = self._runs[0]
+            below = through = bisect_right(run, score)
+            if through and run[through - 1] == score:
+                below -= 1  # A score that is in the window is mostly there once.
+                if below and run[below - 1] == score:
+                    below = bisect_left(run, score, 0, below)
         return (below + tiebreak * (through - below + 1)) / (self.count + 1)
 
     def tail_shares(self, scores: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -28,7 +28,7 @@ class Window:
         self.ranking: Ranking | WeightedRanking = Ranking()
 
     def add(self, score: float, weight: float, time: float, key: float, capacity: int) -> None:
-        self._rows.extend((score, weight, time, key))
+        self._rows.fromlist([score, weight, time, key])
         self.count += 1
         if weight != 1:
             self._weighted += 1
@@ -38,6 +38,24 @@ class Window:
             self.ranking.add(score, weight)
         if self.count > capacity:
             self._drop_oldest()
+
+    def rank_and_add(
+        self, score: float, tiebreak: float, weight: float, time: float, key: float, capacity: int
+    ) -> float:
+        """Like `add`, and returns the score's percentile among those before it."""
+        ranking = self.ranking
+        if self.count < capacity or weight != 1 or not isinstance(ranking, Ranking):
+            percentile = ranking.percentile(score, tiebreak)
+            self.add(score, weight, time, key, capacity)
+            return percentile
+        rows, head = self._rows, self._head
+        percentile = ranking.exchange(rows[head], score, tiebreak)
+        rows.fromlist([score, weight, time, key])
+        self._head = head = head + _WIDTH
+        if head * 8 > len(rows):
+            del rows[:head]
+            self._head = 0
+        return percentile
 
     def replace(self, key: float, score: float, weight: float) -> None:
         """Change the newest row with this key, if there still is one."""

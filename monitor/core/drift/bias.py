@@ -35,8 +35,10 @@ class BiasAlarm(Struct):
         a, b = (a + 1) * (1 + _SMALL_BET * up), (b + 1) * (1 + _LARGE_BET * up)
         c, d = (c + 1) * (1 + _SMALL_BET * down), (d + 1) * (1 + _LARGE_BET * down)
         self.wealth = a, b, c, d
-        shift, self.staked = self.shift or 0.0, min(self.staked + stake, _MEMORY)
-        self.shift = max(min(shift + stake / self.staked * (2 * difference - shift), 1), -1)
+        shift, staked = self.shift or 0.0, self.staked + stake
+        self.staked = staked = staked if staked <= _MEMORY else _MEMORY
+        shift += stake / staked * (2 * difference - shift)
+        self.shift = shift if -1 <= shift <= 1 else max(min(shift, 1), -1)
         if a + b + c + d >= 4 * limit:
             was_raised, self.raised = self.raised, True
             self.wealth, self.quiet = (0.0, 0.0, 0.0, 0.0), 0

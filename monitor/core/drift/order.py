@@ -32,7 +32,7 @@ class OrderWatch(Struct):
     """Labels left of the stretch after a clean run."""
 
     def update(self, missed: bool, predicted: _Moment, alpha: float) -> bool:
-        found, long_run = False, round(_CLEAN_RUN_MISSES / alpha)
+        found, long_run = False, int(_CLEAN_RUN_MISSES / alpha + 0.5)
         if missed and self.clean >= long_run:
             self.watching, self.interleaved, self.newest_before = _STRETCH, 0, self.newest
         if self.watching:

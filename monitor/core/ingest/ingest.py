@@ -1,7 +1,7 @@
 """Takes records, hands their events to the join, and counts what it refuses."""
 
-from collections.abc import Collection, Mapping
-from typing import Protocol
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, Protocol
 
 from msgspec import Struct, field
 
@@ -16,6 +16,10 @@ from monitor.formats.errors import Refusal
 from monitor.formats.events import CLOCK_SKEW_SECONDS, Kind
 from monitor.formats.records import Record
 from monitor.formats.wire import Fields, dumps
+
+# Python runs one step over many records about a quarter faster than many steps over each.
+_CHECKED_AHEAD = 256
+_LABEL = Kind.LABEL  # Looking up an enum's member is slow.
 
 
 class Joiner(Protocol):
@@ -53,6 +57,17 @@ def refused_label(refusal: Refusal, event_id: str, label: Label) -> Refused:
     )
 
 
+class _Event(Struct):
+    """An event on its way to the join."""
+
+    kind: Kind
+    fields: Any
+    time: float
+    checked: Any
+    """What the join takes, or a `Refusal`. None for a prediction without `served`, whose threshold
+    depends on every label before it."""
+
+
 class IngestState(Struct):
     """What is stored of this stage."""
 
@@ -82,28 +97,27 @@ class Ingest:
         return self._state.totals
 
     def take_record(self, record: Record, time: float | None = None) -> None:
-        """Take every event of a Kafka record, at its own time or at this one. Counts refusals."""
-        if time is None:
-            time = record.timestamp / 1000 if record.timestamp >= 0 else self.now
-        try:
-            events = self._inputs.of_record(record)
-        except Refusal as refusal:
-            # A tombstone deletes a record, and was never meant as a label.
-            is_label = record.topic in self._label_topics and record.value is not None
-            self.refuse(Refused(refusal, _origin(record), record.value, is_label))
-            return
-        if not events:
-            self.totals.skipped += 1
-        value = record.value
-        for at, (kind, fields) in enumerate(events):
-            try:
-                if isinstance(fields, Refusal):
-                    raise fields
-                self.take(kind, fields, time)
-            except Refusal as refusal:
-                origin = _origin(record) + f", event {at}" * (len(events) > 1)
-                self.refuse(Refused(refusal, origin, value, kind is Kind.LABEL))
-                value = None  # One copy of a batch is enough for the rejects topic.
+        self.take_records((record,), time)
+
+    def take_records(self, records: Sequence[Record], time: float | None = None) -> None:
+        """Take every event of Kafka records, at their own times or at this one. Counts refusals.
+
+        Many are checked before any is joined. The result is that of taking them one by one.
+        """
+        for start in range(0, len(records), _CHECKED_AHEAD):
+            last_refused = None
+            for record, at, event in self._read(records[start : start + _CHECKED_AHEAD], time):
+                if isinstance(event, Refused):
+                    self.refuse(event)
+                    continue
+                try:
+                    self._join(event)
+                except Refusal as refusal:
+                    origin = _origin(record) + ("" if at is None else f", event {at}")
+                    # One copy of a batch is enough for the rejects topic.
+                    value = None if at and record is last_refused else record.value
+                    self.refuse(Refused(refusal, origin, value, event.kind is _LABEL))
+                    last_refused = record
 
     def map_row(self, row: Fields, kinds: Collection[Kind]) -> Events:
         """The events that the inputs of these kinds find in a file's row. Raises `Refusal`."""
@@ -113,20 +127,7 @@ class Ingest:
 
     def take(self, kind: Kind, fields: Fields, time: float) -> None:
         """Take one event, or raise `Refusal` having changed nothing."""
-        state = self._state
-        if time > self.now + CLOCK_SKEW_SECONDS:  # Such a record takes the time of the one before.
-            time = self.now if state.latest_time is None else state.latest_time
-        state.latest_time = time
-        if kind is Kind.PREDICTION:
-            self._joiner.add_prediction(*self._parser.prediction(fields, time))
-        else:
-            try:
-                self._joiner.add_label(*self._parser.label(fields, time))
-            except Refusal as refusal:
-                refusal.model = refusal.model or self._parser.model_named(fields)
-                priority = fields.get("priority") or 0
-                refusal.priority = priority if isinstance(priority, int) else None
-                raise
+        self._join(self._check(kind, fields, time))
 
     def refuse(self, refused: Refused) -> None:
         self.totals.count_refusal(refused.refusal, refused.origin, self.now)
@@ -137,6 +138,64 @@ class Ingest:
     def drain_refused(self) -> list[Refused]:
         refused, self._refused = self._refused, []
         return refused
+
+    def _read(
+        self, records: Sequence[Record], given_time: float | None
+    ) -> list[tuple[Record, int | None, _Event | Refused]]:
+        """Each event, after its record and its place among several."""
+        found: list[tuple[Record, int | None, _Event | Refused]] = []
+        for record in records:
+            if (time := given_time) is None:
+                time = record.timestamp / 1000 if record.timestamp >= 0 else self.now
+            try:
+                events = self._inputs.of_record(record)
+            except Refusal as refusal:
+                # A tombstone deletes a record, and was never meant as a label.
+                is_label = record.topic in self._label_topics and record.value is not None
+                refused = Refused(refusal, _origin(record), record.value, is_label)
+                found.append((record, None, refused))
+                continue
+            if len(events) == 1:
+                kind, fields = events[0]
+                found.append((record, None, self._check(kind, fields, time)))
+            else:
+                self.totals.skipped += not events
+                for at, (kind, fields) in enumerate(events):
+                    found.append((record, at, self._check(kind, fields, time)))
+        return found
+
+    def _check(self, kind: Kind, fields: Fields | Refusal, time: float) -> _Event:
+        """All that can be done without the join or the models."""
+        if isinstance(fields, Refusal):
+            return _Event(kind, None, time, fields)
+        state = self._state
+        if time > self.now + CLOCK_SKEW_SECONDS:  # Such a record takes the time of the one before.
+            time = self.now if state.latest_time is None else state.latest_time
+        state.latest_time = time
+        try:
+            if kind is _LABEL:
+                return _Event(kind, fields, time, self._parser.label(fields, time))
+            if fields.get("served") is not None:
+                return _Event(kind, fields, time, self._parser.prediction(fields, time))
+        except Refusal as refusal:
+            return _Event(kind, fields, time, refusal)
+        return _Event(kind, fields, time, None)
+
+    def _join(self, event: _Event) -> None:
+        checked, fields = event.checked, event.fields
+        try:
+            if isinstance(checked, Refusal):
+                raise checked
+            if event.kind is _LABEL:
+                self._joiner.add_label(*checked)
+            else:
+                self._joiner.add_prediction(*checked or self._parser.prediction(fields, event.time))
+        except Refusal as refusal:
+            if event.kind is _LABEL and fields is not None:
+                refusal.model = refusal.model or self._parser.model_named(fields)
+                priority = fields.get("priority") or 0
+                refusal.priority = priority if isinstance(priority, int) else None
+            raise
 
 
 def _origin(record: Record) -> str:

@@ -72,7 +72,7 @@ class DelayWatch(Struct):
         if fact.served_at is None or fact.unrestricted:  # An output that could not miss is no test.
             return
         delay = fact.time - fact.served_at
-        self.sample.rows.extend((fact.served_at, delay, not fact.covered, fact.tiebreak))
+        self.sample.rows.fromlist([fact.served_at, delay, not fact.covered, fact.tiebreak])
         if not fact.covered:
             self.miss_delays.append(delay)
         self.untested += 1

@@ -2,10 +2,13 @@
 
 from array import array
 from itertools import chain, takewhile
-from typing import NamedTuple, Self
+from typing import Self
+
+from msgspec import Struct
+from msgspec.structs import astuple
 
 
-class Mark(NamedTuple):
+class Mark(Struct, frozen=True, gc=False):
     """A stream's running totals at one moment. Two marks give the rates between them."""
 
     time: float
@@ -20,7 +23,7 @@ class Mark(NamedTuple):
 
 MARKS_PER_WINDOW = 20
 _MARKS_KEPT = 6 * MARKS_PER_WINDOW
-_WIDTH = len(Mark._fields)
+_WIDTH = len(Mark.__struct_fields__)
 
 
 class History:
@@ -33,7 +36,12 @@ class History:
 
     def add(self, mark: Mark) -> None:
         # A new array, so that a shallow copy of the history stays as it was.
-        self._values = self._values[(1 - _MARKS_KEPT) * _WIDTH :] + array("d", mark)
+        self._values = self._values[(1 - _MARKS_KEPT) * _WIDTH :] + array("d", astuple(mark))
+
+    def __copy__(self) -> Self:
+        history = object.__new__(type(self))
+        history._values = self._values
+        return history
 
     def marks(self) -> list[Mark]:
         values = self._values
@@ -46,7 +54,7 @@ class History:
     def forget(self, since: float, now: Mark) -> Mark | None:
         """Drop the marks since a time, and return the last one left. With none left, start at `now`."""
         kept = list(takewhile(lambda mark: mark.time < since, self.marks()))
-        self._values = array("d", chain(*(kept or [now])))
+        self._values = array("d", chain(*map(astuple, kept or [now])))
         return kept[-1] if kept else None
 
     def snapshot(self) -> bytes:

@@ -1,7 +1,9 @@
 """Which threshold is in force for a stream: a pin, its own, the pool's or the default."""
 
 import math
-from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from monitor.config import ModelConfig
 from monitor.core.models.pins import pin_for
@@ -12,10 +14,11 @@ from monitor.formats.parts import RARE_CLASSES, Part, Segments, StreamName
 from monitor.formats.thresholds import BY_PARTS, Status
 from monitor.tasks.classification import ClassThresholds
 
-_WARMING_UP = Status.WARMING_UP  # Looking up an enum's member is slow.
+# Looking up an enum's member is slow.
+_WARMING_UP, _FALLBACK, _UNREACHABLE = Status.WARMING_UP, Status.FALLBACK, Status.UNREACHABLE
 
 
-class Serving(NamedTuple):
+class Serving(Struct, frozen=True, gc=False):
     """A threshold in force, and where it came from."""
 
     threshold: float
@@ -80,12 +83,12 @@ class Thresholds:
             return self.serving(version_name, group)
         if config.groups or len(thresholds) < len(config.segments) or group in pinned:
             thresholds.append(self.serving(version_name, group).threshold)
-        return self.by_parts(version_name)._replace(threshold=max(thresholds))
+        return replace(self.by_parts(version_name), threshold=max(thresholds))
 
     def by_parts(self, version_name: str) -> Serving:
         """The pooled one, with the controller that a segment's token names."""
         pooled = self.serving(version_name, POOLED)
-        return pooled._replace(controller=pooled.controller and pooled.controller + BY_PARTS)
+        return replace(pooled, controller=pooled.controller and pooled.controller + BY_PARTS)
 
     def classes(self, version_name: str, group: str = POOLED) -> ClassThresholds | None:
         """None unless it serves by class. A pin on the request's group prevails."""
@@ -140,11 +143,11 @@ class Thresholds:
 
 
 def _as_fallback(shared: Serving) -> Serving:
-    return shared._replace(status=Status.FALLBACK) if shared.controller else shared
+    return replace(shared, status=_FALLBACK) if shared.controller else shared
 
 
 def best_coverage(stream: Stream, serving: Serving) -> float | None:
     """The most that any threshold gives. None unless the target is unreachable."""
-    if serving.status is not Status.UNREACHABLE or not stream.window.count:
+    if serving.status is not _UNREACHABLE or not stream.window.count:
         return None
     return stream.window.ranking.finite_share()

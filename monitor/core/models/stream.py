@@ -95,8 +95,9 @@ class Stream(Struct):
             self.window.add(fact.candidate, 1.0, fact.time, NO_KEY, config.window)
         if fact.signal is None:
             return False
-        percentile = self.signals.ranking.percentile(fact.signal, fact.tiebreak)
-        self.signals.add(fact.signal, 1.0, fact.time, NO_KEY, _SIGNALS_KEPT)
+        percentile = self.signals.rank_and_add(
+            fact.signal, fact.tiebreak, 1.0, fact.time, NO_KEY, _SIGNALS_KEPT
+        )
         return self.input_drift.update(percentile, 1.0, _SIGNALS_KEPT, config.false_alarm_labels)
 
     def count(self, fact: Judged) -> None:
@@ -153,9 +154,9 @@ class Stream(Struct):
                 rank(own, 0.5) - rank(other, 0.5), weight / self.heaviest, config.window, limit
             )
         if fact.score is not None and terms.keeps_scores:
-            percentile = window.ranking.percentile(fact.score, fact.tiebreak)
-            changed |= self.score_drift.update(percentile, capped, config.window, limit)
-            window.add(fact.score, weight, time, fact.tiebreak, config.window)
+            draw, capacity = fact.tiebreak, config.window
+            percentile = window.rank_and_add(fact.score, draw, weight, time, draw, capacity)
+            changed |= self.score_drift.update(percentile, capped, capacity, limit)
         return changed
 
     def revise(self, fact: Revised, terms: Terms, config: ModelConfig) -> bool:

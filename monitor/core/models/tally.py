@@ -2,10 +2,11 @@
 
 import math
 from bisect import bisect_left
-from operator import add
+from operator import add, sub
 from typing import Self
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from monitor.core.facts import Counted, Judged, JudgeLabel, Outcome, Predicted, Revised
 
@@ -168,14 +169,13 @@ class Tally(Struct):
         )
 
     def plus(self, other: "Tally", sign: int = 1) -> "Tally":
-        sums = {}
-        for name in self.__struct_fields__:
-            mine, theirs = getattr(self, name), getattr(other, name)
-            if isinstance(mine, list):
-                sums[name] = [a + sign * b for a, b in zip(mine, theirs, strict=True)]
-            else:
-                sums[name] = mine + sign * theirs
-        return Tally(**sums)  # type: ignore[arg-type]
+        combine = add if sign > 0 else sub
+        (sizes, delays, *sums), (more_sizes, more_delays, *more) = astuple(self), astuple(other)
+        return Tally(
+            [*map(combine, sizes, more_sizes)],
+            [*map(combine, delays, more_delays)],
+            *map(combine, sums, more),
+        )
 
     @property
     def mean_recall(self) -> float | None:

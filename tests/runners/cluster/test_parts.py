@@ -60,6 +60,7 @@ def test_a_failed_rebalance_is_reported_and_not_what_quix_then_trips_on():
     def trip(collect):
         raise KeyError("a changelog")
 
-    host = SimpleNamespace(run=trip, _fault=Failure("the remedy"))
+    settings = SimpleNamespace(connection=SimpleNamespace(tokens=None))
+    host = SimpleNamespace(run=trip, _fault=Failure("the remedy"), _settings=settings)
     with pytest.raises(Failure, match="the remedy"):
         Host.serve(host)

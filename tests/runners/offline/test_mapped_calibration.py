@@ -98,7 +98,7 @@ def test_an_id_that_only_a_key_holds_is_named_unless_the_file_is_in_our_shape(tm
 def test_a_calibration_file_may_be_a_log_in_parquet(tmp_path):
     pd.DataFrame(BATCHES + REVIEWS).to_parquet(tmp_path / "log")
     config = config_of({"calibration_file": str(tmp_path / "log")}, inputs=INPUTS)
-    assert fresh_models(config)["quiz"].serving("", "")[0] == 31 / 32
+    assert fresh_models(config)["quiz"].serving("", "").threshold == 31 / 32
 
 
 @pytest.mark.slow

@@ -11,22 +11,22 @@ from monitor.core.ingest.ingest import Ingest
 from monitor.reporting import health
 
 FOLDER = Path(sys.argv[-1]).parent  # The last argument is the config file.
-take_record = Ingest.take_record
+take_records = Ingest.take_records
 
 
-def take_record_late(*arguments):
+def take_records_late(ingest, records, *rest):
     if (FOLDER / "slow").exists():
-        time.sleep(0.2)
-    while (FOLDER / "stuck").exists():
+        time.sleep(0.2 * len(records))
+    while records and (FOLDER / "stuck").exists():
         time.sleep(0.05)
-    take_record(*arguments)
+    take_records(ingest, records, *rest)
 
 
 def clock():
     return time.time() + 86400 * (FOLDER / "tomorrow").exists()
 
 
-Ingest.take_record = take_record_late
+Ingest.take_records = take_records_late
 health.STUCK_AFTER_SECONDS = health.BEHIND_AFTER_SECONDS = float(os.environ["FAULTS_PATIENCE"])
 runner = import_module(f"monitor.runners.{'cluster' if 'cluster' in sys.argv else 'service'}.run")
 runner.time = SimpleNamespace(time=clock, monotonic=time.monotonic, sleep=time.sleep)

@@ -52,9 +52,11 @@ class DelayedACI(AdaptiveController, tag="aci"):
     def level_after(self, level: float, missed: bool, weight: float, config: ModelConfig) -> float:
         """The fast loop."""
         alpha = self.alpha
-        target = max(alpha - self.debt / self.horizon, 0)
+        target = alpha - self.debt / self.horizon
         step = self._step(config.gamma or alpha / 20)
-        level += step * (weight * (target - missed))
+        level += step * (weight * ((target if target > 0 else 0) - missed))
+        if 0 < level < 3 * alpha < 0.5:  # Nearly always, and cheaper than `min` and `max`.
+            return level
         return min(max(level, -step * weight), 3 * alpha, (1 + alpha) / 2)
 
     def forget(self, since: float, threshold: float | None) -> None:
@@ -88,13 +90,17 @@ class DelayedACI(AdaptiveController, tag="aci"):
             self._charge(weight * (feedback.missed - alpha), offer, config)
         if offer is None or feedback.score is None or offer[2] is UNREACHABLE:
             return
-        threshold = offer[0] if config.task.infinity_covers else min(offer[0], sys.float_info.max)
+        threshold = offer[0]
+        if threshold == math.inf and not config.task.infinity_covers:
+            threshold = sys.float_info.max
         self.level = self.level_after(self.level, feedback.score > threshold, weight, config)
 
     def _charge(self, excess: float, offer: Offer | None, config: ModelConfig) -> None:
         """The slow loop."""
         # Credit is bounded, or a long good spell would pay for a long bad one.
-        owed = max(self.debt + excess, -0.1 * self.alpha * self.horizon)
+        owed, least = self.debt + excess, -0.1 * self.alpha * self.horizon
+        if owed < least:
+            owed = least
         threshold, _, status = offer or (math.inf, 0.0, None)
         if status is UNREACHABLE or threshold > config.max_threshold:
             owed = max(min(owed, self.debt), min(self.debt, 0))  # No debt that it cannot repay.
