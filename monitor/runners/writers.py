@@ -3,6 +3,9 @@
 import logging
 from collections.abc import Collection
 
+from msgspec import Struct
+from msgspec.json import decode
+
 from monitor.adapters.kafka.reader import Batch
 from monitor.adapters.logs import ProblemLog
 from monitor.client.table import Table
@@ -12,11 +15,19 @@ from monitor.formats.thresholds import STALE_AFTER_SECONDS
 log = logging.getLogger(__name__)
 
 
+class _Signed(Struct):
+    """As much of a document as says who wrote it."""
+
+    writer: str | None = None
+
+
 class Writers:
     """Tracks the other monitors that publish thresholds for our models."""
 
-    def __init__(self, models: Collection[str], own: str) -> None:
+    def __init__(self, models: Collection[str], own: str, skips_own: bool = False) -> None:
+        """`skips_own` spares the decoding of documents that this process has just built."""
         self._own = own
+        self._skips_own = skips_own
         self._has_caught_up = False
         self._pieces = Assembler()
         self._latest: dict[str, tuple[str, float]] = {}
@@ -30,8 +41,10 @@ class Writers:
             try:
                 if (raw := self._pieces.take(record.key, record.value or b"")) is None:
                     continue
+                if self._skips_own and decode(raw, type=_Signed).writer == self._own:
+                    continue
                 table = Table(raw)
-            except ValueError:
+            except (ValueError, RecursionError):
                 continue  # A tombstone, or another program's record.
             document = table.document
             if document.model in self.foreign_documents:

@@ -5,6 +5,7 @@ import logging
 import socket
 import threading
 from collections.abc import Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
 
 import uvicorn
@@ -40,6 +41,20 @@ class _ClosingWhenIdle(H11Protocol):
             self._watch(cycle)
 
 
+class _Server(uvicorn.Server):
+    """uvicorn looks ten times a second whether to stop, which is much of an idle monitor's cost."""
+
+    def __init__(self, config: uvicorn.Config) -> None:
+        super().__init__(config)
+        self.stopping: Future[None] = Future()
+
+    async def main_loop(self) -> None:
+        stopping = asyncio.wrap_future(self.stopping)
+        while not stopping.done():
+            await self.on_tick(0)  # It brings the Date header up to date.
+            await asyncio.wait([stopping], timeout=1)
+
+
 @contextmanager
 def serving(app: Starlette, http: HttpConfig, latest: LatestThresholds) -> Iterator[str]:
     """Yields the address that it serves."""
@@ -51,7 +66,7 @@ def serving(app: Starlette, http: HttpConfig, latest: LatestThresholds) -> Itera
     # asyncio sets this only on sockets that it made. Without it, a reply's body can wait 40 ms.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     logging.getLogger("uvicorn").setLevel(logging.WARNING)
-    server = uvicorn.Server(
+    server = _Server(
         uvicorn.Config(
             app,
             http=_ClosingWhenIdle,
@@ -73,5 +88,5 @@ def serving(app: Starlette, http: HttpConfig, latest: LatestThresholds) -> Itera
         yield address
     finally:
         latest.close()
-        server.should_exit = True
+        server.stopping.set_result(None)
         thread.join(3)

@@ -9,7 +9,7 @@ from kafka.admin import OffsetSpec
 from kafka.errors import NoError, UnknownTopicOrPartitionError, for_code
 
 from monitor.adapters.kafka.connect import BrokerError, Connection
-from monitor.adapters.kafka.private import limit_polls
+from monitor.adapters.kafka.private import limit_polls, set_fetch_wait
 from monitor.formats.records import Record
 
 Partition = tuple[str, int]
@@ -18,6 +18,9 @@ _OFFSETS_TIMEOUT_MS = 5000
 # Both are of decompressed records. A reader holds at most one poll of each partition.
 _POLL_BYTES = 4 << 20
 _BUFFERED_BYTES = 32 << 20
+# Empty fetches are most of an idle reader's cost. A record still ends a fetch's wait at once.
+_EMPTY_POLLS_WHEN_IDLE = 10
+_IDLE_FETCH_MS = 3000
 
 
 class TopicInfo(NamedTuple):
@@ -115,6 +118,13 @@ class KafkaBroker:
         self._paused: set[Partition] = set()
         self._budget = _POLL_BYTES
         limit_polls(self._consumer, lambda: self._budget)
+        self._empty_polls = 0
+        settings = self._consumer.config
+        usual = settings["fetch_max_wait_ms"]
+        self._fetch_waits = (
+            usual,
+            max(usual, min(_IDLE_FETCH_MS, settings["request_timeout_ms"] // 3)),
+        )
 
     def describe(self, topics: Sequence[str]) -> dict[str, TopicInfo]:
         return describe_topics(self._admin, topics)
@@ -155,6 +165,10 @@ class KafkaBroker:
             self._consumer.resume(*_named(self._paused - wanted))
             self._paused = wanted
             records: Mapping[Partition, list[Record]] = self._consumer.poll(seconds * 1000)
+        self._empty_polls = 0 if records or paused else self._empty_polls + 1
+        set_fetch_wait(
+            self._consumer, self._fetch_waits[self._empty_polls >= _EMPTY_POLLS_WHEN_IDLE]
+        )
         return records
 
     def position(self, partition: Partition) -> int | None:

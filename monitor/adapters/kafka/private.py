@@ -1,27 +1,15 @@
 """Every use of kafka-python's private names. A test fails when a release moves one."""
 
-import gzip
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from io import BytesIO
+from types import SimpleNamespace
 from typing import Any
 
-import lz4.frame
-import zstandard
-from kafka.errors import CorruptRecordError, KafkaConnectionError, SaslAuthenticationFailedError
-from kafka.record import memory_records
+from kafka.consumer.fetcher import Fetcher
+from kafka.errors import KafkaConnectionError, SaslAuthenticationFailedError
 from kafka.record.default_records import DefaultRecord, DefaultRecordBatch
 
-from monitor.formats import limits
-
-# Snappy is left to the library, since it expands little.
-_DECOMPRESSORS: dict[int, Callable[[BytesIO], Any]] = {
-    DefaultRecordBatch.CODEC_GZIP: gzip.open,
-    DefaultRecordBatch.CODEC_LZ4: lz4.frame.open,
-    DefaultRecordBatch.CODEC_ZSTD: lambda raw: zstandard.ZstdDecompressor().stream_reader(
-        raw, read_across_frames=True
-    ),
-}
+from monitor.adapters.kafka.batches import records_of
 
 
 def cancel_exit_handler(producer: Any) -> None:
@@ -40,9 +28,14 @@ def send_request(admin: Any, request: Any) -> Any:
     return admin._manager.run(admin._manager.send, request)
 
 
+def set_fetch_wait(consumer: Any, milliseconds: float) -> None:
+    """For the fetches to come. The library takes this setting only at the start."""
+    consumer._fetcher.config["fetch_max_wait_ms"] = milliseconds
+
+
 def limit_polls(consumer: Any, budget: Callable[[], int]) -> None:
     """End a poll once one partition has given `budget()` bytes. The library counts compressed ones."""
-    memory_records.DefaultRecordBatch = _CarefulBatch
+    consumer._fetcher.PartitionRecords = _PartitionRecords
     append = consumer._fetcher._append
 
     def append_within_budget(drained: Any, part: Any, most: int, update_offsets: bool) -> int:
@@ -67,52 +60,37 @@ def limit_polls(consumer: Any, budget: Callable[[], int]) -> None:
     consumer._fetcher._append = append_within_budget
 
 
-class _AnyText(bytearray):
-    """A buffer whose slices decode whatever they hold."""
+class _PartitionRecords(Fetcher.PartitionRecords):  # type: ignore[misc]
+    """Leaves checksums and transactions to the library, and reads each batch with `records_of`."""
 
-    def __getitem__(self, at: Any) -> Any:
-        found = super().__getitem__(at)
-        return _AnyText(found) if isinstance(at, slice) else found
+    def _unpack_records(self, place: Any, fetched: Any, *_: Any) -> Iterator[Any]:
+        def next_batch() -> Any:
+            batch = fetched.next_batch()
+            if isinstance(batch, DefaultRecordBatch):
+                batch.__class__ = _AsOneRecord
+            return batch
 
-    def decode(self, encoding: str = "utf-8", errors: str = "strict") -> str:
-        return super().decode(encoding, "backslashreplace")
+        batches, resume_at = SimpleNamespace(next_batch=next_batch), self.fetch_offset
+        for whole in super()._unpack_records(place, batches, None, None):
+            if not isinstance(whole.value, list):  # A record from before Kafka 0.11.
+                yield whole
+                continue
+            self.next_fetch_offset = resume_at
+            for record in records_of(*whole.value, *place):
+                if record.offset >= resume_at:
+                    self.bytes_read += record.size
+                    self.next_fetch_offset = resume_at = record.offset + 1
+                    yield record
 
 
-class _CarefulBatch(DefaultRecordBatch):  # type: ignore[misc]
-    """Reads a header whose name is not UTF-8, and decompresses no more than `BATCH_BYTES`."""
+class _AsOneRecord(DefaultRecordBatch):  # type: ignore[misc]
+    """Passes through the library as one record, whose value is the batch and its body."""
 
-    _decompressed: bool
-    _buffer: bytearray
-    _pos: int
+    __slots__ = ()
 
     def __iter__(self) -> Iterator[Any]:
-        if not self._decompressed and (opener := _DECOMPRESSORS.get(self.compression_type)):
-            with opener(BytesIO(memoryview(self._buffer)[self._pos :])) as stream:
-                plain = bytearray()
-                while len(plain) <= limits.BATCH_BYTES and (chunk := stream.read(1 << 20)):
-                    plain += chunk
-            if len(plain) > limits.BATCH_BYTES:
-                return self._too_large()
-            self._buffer, self._pos, self._decompressed = plain, 0, True
-        self._maybe_uncompress()
-        return self._records()
-
-    def _records(self) -> Iterator[Any]:
-        while True:
-            try:
-                yield from iter(self.__next__, None)
-                return
-            except CorruptRecordError:  # The position has not moved.
-                if isinstance(self._buffer, _AnyText):
-                    raise
-                self._buffer = _AnyText(self._buffer)
-
-    def _too_large(self) -> Iterator[Any]:
-        """Stand-ins for its records, with a value that is refused for its size."""
-        value = b"a batch too large to decompress".ljust(limits.RECORD_BYTES + 1)
-        last = self.base_offset + self.last_offset_delta
-        for offset in range(last - self._num_records + 1, last + 1):
-            yield DefaultRecord(0, offset, self.max_timestamp, 0, None, value, [])
+        body = bytes(memoryview(self._buffer)[self._pos :])
+        yield DefaultRecord(0, self.base_offset, 0, 0, None, [self, body], [])
 
 
 class ConnectionAttempt:

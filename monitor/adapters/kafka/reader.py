@@ -21,6 +21,8 @@ MADE_AGAIN = (
 
 _POLL_SECONDS = 1.0
 _COMMIT_SECONDS = 5.0
+_IDLE_AFTER_SECONDS = 20.0
+_IDLE_REFRESH_SECONDS = 10.0
 _UNKNOWN = -1
 """The offset of a partition that has had no leader since the first start."""
 
@@ -74,7 +76,7 @@ class Reader:
         self._broker: Broker | None = None
         self._merge = Merge()
         self._assigned: dict[str, TopicInfo] = {}
-        self._refreshed_at = self._committed_at = 0.0
+        self._refreshed_at = self._committed_at = self._busy_at = 0.0
         self._committed: Offsets = {}
         self._failed_commits = 0
         self._once_missing: set[str] = set()
@@ -94,7 +96,7 @@ class Reader:
         """Blocks for a few seconds at most. None if there is nothing to read from just now."""
         try:
             broker = self._broker
-            if broker is None or abs(self._clock() - self._refreshed_at) >= self._refresh_seconds:
+            if broker is None or self._is_due_a_refresh():
                 broker = self._refresh()
             if not self._merge.buffers:
                 self._refreshed_at = 0.0
@@ -114,6 +116,8 @@ class Reader:
         if not self.missing and not self.leaderless:
             batch.watermark = self._merge.watermark()
             batch.caught_up = all(buffer.position >= buffer.end for buffer in buffers.values())
+        if batch.records or not batch.caught_up or self._written != self._ends:
+            self._busy_at = self._clock()
         return batch
 
     def lag(self) -> dict[str, int]:
@@ -155,6 +159,12 @@ class Reader:
             self._committed, self._failed_commits = stored, 0
             self._uncommitted.clear("committing offsets again")
 
+    def _is_due_a_refresh(self) -> bool:
+        now, pause = self._clock(), self._refresh_seconds
+        if now - self._busy_at >= _IDLE_AFTER_SECONDS:
+            pause = max(pause, _IDLE_REFRESH_SECONDS)
+        return abs(now - self._refreshed_at) >= pause
+
     def _refresh(self) -> Broker:
         """Fetch the topics' metadata and end offsets. This detects a dead broker, as a poll cannot."""
         broker = self._broker = self._broker or self._connect()
@@ -177,7 +187,8 @@ class Reader:
             return self._refresh()
         partitions = readable({topic: topics[topic] for topic in self._topics if topic in topics})
         self._written = broker.written_offsets(partitions) if partitions else {}
-        self._ends = broker.end_offsets(partitions) if partitions else {}
+        if self._ends != self._written or not self._assigned:
+            self._ends = broker.end_offsets(partitions) if partitions else {}
         if partitions and not self._assigned:
             self._assign(broker, topics, partitions, now)
         for partition, buffer in self._merge.buffers.items():

@@ -38,7 +38,7 @@ class Loop:
         self._reader = reader
         self._sink = sink
         self._clock = clock
-        self.writers = Writers(state.models, state.writer)
+        self.writers = Writers(state.models, state.writer, skips_own=True)
         self._is_asking = False
         self.more_due = False
         self.watermark: float | None = None
