@@ -84,6 +84,7 @@ class Config(Section):
     inputs: list[InputConfig] | None = Field(None, min_length=1, max_length=100)
     label_horizon: Duration = 7 * 86400
     max_pending: Count = 50_000_000
+    group_metrics: Literal["full", "brief"] = "full"
     models: dict[ModelName, ModelConfig] = Field(min_length=1, max_length=limits.MODELS)
 
     @model_validator(mode="after")

@@ -112,14 +112,14 @@ class View(Struct):
 
 
 def view_of(models: Iterable[Model], join: JoinTotals, ingest: IngestTotals) -> View:
-    return View([_model(model) for model in models], structs.replace(join), deepcopy(ingest))
+    return View([model_view(model) for model in models], structs.replace(join), deepcopy(ingest))
 
 
 def view_of_engine(engine: Engine) -> View:
     return view_of(engine.models.by_name.values(), engine.pending.totals, engine.ingest.totals)
 
 
-def _model(model: Model) -> ModelView:
+def model_view(model: Model) -> ModelView:
     newest = max(map(_last_served, model.state.versions.values()), default=0.0)
     every = [_stream(model, *named, newest) for named in model.state.streams()]
     streams = [stream for stream in every if isinstance(stream.name, str)]
@@ -156,8 +156,8 @@ def _stream(
     start, end = stream.history.window_start(), stream.mark(0, 0)
     scale = math.log(model.config.false_alarm_labels)
     return StreamView(
-        version=version,
-        name=name,
+        version,
+        name,
         counted_as=name if name != POOLED else None if parent.groups else "",
         lineage=parent.pooled.id,
         tally=structs.replace(

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 
-from monitor.reporting.exposition import Histogram, counter, gauge, histogram
+from monitor.reporting.exposition import Histogram, Series, counter, gauge
 
 NAMES = ("model", "group")
 VALUES = st.tuples(*[st.text('a{}0"\\\n\r,= é😀')] * 2)
@@ -29,14 +29,20 @@ def test_counters_and_gauges(samples, width):
         assert ours("x", "About.", NAMES[:width], samples) == by_the_library(family)
 
 
-@given(VALUES, st.lists(st.integers(0, 10**9), min_size=3, max_size=3), NUMBERS)
-def test_histograms(values, counts, total):
+COUNTS = st.lists(st.integers(0, 10**9), min_size=3, max_size=3)
+
+
+@given(st.lists(st.tuples(VALUES, st.sampled_from([2.5, 7.0]), COUNTS, NUMBERS), max_size=4))
+def test_histograms(samples):
     family = HistogramMetricFamily("conformal_x", "About.", labels=NAMES)
-    buckets = zip(("0.0", "2.5", "+Inf"), accumulate(counts), strict=True)
-    family.add_metric(values, list(buckets), total)
-    ours = histogram("x", "About.", NAMES, [Histogram(values, (0, 2.5), counts, total)])
-    assert ours == by_the_library(family)
+    for values, bound, counts, total in samples:
+        buckets = zip(("0.0", str(bound), "+Inf"), accumulate(counts), strict=True)
+        family.add_metric(values, list(buckets), total)
+    series = Series(NAMES, [values for values, *_ in samples])
+    ours = [Histogram((0, bound), counts, total) for _, bound, counts, total in samples]
+    assert series.histogram("x", "About.", ours) == by_the_library(family)
 
 
 def test_an_unknown_value_has_no_sample():
     assert gauge("x", "About.", (), [((), None)]) == gauge("x", "About.", (), [])
+    assert gauge("x", "", ["a"], [("1", None), ("2", 5)]) == gauge("x", "", ["a"], [("2", 5)])

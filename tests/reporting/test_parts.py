@@ -38,7 +38,7 @@ def with_a_weak_part(model, name="weak"):
 
 
 def samples(core, name, baseline=None):
-    text = scrape(view_of_engine(core.engine), baseline or Baseline(), WELL, NOW).decode()
+    text = b"".join(scrape(view_of_engine(core.engine), baseline or Baseline(), WELL, NOW)).decode()
     families = text_string_to_metric_families(text)
     return [s for family in families for s in family.samples if s.name == f"conformal_{name}"]
 

@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from msgspec import to_builtins
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
@@ -34,12 +34,14 @@ def monitor_app(
     latest: LatestThresholds,
     heartbeat: Heartbeat,
     writes: list[Route],
+    is_brief: bool = False,
 ) -> Starlette:
     process = CollectorRegistry()
     ProcessCollector(registry=process)
 
-    def metrics() -> bytes:
-        return scrape(*get_view(), health(), time.time()) + generate_latest(process)
+    def metrics() -> Iterator[bytes]:
+        yield from scrape(*get_view(), health(), time.time(), is_brief)
+        yield generate_latest(process)
 
     def status(_: Request) -> Response:
         return Response(dumps(status_of(get_view()[0], health())), media_type=_JSON)

@@ -1,7 +1,10 @@
 """The routes that a monitor and a relay both serve."""
 
-from collections.abc import Callable
+import gzip
+import io
+from collections.abc import Callable, Iterable
 
+from prometheus_client.exposition import gzip_accepted
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
@@ -16,15 +19,23 @@ _PROMETHEUS = "text/plain; version=0.0.4; charset=utf-8"
 
 
 def serving_routes(
-    latest: LatestThresholds, heartbeat: Heartbeat, scrape: Callable[[], bytes]
+    latest: LatestThresholds, heartbeat: Heartbeat, scrape: Callable[[], Iterable[bytes]]
 ) -> list[Route]:
     async def healthz(_: Request) -> Response:
         if heartbeat.age() > STUCK_AFTER_SECONDS:
             return PlainTextResponse(f"the loop has not turned for {heartbeat.age():.0f} s\n", 503)
         return PlainTextResponse("ok\n")
 
-    def metrics(_: Request) -> Response:
-        return Response(scrape(), media_type=_PROMETHEUS)
+    def metrics(request: Request) -> Response:
+        # Not in a middleware, which would compress on the thread that answers long polls.
+        headers, body = {"vary": "accept-encoding"}, io.BytesIO()
+        if gzip_accepted(request.headers.get("accept-encoding", "")):
+            headers["content-encoding"] = "gzip"
+            with gzip.open(body, "wb", compresslevel=1) as compressing:
+                compressing.writelines(scrape())
+        else:
+            body.writelines(scrape())
+        return Response(body.getvalue(), media_type=_PROMETHEUS, headers=headers)
 
     async def thresholds(request: Request) -> Response:
         try:

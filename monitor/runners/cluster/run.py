@@ -55,6 +55,7 @@ def run(config: Config, stop: threading.Event) -> None:
             worker.latest,
             worker.committed_view.heartbeat,
             writes,
+            is_brief=config.group_metrics == "brief",
         )
         address = stack.enter_context(serving(app, config.http, worker.latest))
         log.info(

@@ -64,7 +64,7 @@ def relay(config: Config, stop: threading.Event, deciding: Deciding | None = Non
         post(held.table)
     export(registry).reloaders.append(reloader)
     ProcessCollector(registry=registry)
-    routes = serving_routes(latest, heartbeat, partial(generate_latest, registry))
+    routes = serving_routes(latest, heartbeat, lambda: [generate_latest(registry)])
     with ExitStack() as stack:
         if deciding is not None:
             routes = _deciding(config, deciding, reloader, registry, stack) + routes

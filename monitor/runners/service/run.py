@@ -40,8 +40,6 @@ _RETRY_SECONDS = 0.5
 # A commit costs as much as dozens of records, so pause after a small batch to let more arrive.
 _SMALL_BATCH = 500
 _GATHER_SECONDS = 0.05
-# Empty fetches are most of an idle service's cost. A record still ends the wait at once.
-_FEWER_EMPTY_FETCHES = {"fetch_max_wait_ms": 2000}
 
 
 def run(config: Config, stop: threading.Event) -> None:
@@ -86,7 +84,10 @@ def run(config: Config, stop: threading.Event) -> None:
 
         writes = command_routes(token, loop.carry_out)
         start = Baseline().plus(state.view())
-        app = monitor_app(lambda: (state.view(), start), health, latest, heartbeat, writes)
+        is_brief = config.group_metrics == "brief"
+        app = monitor_app(
+            lambda: (state.view(), start), health, latest, heartbeat, writes, is_brief
+        )
         address = stack.enter_context(serving(app, config.http, latest))
         log.info(
             "serving %s; reading %s from %s", address, " and ".join(topics), kafka.bootstrap_servers
@@ -96,13 +97,7 @@ def run(config: Config, stop: threading.Event) -> None:
         work: queue.Queue[Callable[[], None]] = queue.Queue(maxsize=2)
         threads = [_ReaderThread(reader, loop.turn, work, stop, schemas)]
         if kafka.thresholds_topic is not None:
-            long_polling = Connection(kafka.bootstrap_servers, _FEWER_EMPTY_FETCHES | kafka.client)
-            published = Reader(
-                partial(KafkaBroker, long_polling),
-                [kafka.thresholds_topic],
-                time.time,
-                refresh_seconds=10,
-            )
+            published = Reader(connect, [kafka.thresholds_topic], time.time, refresh_seconds=10)
             threads.append(_ReaderThread(published, loop.saw_published, work, stop))
         stack.callback(stop.set)
         loop.turn(None)

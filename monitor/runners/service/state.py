@@ -1,11 +1,13 @@
 """The service's state. Each batch, with its offsets and revisions, is one atomic write."""
 
 import threading
+import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from monitor.adapters.kafka.reader import Batch, Offsets
 from monitor.config import Config
@@ -20,11 +22,13 @@ from monitor.formats import limits
 from monitor.formats.errors import Failure
 from monitor.formats.thresholds import Document
 from monitor.reporting.summary import drain_news
-from monitor.reporting.view import View, view_of_engine
+from monitor.reporting.view import View, model_view, view_of, view_of_engine
 from monitor.runners.service.pick_queue import PickQueue, UnsentPicks
 
 _STATE_KEY = b"service"
 _STUCK_COMMIT_SECONDS = 5.0
+_COPY_SECONDS = 0.05
+"""A view of thousands of streams lets the loop in between models, once it has taken this long."""
 
 
 class _State(Struct):
@@ -101,8 +105,7 @@ class ServiceState:
             engine, ingest = self._engine, self._engine.ingest
             ingest.now = now
             engine.pending.set_clock(now)
-            for record in batch.records:
-                ingest.take_record(record)
+            engine.take_records(batch.records)
             ingest.totals.lost_offsets += batch.lost
             more_due = batch.watermark is not None and engine.advance(batch.watermark)
             engine.report_unused()
@@ -161,8 +164,20 @@ class ServiceState:
 
     def view(self) -> View:
         """While a commit is stuck, the last one that was taken, so that the page can say so."""
-        with suppress(TimeoutError), self._transaction(_STUCK_COMMIT_SECONDS):
-            self._view = view_of_engine(self._engine)
+        left, copied = list(self._models.by_name.values())[::-1], []
+        with suppress(TimeoutError):
+            while left:
+                with self._transaction(_STUCK_COMMIT_SECONDS):
+                    until = time.thread_time() + _COPY_SECONDS
+                    while left and time.thread_time() < until:
+                        copied.append(model_view(left.pop()))
+                    if not left:
+                        totals = view_of(
+                            [], self._engine.pending.totals, self._engine.ingest.totals
+                        )
+                        self._view = replace(totals, models=copied)
+                        break
+                time.sleep(0.001)  # Or this thread would take the lock again before the loop woke.
         return self._view
 
     def close(self) -> None:

@@ -1,5 +1,6 @@
 """The service on Apache Kafka, with the real client and a real Prometheus."""
 
+import gzip
 import json
 import random
 import re
@@ -211,3 +212,15 @@ def test_after_losing_its_state_it_goes_on_from_the_revision_on_the_topic(rig):
     monitor = rig.monitor().start()
     records = monitor.until(lambda: rig.read(rig.thresholds)[2:])
     assert json.loads(records[0].value)["revision"] > 2**50
+
+
+def test_metrics_are_brief_if_configured_and_compressed_if_asked(rig):
+    monitor = rig.create().monitor(group_metrics="brief").start()
+    rig.send(rig.predictions, [prediction(n, group=f"g{n % 2}") for n in range(10)])
+    monitor.reaches(predictions=10)
+    line = 'conformal_predictions_total{group="",model="quiz",model_version=""} 10.0\n'
+    assert line in get(f"{monitor.url}/metrics")
+    asking = urllib.request.Request(f"{monitor.url}/metrics", headers={"accept-encoding": "gzip"})
+    with urllib.request.urlopen(asking) as response:
+        assert response.headers["content-encoding"] == "gzip"
+        assert line in gzip.decompress(response.read()).decode()
