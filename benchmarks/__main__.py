@@ -14,6 +14,7 @@ from benchmarks import (
     registry,
     relay,
     service,
+    streams,
     verdicts,
 )
 from benchmarks.stand import Bench
@@ -23,9 +24,11 @@ BENCHMARKS = {
     each.__name__: each
     for each in (
         service.throughput,
+        service.idle,
         core.learning,
         service.pending,
-        service.streams,
+        streams.streams,
+        streams.scrapes,
         service.classes,
         registry.registry,
         parts.parts,

@@ -11,7 +11,6 @@ from benchmarks.stand import Bench, Stand, cpu_used, peak_resident
 from benchmarks.traffic import Traffic, encode
 from monitor.formats.events import Kind
 from monitor.formats.wire import Fields
-from tests.support.processes import get
 
 ROUND = 100_000
 HORIZON_SECONDS = 5
@@ -54,14 +53,22 @@ class Fed:
 
 def throughput(bench: Bench) -> Iterator[Result]:
     size = bench.scaled(ROUND)
-    fed = Fed(bench, Traffic(), size, label_horizon=HORIZON_SECONDS).warm(size)
-    service, bare = in_turn(fed.round, fed.stand.bare_cost_per_message, rounds=bench.rounds)
-    fed.check()
-    yield compared("The service, per message", service, "A bare consumer", bare, "3×; aim 2×")
-    before, seconds = cpu_used(fed.monitor), max(60 * bench.scale, 1)
+    for share, target in ((0.5, "3×; aim 2×"), (1, "3×; aim 2×"), (0.02, "2.5×; aim 1.5×")):
+        fed = Fed(bench, Traffic(labelled=share), size, label_horizon=HORIZON_SECONDS).warm(size)
+        service, bare = in_turn(fed.round, fed.stand.bare_cost_per_message, rounds=bench.rounds)
+        fed.check()
+        fed.monitor.stop()
+        work = f"The service, per message, {share:.0%} labelled"
+        yield compared(work, service, "A bare consumer", bare, target)
+
+
+def idle(bench: Bench) -> Iterator[Result]:
+    fed = Fed(bench, Traffic(), 0).warm(bench.scaled(ROUND // 10))
+    time.sleep(max(30 * bench.scale, 1))
+    before, seconds = cpu_used(fed.monitor), max(120 * bench.scale, 1)
     time.sleep(seconds)
     share = (cpu_used(fed.monitor) - before) / seconds
-    yield Result("An idle service", f"{share:.2%} of a core", target="1%")
+    yield Result("An idle service", f"{share:.2%} of a core", target="0.5%")
 
 
 def pending(bench: Bench) -> Iterator[Result]:
@@ -83,32 +90,6 @@ def pending(bench: Bench) -> Iterator[Result]:
     start = time.monotonic()
     many.monitor.start()
     yield Result("… restart after `kill -9`, wall time", duration(time.monotonic() - start))
-
-
-def streams(bench: Bench) -> Iterator[Result]:
-    size, traffic = bench.scaled(ROUND), Traffic(models=50, groups=200)
-    many = Fed(bench, traffic, size).warm(20 * size)
-    one = Fed(bench, Traffic(), size).warm(20 * size)
-    costs = in_turn(many.round, one.round, rounds=bench.rounds)
-    many.check()
-    yield compared("50 models of 200 groups", costs[0], "One stream", costs[1], "2×")
-
-    def cost_of(work: Any) -> float:
-        before = cpu_used(many.monitor)
-        work()
-        return cpu_used(many.monitor) - before
-
-    def touch_every_model() -> None:
-        many.stand.send(many.events(traffic.models))
-        time.sleep(2)
-
-    scrape, commit = in_turn(
-        lambda: cost_of(lambda: get(f"{many.monitor.url}/metrics", 120)),
-        lambda: cost_of(touch_every_model),
-        rounds=bench.rounds,
-    )
-    yield Result("… a scrape", duration(scrape))
-    yield Result("… a commit that changes and publishes all 50", duration(commit))
 
 
 def classes(bench: Bench) -> Iterator[Result]:

@@ -6,12 +6,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
 from monitor import Client
 from tests.support.processes import cli
+from tests.support.released import importing_from
 
-RELEASE = "3e799c6"
 HERE = Path(__file__).parent
 WITH_TOKEN = {**os.environ, "CONFORMAL_HTTP__TOKEN": "open sesame"}
 ROLLING = {"adapt": "rolling", "window": 99, "min_labels": 30}
@@ -23,22 +21,10 @@ MODELS = {
 PROBE = {"id": "probe", "scores": {"A": 1, "B": 500}, "segments": {"language": "de"}}
 
 
-@pytest.fixture
-def released(tmp_path):
-    archive = subprocess.run(
-        ["git", "archive", RELEASE, "monitor"], cwd=HERE.parents[1], capture_output=True
-    )
-    if archive.returncode:
-        pytest.skip(f"the commit {RELEASE} is not in this checkout's history")
-    (tmp_path / "released").mkdir()
-    subprocess.run(["tar", "-x", "-C", tmp_path / "released"], input=archive.stdout, check=True)
-    return tmp_path / "released"
-
-
 def start_clients(rig, released, sources):
     process = subprocess.Popen(
         [sys.executable, HERE / "released_client.py", *sources],
-        env={**os.environ, "PYTHONPATH": str(released)},
+        env=importing_from(released),
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         text=True,
