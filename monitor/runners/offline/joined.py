@@ -18,6 +18,8 @@ from monitor.formats.wire import Fields
 from monitor.runners.offline.events import FileEvent, FileEvents, refuse_ids_outside_the_value
 from monitor.runners.offline.labelled import Skipped
 
+_KEPT_UNMAPPED = ("model", "model_version", "group", "segments", "weight")
+
 
 def labelled_rows(
     config: Config,
@@ -35,6 +37,10 @@ def labelled_rows(
     def map_row(row: Fields, kinds: Collection[Kind]) -> Events:
         found = inputs.of_row(row, kinds)
         skipped.not_taken += not found
+        if not labels and join.is_labelled_prediction(
+            row
+        ):  # It may be a file made for calibration.
+            found = [(kind, _with_unmapped(each, row)) for kind, each in found]
         if any(kind is Kind.PREDICTION for kind, _ in found):  # Its label's cells may be empty.
             return [(kind, each) for kind, each in found if not join.is_empty_label(kind, each)]
         return found
@@ -48,9 +54,9 @@ def labelled_rows(
         rows = list(rows)
         join.add(events.of(rows, Kind.PREDICTION, *Kind))
     joined = list(join.rows())
-    if not labels and not any(map(join.is_labelled_prediction, joined)):
+    if not labels and not any(join.is_labelled_prediction(row.fields) for row in joined):
         # The inputs describe the topics, and a file made for calibration need not look like them.
-        if any(map(join.is_labelled_prediction, rows)):
+        if any(join.is_labelled_prediction(row.fields) for row in rows):
             skipped.not_taken = 0
             yield from (row for _, row in own_shape.of(rows, Kind.PREDICTION))
             return
@@ -58,6 +64,12 @@ def labelled_rows(
     skipped.unmatched = join.unmatched()
     skipped.why_unmatched = events.why_unmatched() if skipped.unmatched else None
     yield from joined
+
+
+def _with_unmapped(event: Fields | Refusal, row: Fields) -> Fields | Refusal:
+    if isinstance(event, Refusal):
+        return event
+    return {name: row[name] for name in _KEPT_UNMAPPED if name in row} | event
 
 
 class _Join:
@@ -80,8 +92,7 @@ class _Join:
             and not has_answer(fields, self._parser.answers)
         )
 
-    def is_labelled_prediction(self, row: FileRow) -> bool:
-        fields = row.fields
+    def is_labelled_prediction(self, fields: Fields | Refusal) -> bool:
         return (
             isinstance(fields, dict)
             and fields.get("id") is not None

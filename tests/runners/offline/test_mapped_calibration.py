@@ -118,3 +118,13 @@ def test_the_commands_ask_for_the_date_order_and_explain_ids_with_a_point(tmp_pa
     frame[["id", "label", "ts"]].reindex(range(21)).to_csv(labels, index=False)
     said = cli(*arguments, status=int(command == "calibrate")).stderr
     assert "labels.csv line 2 has the id '0.0', which does not match '0'" in said
+
+
+def test_a_file_in_our_own_shape_keeps_the_fields_that_matching_inputs_leave_out(tmp_path):
+    inputs = [
+        {"topic": "p", "kind": "prediction", "fields": {"id": "value.id", "probs": "value.probs"}},
+        {"topic": "l", "kind": "label", "fields": {"id": "value.id", "label": "value.label"}},
+    ]
+    rows = [{**row, "group": f"g{row['id'] % 2}", "weight": 1 + row["id"]} for row in OURS]
+    config = config_of({"groups": True}, inputs=inputs)
+    assert calibrated(tmp_path, config, rows) == (examples_of(config, rows), Skipped())
