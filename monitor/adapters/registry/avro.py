@@ -1,7 +1,7 @@
 """Reads Avro's binary encoding into what JSON can carry.
 
-fastavro checks the schema, but its reader has no bounds: a few bytes can declare 2^60 nulls, and a
-deep record of a recursive type overflows the C stack. The tests compare this reader with it.
+fastavro checks the schema. This reader holds each record to our limits on decoded size and nesting
+as it goes, since a few bytes can declare 2^60 nulls. The tests compare it with fastavro's.
 """
 
 import json

@@ -1,6 +1,6 @@
 """Fetches a schema and its references over Confluent's HTTP API.
 
-Confluent's own client bounds neither its cache nor a reply, and reads a secret only once.
+It bounds each reply in bytes, and reads a secret's file again when the secret may have changed.
 """
 
 import logging
