@@ -2,24 +2,32 @@ PYTHON ?= python3
 PORT ?= 19092
 BIN := .venv/bin
 
-.PHONY: demo check test test-deploy bench lint setup broker lock
+# Tests start hundreds of processes, and without cached bytecode each compiles the package again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo check test test-long test-deploy bench lint setup programs broker lock
 
 demo: .venv/installed-demo
 	$(BIN)/conformal-monitor demo $(ARGS)
 
 check: lint
-	$(BIN)/pytest -q -n 2 --dist worksteal -m 'not slow and not deploy' $(ARGS)
+	$(BIN)/pytest -q -n 2 --dist worksteal -m 'not slow and not long and not deploy' $(ARGS)
 
-test: lint
-	tests/support/programs.sh java mvn openssl prometheus prometheus-alertmanager chromium chromedriver go node
+test:
+	$(MAKE) -j 2 lint programs
+	$(BIN)/python -m tests.support.kafka --fetch
+	$(BIN)/pytest -n 3 --dist worksteal -m 'not long and not deploy' $(ARGS)
+
+test-long: setup programs
+	tests/support/programs.sh go node
 	$(BIN)/python -m tests.support.kafka --fetch
 	$(BIN)/python -m tests.support.registry
-	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
+	$(BIN)/pytest -n 2 --dist worksteal -m 'long and not deploy' $(ARGS)
 
 test-deploy: setup
 	tests/deploy/programs.sh
 	tests/support/programs.sh java javac mvn openssl
-	PATH="$(CURDIR)/.venv/programs/bin:$$PATH" $(BIN)/pytest -m deploy tests/deploy
+	PATH="$(CURDIR)/.venv/programs/bin:$$PATH" $(BIN)/pytest -m deploy $(ARGS)
 
 bench: setup
 	tests/support/programs.sh java mvn
@@ -32,6 +40,9 @@ lint: setup
 	$(BIN)/lint-imports
 
 setup: .venv/installed-dev
+
+programs:
+	tests/support/programs.sh java mvn openssl prometheus prometheus-alertmanager chromium chromedriver
 
 broker: setup
 	tests/support/programs.sh java mvn

@@ -39,3 +39,6 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if {"kafka", "rig", "browser"} & set(item.fixturenames):
             item.add_marker("slow")
+            # Workers take long to start, and the same test of `run` covers the code that they share.
+            if "cluster" in item.name.partition("[")[2].rstrip("]").split("-"):
+                item.add_marker("long")

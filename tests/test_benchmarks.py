@@ -9,7 +9,16 @@ from benchmarks.stand import Bench
 
 
 @pytest.mark.parametrize(
-    "name", ["throughput", "learning", "replay", "mapping", "deciding", "stages", "judge_label"]
+    "name",
+    [
+        pytest.param("throughput", marks=pytest.mark.long),
+        "learning",
+        "replay",
+        "mapping",
+        "deciding",
+        "stages",
+        "judge_label",
+    ],
 )
 def test_a_benchmark_gives_figures(kafka, name):
     kafka.start()

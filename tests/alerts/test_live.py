@@ -165,9 +165,16 @@ def check_parts(monitor, traffic, manager):
 
 
 def grafana_alerts(server):
-    """Too few labels is left out: a scrape may fall within any model's first, and the rule waits."""
+    """Their queries, without the time for which each must hold.
+
+    So two states are left out, which a scrape may catch on their way: a model's first few labels,
+    and a judge's labels before the reviews.
+    """
     return {
-        rule["title"] for rule in GRAFANA_RULES if server.query(rule["data"][0]["model"]["expr"])
+        rule["title"]
+        for rule in GRAFANA_RULES
+        for series in server.query(rule["data"][0]["model"]["expr"])
+        if series["metric"].get("reason") != "judge_only"
     } - {"ConformalTooFewLabels"}
 
 

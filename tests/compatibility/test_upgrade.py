@@ -31,7 +31,7 @@ def test_totals_stay_exact_across_an_upgrade(rig, released, command):
     old = rig.monitor(env=importing_from(released), **settings).start()
     rig.send(rig.predictions, predictions(range(1000)))
     rig.send(rig.labels, labels([*range(500), *range(1000, 1100)]))
-    old.until(lambda: totals(old) == pooled(1000, 500))
+    old.until(lambda: totals(old) == pooled(1000, 500, unlabelled=500, orphan_labels=100))
     assert "verdict" not in get_json(f"{old.url}/v1/status"), "0.1.0 is not what ran"
     revision = old.until(old.document)["revision"]
     rig.send(rig.predictions, predictions(range(1100, 1500)))

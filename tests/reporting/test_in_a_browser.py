@@ -84,6 +84,7 @@ def send_groups(rig, names, count=20, **traffic):
 
 
 @pytest.mark.parametrize("command", ["run", "cluster"])
+@pytest.mark.long
 def test_the_page_follows_a_monitor_behind_a_proxy(rig, browser, command, tmp_path):
     rig.create()
     if command == "run":
@@ -125,6 +126,7 @@ def test_the_page_follows_a_monitor_behind_a_proxy(rig, browser, command, tmp_pa
     eventually(lambda: is_in_view(browser, "#lost"))
 
 
+@pytest.mark.long
 def test_a_worker_without_the_model_is_not_green(rig, browser):
     cluster = Cluster(rig.create(2, 2)).add(2).settle()
     labelled(rig, "quiz", partitions=2)

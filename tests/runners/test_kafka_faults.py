@@ -58,8 +58,10 @@ def make_predictions_topic(rig, numbers, partitions=1):
     rig.send(rig.predictions, predictions(numbers), rig.new_producer(), partition=0)
 
 
-def test_added_partitions_are_read_from_their_start_even_with_start_latest(rig):
-    monitor = rig.create().monitor(kafka={"start": "latest"}).start()
+def test_added_partitions_are_read_from_their_start_even_with_start_latest(rig, either):
+    rig.create()
+    start = "latest" if either.keywords["command"] == "run" else "earliest"
+    monitor = either(kafka={"start": start}).start()
     monitor.until(lambda: monitor.status()["lag"] == 0)
     rig.send(rig.predictions, predictions(range(10)))
     monitor.reaches(predictions=10)
@@ -95,8 +97,9 @@ def test_a_topic_made_again_while_running_is_read_from_its_start(rig, either):
     monitor.until(lambda: monitor.log().count("was deleted and made again") == 2)
 
 
-def test_a_topic_made_again_while_stopped_is_read_from_its_start(rig):
-    monitor = rig.create(predictions=3).monitor().start()
+def test_a_topic_made_again_while_stopped_is_read_from_its_start(rig, either):
+    rig.create(predictions=3)
+    monitor = either().start()
     rig.send(rig.predictions, predictions(range(10)), partition=0)
     monitor.reaches(predictions=10)
     monitor.stop()
@@ -121,8 +124,9 @@ def test_offsets_lost_to_retention_while_running_are_counted_and_the_rest_is_rea
     monitor.until(lambda: "to 94 were deleted before they were read; raise" in monitor.log())
 
 
-def test_aborted_transactions_are_never_counted_and_leave_no_lag(rig):
-    monitor = rig.create().monitor().start()
+def test_aborted_transactions_are_never_counted_and_leave_no_lag(rig, either):
+    rig.create()
+    monitor = either().start()
     producer = rig.new_producer(transactional_id=rig.name)
     producer.init_transactions()
     ends = [producer.abort_transaction, producer.commit_transaction] * 2
@@ -141,9 +145,10 @@ def test_aborted_transactions_are_never_counted_and_leave_no_lag(rig):
     assert (summary["lost_offsets"], summary["duplicate_predictions"]) == (0, 0)
 
 
-def test_every_compression_codec_is_read(rig):
+def test_every_compression_codec_is_read(rig, either):
     codecs = ["gzip", "snappy", "lz4", "zstd"]
-    monitor = rig.create().monitor().launch()
+    rig.create()
+    monitor = either().launch()
     for codec in codecs:
         # The padding makes sure that compression pays, or the producer would send it plain.
         events = predictions([f"{codec}{n}" for n in range(50)], group=codec, padding="x" * 500)
@@ -211,6 +216,7 @@ def test_no_odd_record_stops_the_next_and_an_open_transaction_stops_the_clock(ri
     assert (summary["misses"], summary["revised_labels"]) == (3, 0)
 
 
+@pytest.mark.long
 def test_a_document_over_the_brokers_limit_reaches_clients_whole(rig, either):
     """Long names make it large: for one model they compress, and for the other they do not."""
     rng = random.Random(0)

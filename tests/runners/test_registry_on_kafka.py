@@ -51,6 +51,7 @@ def waits(monitor):
     get(f"{monitor.url}/healthz")
 
 
+@pytest.mark.long
 def test_every_encoding_gives_the_same_results_through_an_outage_and_a_kill(rig, registry):
     front = rig.enter_context(Front(registry.url))
     runs, now = {}, int(time.time() * 1000) - 60_000
@@ -91,6 +92,7 @@ def test_every_encoding_gives_the_same_results_through_an_outage_and_a_kill(rig,
 
 
 @pytest.mark.parametrize("command", ["run", "cluster"])
+@pytest.mark.long
 def test_nothing_expires_while_labels_wait_for_their_schema(rig, registry, command):
     front = rig.enter_context(Front(registry.url))
     front.is_down = True

@@ -145,6 +145,7 @@ def test_off_loopback_it_does_not_start_without_a_token():
     assert "`http.token`" in done.stderr
 
 
+@pytest.mark.long
 def test_go_and_node_close_the_loop_and_sigterm_loses_nothing(rig):
     monitor = rig.create(2, 2).monitor({"min_labels": 20}).start()
     # So long a linger keeps the last events in the relay until it is stopped.

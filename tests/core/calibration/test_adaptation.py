@@ -26,8 +26,8 @@ def traced(tmp_path, *arguments):
     )
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("in_flight", [0, 1000, 5000, 20_000])
+@pytest.mark.long
 def test_without_drift_late_labels_do_not_make_it_oscillate(in_flight):
     rng, count = np.random.default_rng(in_flight), 200_000
     warm_up = in_flight + 100  # Nothing but the default can be served before the first labels.
@@ -48,8 +48,8 @@ def test_without_drift_late_labels_do_not_make_it_oscillate(in_flight):
     assert size == pytest.approx(rolling_size, rel=0.03)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("name", ["elec2", "demand_texas"])
+@pytest.mark.long
 def test_a_real_drifting_stream_keeps_its_coverage(name, tmp_path):
     run = traced(tmp_path, data_path(name), "--label-delay", 48)
     print(name, run)

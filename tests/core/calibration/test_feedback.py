@@ -25,7 +25,7 @@ def serve(core, predictions, label_of, in_flight=0):
     return np.array(thresholds)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_long_good_spell_does_not_pay_for_a_fall():
     rng, good, after = np.random.default_rng(0), 50_000, 6000
     confidence = rng.random(good + after)
@@ -42,7 +42,7 @@ def test_a_long_good_spell_does_not_pay_for_a_fall():
     assert true_coverage[1000:].mean() >= 0.9 - 4.5 * math.sqrt(0.09 / (after - 1000))
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_labels_of_shown_answers_alone_find_nearly_the_best_threshold():
     rng, count = np.random.default_rng(0), 150_000
     confidence = rng.random(count)
@@ -89,7 +89,7 @@ def test_covered_alone_steers_any_task(task):
     assert covered.mean() == pytest.approx(0.9, abs=4.5 * math.sqrt(0.09 / len(covered)))
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_weights_undo_a_sample_that_favours_doubtful_predictions():
     rng, count = np.random.default_rng(0), 80_000
     top = rng.uniform(0.5, 1, count)

@@ -58,6 +58,7 @@ def test_half_splits_of_demand_texas():
     splits.assert_mean(splits.coverage, 0.900, rounding=0.0005)
 
 
+@pytest.mark.long
 def test_thresholds_by_group_rescue_the_group_that_a_pooled_one_fails(tmp_path):
     rows, rng = data_rows("claims_rag"), np.random.default_rng(0)
     order = np.concatenate([rng.permutation(len(rows)) for _ in range(11)])[:30_000]
@@ -97,6 +98,7 @@ def test_the_share_of_samples_nq_that_is_right_within_a_few_draws(draws, share):
     )
 
 
+@pytest.mark.long
 def test_learn_then_test_on_samples_nq_keeps_its_promise_with_few_samples():
     config, rng = config_of({"task": "generation", "alpha": 0.48}), np.random.default_rng(0)
     examples, held_out = examples_of(config, data_rows("samples_nq")), []

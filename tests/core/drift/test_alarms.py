@@ -41,10 +41,10 @@ def labels_to_notice(healthy, settings, kind, scores_of, runs=51):
     return np.array(delays)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("in_flight", "batch"), [(0, 1), (200, 1), (5000, 1), (1000, 500), (0, 5000)]
 )
+@pytest.mark.long
 def test_a_million_healthy_labels_raise_no_alarm_of_any_kind(in_flight, batch):
     model, rng = model_of(), np.random.default_rng(in_flight + batch)
     predict(model, rng.random(1_000_000).round(2), rng)

@@ -240,7 +240,7 @@ def test_what_cannot_go_with_by_class_is_a_config_error(model, why):
         config_of(BY_CLASS | model)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_on_real_tickets_no_common_class_is_left_behind_and_sets_do_not_grow():
     rows = data_rows("tickets")
     pooled, own = (PartsLoop(**model).run(rows) for model in ({}, BY_CLASS))

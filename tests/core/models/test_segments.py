@@ -199,7 +199,7 @@ def test_a_segment_named_twice_is_a_config_error():
         config_of({"segments": ["tier", "tier"]})
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_on_real_tickets_three_families_are_each_on_target():
     rows = with_segments(data_rows("tickets")) * 4
     loops = [

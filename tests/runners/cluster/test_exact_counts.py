@@ -8,6 +8,7 @@ from collections import Counter
 from contextlib import contextmanager
 
 import numpy as np
+import pytest
 
 from monitor import Client
 from tests.support.cluster import Cluster, totals
@@ -120,6 +121,7 @@ def test_counts_stay_exact_when_the_owner_dies_with_its_disk_and_others_join(rig
     assert cluster.metric("conformal_lost_offsets_total") == 0
 
 
+@pytest.mark.long
 def test_a_frozen_owner_that_wakes_after_its_replacement_changes_nothing(rig):
     cluster = Cluster(rig.create(3, 2)).add(2).settle()
     with flowing(rig) as expected:
@@ -137,6 +139,7 @@ def test_a_frozen_owner_that_wakes_after_its_replacement_changes_nothing(rig):
     assert_revisions_rose(cluster)
 
 
+@pytest.mark.long
 def test_workers_wait_for_kafka_and_outlive_its_restart(rig):
     rig.kafka.stop()
     cluster = Cluster(rig).add(2)

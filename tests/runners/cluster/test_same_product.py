@@ -25,6 +25,7 @@ def label(rig, numbers):
     rig.send(rig.labels, [{"id": number, "label": "A"} for number in numbers])
 
 
+@pytest.mark.long
 def test_with_the_client_in_the_loop_coverage_holds_while_the_model_degrades(rig):
     cluster = Cluster(rig.create(3, 2), {"initial_threshold": 0.8}).add(2).settle()
     predict(rig, ["first"])
@@ -61,6 +62,7 @@ def test_with_the_client_in_the_loop_coverage_holds_while_the_model_degrades(rig
     assert missed_if_frozen > 2 * missed
 
 
+@pytest.mark.long
 def test_timers_run_on_idle_partitions_and_a_record_from_next_year_expires_nothing(rig):
     model = {"label_batch": 2}
     cluster = Cluster(rig.create(3, 2), model, label_horizon=20).add(2).settle()
@@ -86,6 +88,7 @@ def test_an_old_backlog_is_joined_before_anything_expires(rig):
     cluster.reaches({("quiz", "*", "predictions"): 3000, ("quiz", "*", "labels"): 3000})
 
 
+@pytest.mark.long
 def test_a_move_from_run_keeps_the_window_the_pins_and_rising_revisions(rig):
     model = {"score": "given", "adapt": "rolling", "window": 100, "min_labels": 10}
     single = rig.create(2, 2).monitor(model, env=WITH_TOKEN).start()
@@ -150,6 +153,7 @@ def test_a_mixed_topic_with_transactions_is_mapped_and_does_not_stop_the_clock(r
     cluster.until(lambda: cluster.owner().status()["lag"] == 0)
 
 
+@pytest.mark.long
 def test_what_retention_took_is_counted_or_stops_the_worker_with_the_remedy(rig):
     cluster = Cluster(rig.create()).add()
     predict(rig, range(10))
@@ -183,11 +187,12 @@ def test_what_retention_took_is_counted_or_stops_the_worker_with_the_remedy(rig)
     [
         ({"kafka": {"start": "latest"}}, "kafka.start"),
         ({"kafka": {"thresholds_topic": None}}, "kafka.thresholds_topic"),
-        ({"kafka": {"client": {"request_timeout_ms": 9000}}}, "kafka.client.request_timeout_ms"),
+        ({"kafka": {"client": {"max_poll_records": 9}}}, "kafka.client.max_poll_records"),
         ({"name": "my monitor"}, "name"),
     ],
 )
 def test_a_setting_that_cannot_be_honoured_is_refused_by_name(tmp_path, settings, named):
     config = {"models": {"quiz": {"task": "classification"}}, **settings}
     (tmp_path / "monitor.yaml").write_text(json.dumps(config))
-    assert f"{named}:" in cli("cluster", "--config", tmp_path / "monitor.yaml", status=2).stderr
+    refused = cli("cluster", "--config", tmp_path / "monitor.yaml", status=2, timeout=60)
+    assert f"{named}:" in refused.stderr

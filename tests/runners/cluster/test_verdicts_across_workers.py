@@ -2,12 +2,15 @@
 
 import shutil
 
+import pytest
+
 from tests.support.cluster import PARTITIONS, Cluster
 from tests.support.faults import SLOW, TOMORROW, fault, with_faults
 from tests.support.held import HOLDING, HeldTraffic, calibration
 from tests.support.verdicts import ENOUGH, labelled, lost_labels, predictions, send, shows
 
 
+@pytest.mark.long
 def test_the_owner_shows_what_befalls_a_model_on_any_worker(rig):
     names = ["kept", "unreadable", "unjudgeable", "unmatched", "decayed"]
     models = {name: {"task": "classification"} for name in names}
@@ -59,6 +62,7 @@ def test_the_owner_shows_what_befalls_a_model_on_any_worker(rig):
     assert cluster.metric("conformal_verdict", group="*") == len(names)
 
 
+@pytest.mark.long
 def test_held_labels_outlive_their_owner_and_teach_what_they_teach_run(rig):
     rig.create(PARTITIONS, PARTITIONS)
     alone = {"name": f"{rig.name}-alone", "kafka": {"thresholds_topic": None}}

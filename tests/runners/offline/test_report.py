@@ -24,6 +24,7 @@ def one_in_ten(count):
     return np.where(np.arange(count) % 10 == 9, 0.95, 0.3)
 
 
+@pytest.mark.long
 def test_an_incident_has_its_dates_its_depth_and_ids_that_missed(tmp_path):
     scores = one_in_ten(5000)
     scores[1501:1800:2] = 0.95
@@ -106,6 +107,7 @@ def test_what_was_served_stands_beside_the_rules(tmp_path):
     assert "The promise is broken." in words(report.html)
 
 
+@pytest.mark.long
 def test_streams_past_their_caps_are_reported_and_explained(tmp_path):
     rows = [
         {**row, "group": f"g{n % 5}", "model_version": "v1" if n < 1400 else "v2"}
@@ -127,6 +129,7 @@ def test_streams_past_their_caps_are_reported_and_explained(tmp_path):
     ],
     ids=["no label", "all zero", "huge and at one time", "backwards with repeats"],
 )
+@pytest.mark.long
 def test_an_odd_log_still_ends_in_advice(tmp_path, rows):
     report = Replayed(tmp_path, rows, model={"task": "answer", "score": None, "window": 200})
     assert report.advice.startswith("What to do ")

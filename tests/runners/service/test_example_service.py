@@ -10,6 +10,7 @@ import threading
 from http.client import HTTPConnection
 from pathlib import Path
 
+import pytest
 from ruamel.yaml import YAML
 
 from tests.support.processes import eventually, free_port
@@ -98,6 +99,7 @@ def load_every_worker(rig, port):
     return list(callers.values())
 
 
+@pytest.mark.long
 def test_no_request_fails_and_every_worker_ends_on_the_newest_revision(rig):
     models = YAML(typ="safe").load(EXAMPLE / "monitor.yaml")["models"]
     monitor = rig.create().monitor(models=models).start()

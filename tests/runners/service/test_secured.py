@@ -121,6 +121,7 @@ def test_service_relay_client_and_reporter_all_connect(rig, way):
 
 
 @pytest.mark.parametrize("way", ["MUTUAL", "SCRAM"])
+@pytest.mark.long
 def test_a_cluster_worker_connects(rig, way):
     cluster = Cluster(rig, kafka=kafka_config(rig, way)).add()
     rig.send(rig.predictions, [{"id": 1, "probs": [0.9, 0.1]}])
@@ -147,6 +148,7 @@ def test_a_password_comes_from_the_environment_and_a_wrong_one_is_named_but_neve
     )
 
 
+@pytest.mark.long
 def test_a_trial_runs_on_an_account_that_may_only_read_the_topics(rig):
     def send(numbers, **options):
         rig.send(rig.predictions, [{"id": n, "probs": [0.9, 0.1]} for n in numbers], **options)

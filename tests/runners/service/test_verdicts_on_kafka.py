@@ -3,6 +3,8 @@
 import time
 from collections import Counter
 
+import pytest
+
 from monitor.reporting.verdict import REASONS
 from tests.support.faults import SLOW, STUCK, fault, with_faults
 from tests.support.verdicts import ENOUGH, labelled, lost_labels, predictions, shows, status_command
@@ -80,6 +82,7 @@ def test_each_reason_that_labels_give_is_shown_alike_everywhere(rig):
     assert status_command(monitor).returncode == 0
 
 
+@pytest.mark.long
 def test_a_stuck_loop_is_behind_until_it_turns(rig):
     monitor = rig.create().monitor(env=with_faults(patience=4)).start()
     labelled(rig, "quiz")
@@ -91,6 +94,7 @@ def test_a_stuck_loop_is_behind_until_it_turns(rig):
     shows(monitor, "quiz", "kept")
 
 
+@pytest.mark.long
 def test_a_backlog_and_a_lost_broker_are_behind_until_they_end(rig):
     one_at_a_time = {"client": {"max_poll_records": 1}}
     monitor = rig.create().monitor(env=with_faults(), kafka=one_at_a_time).start()

@@ -122,9 +122,11 @@ def test_the_documented_metrics_are_those_of_a_scrape(rig):
     scrape = get(f"{rig.create().monitor().start().url}/metrics")
     page = (Path(__file__).parents[3] / "docs" / "metrics.md").read_text()
     exported = re.findall(r"^# TYPE (conformal_\w+)", scrape, re.MULTILINE)
-    assert set(exported) == set(re.findall(r"`(conformal_\w+)`", page))
+    with_a_registry = {"conformal_waiting_for_schema"}
+    assert set(exported) == set(re.findall(r"`(conformal_\w+)`", page)) - with_a_registry
 
 
+@pytest.mark.long
 def test_it_waits_for_its_broker_and_then_for_its_topics(rig):
     rig.kafka.stop()
     monitor = rig.monitor().start()
