@@ -13,6 +13,7 @@ from benchmarks import (
     propagation,
     registry,
     relay,
+    released,
     service,
     streams,
     verdicts,
@@ -25,6 +26,7 @@ BENCHMARKS = {
     for each in (
         service.throughput,
         service.idle,
+        released.since_release,
         core.learning,
         service.pending,
         streams.streams,
@@ -60,6 +62,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
     parser.add_argument("names", nargs="*", help=f"any of: {', '.join(BENCHMARKS)}")
     parser.add_argument("--scale", type=float, default=1, help="0.1 gives a quick, rough table")
+    parser.add_argument("--rounds", type=int, help="for each median; 5, or 1 under a scale of 1")
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(BENCHMARKS):
         parser.error(f"there is no benchmark {min(unknown)}")
@@ -68,7 +71,7 @@ def main() -> None:
         with (
             tempfile.TemporaryDirectory() as folder,
             Kafka(Path(folder)) as kafka,
-            Bench(kafka, arguments.scale) as bench,
+            Bench(kafka, arguments.scale, arguments.rounds) as bench,
         ):
             for result in BENCHMARKS[name](bench):
                 print("|", " | ".join(result), "|", flush=True)

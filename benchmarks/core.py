@@ -103,23 +103,24 @@ def mapping(bench: Bench) -> Iterator[Result]:
     )
 
 
-def replay(bench: Bench) -> Iterator[Result]:
-    def usage(rows: int) -> tuple[float, int]:
-        path = bench.folder() / "log.jsonl"
-        with path.open("wb") as log:
-            for _, event in Traffic(labelled=0).events(range(rows)):
-                log.write(
-                    encode({"id": event["id"], "probs": event["probs"], "label": "A"}) + b"\n"
-                )
-        process = subprocess.Popen([*COMMAND, "replay", path, "--json"], stdout=subprocess.DEVNULL)
-        _, status, used = os.wait4(process.pid, 0)
-        if status:
-            raise RuntimeError("replay failed")
-        path.unlink()
-        return (used.ru_utime + used.ru_stime) / rows, used.ru_maxrss * 1024
+def replay_usage(bench: Bench, rows: int, env: dict[str, str] | None = None) -> tuple[float, int]:
+    """CPU seconds for a row, and peak bytes."""
+    path = bench.folder() / "log.jsonl"
+    with path.open("wb") as log:
+        for _, event in Traffic(labelled=0).events(range(rows)):
+            log.write(encode({"id": event["id"], "probs": event["probs"], "label": "A"}) + b"\n")
+    command = [*COMMAND, "replay", str(path), "--json"]
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, env=env)
+    _, status, used = os.wait4(process.pid, 0)
+    if status:
+        raise RuntimeError("replay failed")
+    path.unlink()
+    return (used.ru_utime + used.ru_stime) / rows, used.ru_maxrss * 1024
 
+
+def replay(bench: Bench) -> Iterator[Result]:
     rows = bench.scaled(10_000_000)
-    (long, its_memory), (short, memory) = usage(rows), usage(rows // 10)
+    (long, its_memory), (short, memory) = replay_usage(bench, rows), replay_usage(bench, rows // 10)
     yield compared(f"`replay` of {rows:,} rows, per row", long, f"{rows // 10:,}", short, "Linear")
     yield Result(
         "… peak memory",

@@ -19,6 +19,7 @@ from benchmarks.traffic import encode
 from monitor.formats.events import Kind
 from monitor.formats.wire import Fields
 from tests.support.processes import eventually
+from tests.support.released import RELEASE, importing_from, released_source
 from tests.support.rig import Rig
 
 PARTITIONS = 4
@@ -28,16 +29,23 @@ PATIENCE_SECONDS = 3600
 class Bench(ExitStack):
     """What one benchmark works with. All that it started ends with it."""
 
-    def __init__(self, kafka: Any, scale: float) -> None:
+    def __init__(self, kafka: Any, scale: float, rounds: int | None = None) -> None:
         super().__init__()
         self._kafka, self.scale = kafka, scale
-        self.rounds = 5 if scale >= 1 else 1
+        self.rounds = rounds or (5 if scale >= 1 else 1)
 
     def scaled(self, count: int) -> int:
         return max(round(count * self.scale), 1)
 
     def folder(self) -> Path:
         return Path(self.enter_context(tempfile.TemporaryDirectory()))
+
+    def released(self) -> dict[str, str]:
+        """The environment in which a command runs 0.1.0."""
+        if (source := released_source(self.folder())) is None:
+            raise RuntimeError(f"the baseline, {RELEASE}, is not in this checkout's history")
+        environment: dict[str, str] = importing_from(source)
+        return environment
 
     def rig(self) -> Any:
         return self.enter_context(Rig(self._kafka, self.folder()))

@@ -14,7 +14,6 @@ from benchmarks.service import ROUND, Fed
 from benchmarks.stand import Bench, cpu_used, paused, peak_resident
 from benchmarks.traffic import Traffic
 from tests.support.processes import get
-from tests.support.released import RELEASE, importing_from, released_source
 
 _TRAFFIC = Traffic(models=50, groups=200)
 _SCRAPE_SECONDS = 15
@@ -22,7 +21,8 @@ _SCRAPE_SECONDS = 15
 
 def streams(bench: Bench) -> Iterator[Result]:
     size = bench.scaled(ROUND)
-    many, one = (Fed(bench, each, 2 * size).warm(20 * size) for each in (_TRAFFIC, Traffic()))
+    many = Fed(bench, _TRAFFIC, size).warm(20 * size)  # Until each group has its own threshold.
+    one = Fed(bench, Traffic(), size).warm(size)
     costs = in_turn(partial(_scraped, many), partial(_scraped, one), rounds=bench.rounds)
     many.check()
     yield compared("50 models of 200 groups, per message", costs[0], "One stream", costs[1], "2×")
@@ -30,12 +30,10 @@ def streams(bench: Bench) -> Iterator[Result]:
 
 
 def scrapes(bench: Bench) -> Iterator[Result]:
-    source, size = released_source(bench.folder()), bench.scaled(ROUND)
-    if source is None:
-        raise RuntimeError(f"the baseline, {RELEASE}, is not in this checkout's history")
+    size = bench.scaled(ROUND // 2)
     feds = [
-        Fed(bench, _TRAFFIC, size, **settings).warm(3 * size)
-        for settings in ({"env": importing_from(source)}, {}, {"group_metrics": "brief"})
+        Fed(bench, _TRAFFIC, size, **settings).warm(size)
+        for settings in ({"env": bench.released()}, {}, {"group_metrics": "brief"})
     ]
     old, *costs = in_turn(*(partial(_scrape_cost, fed) for fed in feds), rounds=bench.rounds)
     for fed, cost, name in zip(feds[1:], costs, ("A scrape", "… `brief`"), strict=True):
@@ -100,7 +98,7 @@ def _longest_gap(fed: Fed, scraper: Callable[[Fed], None]) -> float:
             scraper(fed)
 
     with _backlog(fed), ThreadPoolExecutor() as pool:
-        scraping, until = pool.submit(keep_scraping), time.monotonic() + 5 * fed.size / ROUND
+        scraping, until = pool.submit(keep_scraping), time.monotonic() + 10 * fed.size / ROUND
         try:
             while len(times) < 2 or times[-1] < until:
                 url = f"{fed.monitor.url}/v1/thresholds?wait=60"
