@@ -18,7 +18,7 @@ test:
 	$(BIN)/python -m tests.support.kafka --fetch
 	$(BIN)/pytest -n 3 --dist worksteal -m 'not long and not deploy' $(ARGS)
 
-test-long: setup programs
+test-long: .venv/installed-long-tests programs
 	tests/support/programs.sh go node
 	$(BIN)/python -m tests.support.kafka --fetch
 	$(BIN)/python -m tests.support.registry
@@ -50,12 +50,12 @@ broker: setup
 
 lock:
 	rm -rf .venv/lock && $(PYTHON) -m venv .venv/lock
-	.venv/lock/bin/pip install --quiet ".[dev]"
+	.venv/lock/bin/pip install --quiet ".[long-tests]"
 	.venv/lock/bin/pip freeze --exclude conformal-monitor > requirements.lock
 	rm -rf .venv/lock
 
 .venv/installed-%: pyproject.toml requirements.lock | $(BIN)/pip
-	$(BIN)/pip install --quiet --constraint requirements.lock --editable ".[$*]"
+	$(BIN)/pip install --quiet --no-compile --constraint requirements.lock --editable ".[$*]"
 	touch $@
 
 $(BIN)/pip:

@@ -8,17 +8,9 @@ from benchmarks.__main__ import BENCHMARKS
 from benchmarks.stand import Bench
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
-    "name",
-    [
-        pytest.param("throughput", marks=pytest.mark.long),
-        "learning",
-        "replay",
-        "mapping",
-        "deciding",
-        "stages",
-        "judge_label",
-    ],
+    "name", ["throughput", "learning", "replay", "mapping", "deciding", "stages", "judge_label"]
 )
 def test_a_benchmark_gives_figures(kafka, name):
     kafka.start()

@@ -42,7 +42,7 @@ def test_prometheus_and_alertmanager_accept_their_files():
     run("amtool", "check-config", PROMETHEUS / "alertmanager.yml")
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_the_promtool_cases_pass():
     run("promtool", "test", "rules", PROMETHEUS / "rules_test.yml")
 

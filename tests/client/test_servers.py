@@ -40,7 +40,7 @@ def ids_in(rig, topic):
     return sorted(json.loads(record.value)["id"] for record in rig.read(topic))
 
 
-@pytest.mark.parametrize("server", SERVERS)
+@pytest.mark.parametrize("server", ["gunicorn", pytest.param("uwsgi", marks=pytest.mark.long)])
 def test_every_worker_reloads_and_reports_and_is_in_the_metrics(rig, app, server):
     address, sent = f"127.0.0.1:{free_port()}", []
     (rig.folder / "metrics").mkdir()

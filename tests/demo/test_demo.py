@@ -25,6 +25,7 @@ def test_the_adaptive_threshold_outlasts_the_frozen_one_on_the_embedded_broker()
     assert coverage["adaptive"] > coverage["frozen"]
 
 
+@pytest.mark.long
 def test_the_demo_runs_on_apache_kafka_and_removes_its_topics(rig):
     assert final_coverage(
         cli("demo", "--seconds", 8, "--bootstrap-servers", rig.kafka.servers).stdout

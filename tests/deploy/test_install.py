@@ -20,8 +20,8 @@ def git_url(_):
     return ROOT.as_uri().replace("file://", "git+file://localhost", 1)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("source", [wheel, pytest.param(git_url, marks=pytest.mark.deploy)])
+@pytest.mark.deploy
+@pytest.mark.parametrize("source", [wheel, git_url])
 def test_an_installed_copy_runs_the_demo_and_a_replay(source, tmp_path):
     away = {"cwd": tmp_path, "env": outside()}
     programs = tmp_path / "venv" / "bin"

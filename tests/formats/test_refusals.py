@@ -42,7 +42,7 @@ def test_an_event_is_taken_at_each_limit_and_refused_past_it(tmp_path):
         assert str(getattr(limits, name)) in past.replace(",", ""), name
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_long_row_is_skipped_and_a_gzip_bomb_stops_the_file(tmp_path):
     outcomes = capped("files", tmp_path)
     for name in ("long line", "long line of spaces", "long CSV line", "long array row"):

@@ -139,6 +139,7 @@ def test_a_worker_without_the_model_is_not_green(rig, browser):
     assert "This worker owns no model" in text(browser, "header")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("width", [WIDE, NARROW])
 def test_a_reader_keeps_their_place_and_sees_the_monitor_stop(rig, browser, width, tmp_path):
     monitor = rig.create().monitor({"window": 200}).start()

@@ -248,6 +248,7 @@ def test_a_document_over_the_brokers_limit_reaches_clients_whole(rig, either):
     assert monitor.metric("conformal_publish_failures_total") == 0
 
 
+@pytest.mark.long
 def test_a_restored_backup_undoes_neither_a_pin_nor_an_unpin(rig):
     token = {**os.environ, "CONFORMAL_HTTP__TOKEN": "open sesame"}
     monitor = rig.create().monitor(env=token).start()

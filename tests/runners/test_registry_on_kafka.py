@@ -12,6 +12,8 @@ from tests.support.registry import Apicurio, Front
 from tests.support.rig import Rig
 from tests.support.serializers import Writer
 
+pytestmark = pytest.mark.long
+
 ROWS = 10_000
 UNKNOWN = b"\0\0\x01\0\0rest"
 EVENTS = list(Traffic(labelled=1, label_delay=0).events(range(ROWS)))
@@ -51,7 +53,6 @@ def waits(monitor):
     get(f"{monitor.url}/healthz")
 
 
-@pytest.mark.long
 def test_every_encoding_gives_the_same_results_through_an_outage_and_a_kill(rig, registry):
     front = rig.enter_context(Front(registry.url))
     runs, now = {}, int(time.time() * 1000) - 60_000
@@ -92,7 +93,6 @@ def test_every_encoding_gives_the_same_results_through_an_outage_and_a_kill(rig,
 
 
 @pytest.mark.parametrize("command", ["run", "cluster"])
-@pytest.mark.long
 def test_nothing_expires_while_labels_wait_for_their_schema(rig, registry, command):
     front = rig.enter_context(Front(registry.url))
     front.is_down = True

@@ -88,6 +88,7 @@ def held_labels_are_dropped(monkeypatch):
     monkeypatch.setattr(model, "with_revisions_folded", lambda released: [])
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("plant", "rule"),
     [

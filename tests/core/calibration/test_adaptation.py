@@ -80,6 +80,7 @@ HOSTILE = {
     in_flight=st.sampled_from([0, 3, 50, 400]),
 )
 # These come near the bound, and only the slow loop holds them: the fast one sees few of the misses.
+@pytest.mark.slow
 @example(phases=[("just over, or easy", 3000)], alpha=0.1, gamma=0.05, in_flight=3)
 @example(phases=[("just over, or easy", 9000)], alpha=0.1, gamma=0.005, in_flight=50)
 @example(phases=[("just over, or easy", 9000)], alpha=0.5, gamma=0.5, in_flight=400)
@@ -104,7 +105,7 @@ def test_the_long_run_bound_holds_after_every_label_of_any_sequence(
         assert misses <= alpha * (charged + horizon) + 1 + in_flight
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_serving_stuck_for_a_day_shows_its_coverage_and_moves_no_threshold_astray():
     core, rng = Core({"score": "given"}), np.random.default_rng(0)
     for number in range(100):
@@ -149,7 +150,7 @@ def test_a_window_too_small_for_alpha_serves_infinity_and_says_saturated():
     assert model.serving("", "").status == "saturated"
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_labels_in_shuffled_batches_of_5000_neither_saturate_nor_lose_coverage():
     run = closed_loop(model_of(), np.random.default_rng(0).random(205_000), batch=5000)
     assert run.covered[5000:].mean() == pytest.approx(0.9, abs=0.005)

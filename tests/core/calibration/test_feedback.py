@@ -71,7 +71,7 @@ def test_a_model_that_is_always_wrong_saturates_but_is_still_shown(confidences):
     assert max(confidences) > thresholds[-1] >= max(confidences) - 0.2
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.parametrize("task", ["classification", "interval"])
 def test_covered_alone_steers_any_task(task):
     rng, count = np.random.default_rng(0), 30_000

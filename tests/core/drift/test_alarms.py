@@ -71,7 +71,7 @@ def test_the_mean_run_to_a_false_alarm_is_at_least_the_setting():
 FROZEN = {"adapt": "frozen", "initial_threshold": 0.9}
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.parametrize(("coverage", "most"), [(0.7, 200), (0.8, 600)])
 def test_decay_is_noticed_soon_after_a_long_healthy_run(coverage, most):
     healthy = model_of(**FROZEN)

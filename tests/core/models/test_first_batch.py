@@ -9,7 +9,7 @@ from scipy.stats import chi2
 from tests.core.models.test_untidy_labels import failures_first, nightly
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_the_first_batch_leaves_a_threshold_as_steady_as_its_window_allows():
     runs = 30
     cores = (nightly(failures_first, 1, seed, label_batch="10m")[0] for seed in range(runs))

@@ -44,7 +44,7 @@ def test_true_coverage_holds_whatever_the_judge_says(judge, model):
     assert not loop.alarms() & {"judge_drift", "label_bias"}
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_fair_judge_moves_the_threshold_before_any_review_can():
     def first_hard_day(judge):
         loops = (loop_of(seed, window=300).run(5, judge).run(1, judge, True) for seed in range(3))

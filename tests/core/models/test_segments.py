@@ -48,7 +48,7 @@ def test_each_of_overlapping_segments_is_covered_and_easy_ones_relax():
     assert own.summary()["streams"][0]["labels"] == len(rows)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_segment_that_gets_harder_breaks_the_model_and_the_adaptive_rule_mends_it():
     rows = uneven_rows(3000), uneven_rows(6000, 1, harder=["de"])
     frozen = PartsLoop(**BOTH, adapt="frozen", window=400).run(rows[0]).run(rows[1][:1000])
@@ -127,7 +127,7 @@ def test_segments_serve_another_task_with_labels_that_are_held():
     assert misses == {site: each.count(False) for site, each in covered.items()}
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_lenient_judge_and_some_reviews_keep_each_segments_true_promise():
     rng = np.random.default_rng(0)
 
@@ -142,6 +142,7 @@ def test_a_lenient_judge_and_some_reviews_keep_each_segments_true_promise():
         assert segments(loop)[name]["judge"]["labels"] == len(loop.by_segment()[name])
 
 
+@pytest.mark.slow
 def test_corrections_and_restarts_leave_each_segments_totals_exact():
     def first_wrong(row):
         return [{"label": 0}, {"label": row["label"], "priority": 1}][row["label"] % 2 :]

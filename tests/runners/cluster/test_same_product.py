@@ -79,6 +79,7 @@ def test_timers_run_on_idle_partitions_and_a_record_from_next_year_expires_nothi
     cluster.until(lambda: all(w.document()["revision"] > revision for w in cluster.workers))
 
 
+@pytest.mark.long
 def test_an_old_backlog_is_joined_before_anything_expires(rig):
     rig.create(3, 2)
     long_ago = int(time.time() - 86400) * 1000

@@ -5,7 +5,7 @@ import pytest
 
 from tests.support.logs import MINUTE, Replayed, rows_of, two_files
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 SHORT = {"window": 300}
 HOUR = 60 * MINUTE
@@ -29,7 +29,6 @@ def test_a_decaying_model_gets_adaptive_with_its_cost_in_size(tmp_path):
     assert (before.summary["verdict"], after.summary["verdict"]) == ("broken", "kept")
 
 
-@pytest.mark.long
 def test_another_rule_is_advised_where_it_is_clearly_smaller_and_as_safe(tmp_path):
     """A frozen 0.9 covers nine in ten exactly. The others go past it, and take in many classes."""
     scores = np.where(np.arange(1500) % 10 == 9, 1.5, 0.1)
@@ -38,7 +37,6 @@ def test_another_rule_is_advised_where_it_is_clearly_smaller_and_as_safe(tmp_pat
     assert "Frozen does not correct its own misses" in report.advice
 
 
-@pytest.mark.long
 def test_alarms_under_the_advised_rule_are_owned_up_to(tmp_path):
     scores = uniform(3000) + 0.5 * (np.arange(3000) >= 1000) * (np.arange(3000) < 1300)
     report = Replayed(tmp_path, rows_of(scores), model=SHORT, options=["--label-delay", 60])
@@ -65,7 +63,6 @@ def test_labels_of_only_what_was_served_compare_no_rules(tmp_path):
     assert "cannot be compared" in report.advice
 
 
-@pytest.mark.long
 def test_a_group_that_the_average_hides_gets_its_own_threshold(tmp_path):
     rows = rows_of(uniform(3000) * np.tile([1.5, 1, 1, 1, 1], 600))
     rows = [{**row, "group": "art" if n % 5 else "law"} for n, row in enumerate(rows)]
@@ -75,7 +72,6 @@ def test_a_group_that_the_average_hides_gets_its_own_threshold(tmp_path):
     assert not any("▼" in row["Adaptive"] for row in after.table("Coverage by group"))
 
 
-@pytest.mark.long
 def test_late_misses_get_a_wait_that_covers_them(tmp_path):
     scores = uniform(4000)
     files = two_files(rows_of(scores), np.where(scores > 0.85, 5 * HOUR, 1))
@@ -90,13 +86,11 @@ def test_late_misses_get_a_wait_that_covers_them(tmp_path):
 @pytest.mark.parametrize(
     ("wait", "action"), [("auto", "Leave label_wait as it is."), ("6h", "Stop holding labels.")]
 )
-@pytest.mark.long
 def test_labels_that_are_all_as_late_need_no_wait(tmp_path, wait, action):
     files = two_files(rows_of(uniform(2100)), np.random.default_rng(1).exponential(HOUR, 2100))
     assert action in Replayed(tmp_path, *files, model={"label_wait": wait}).advice
 
 
-@pytest.mark.long
 def test_one_file_cannot_clear_its_labels_of_being_late(tmp_path):
     advice = Replayed(tmp_path, rows_of(uniform(2100))).advice
     assert "Check how late your labels come." in advice
@@ -111,7 +105,6 @@ def test_lost_labels_come_before_any_other_advice(tmp_path):
     assert "write the id alike" in advice
 
 
-@pytest.mark.long
 def test_a_batch_that_is_sorted_by_outcome_gets_shuffled(tmp_path):
     scores = uniform(2000)
     rows = rows_of(scores, served={"threshold": 0.9})

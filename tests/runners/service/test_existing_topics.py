@@ -10,6 +10,8 @@ import pytest
 from monitor import Client
 from tests.support.processes import cli
 
+pytestmark = pytest.mark.long
+
 SERVED = {"probs": {"A": 0.8, "B": 0.2}, "served": {"threshold": 0.5}}
 
 
@@ -235,7 +237,6 @@ def test_each_form_of_start_and_a_trial_that_publishes_nothing_to_kafka(rig):
         }
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("start", ["yesterday", "-1", "null"])
 def test_a_bad_start_is_a_config_error(tmp_path, start):
     config = tmp_path / "monitor.yaml"

@@ -13,6 +13,8 @@ from tests.support.kafka import Kafka
 from tests.support.processes import cli, eventually, free_port, get
 from tests.support.rig import Rig
 
+pytestmark = pytest.mark.long
+
 PASSWORD = "1e5"  # It must not be read as a number on its way from the environment.
 WRONG = "hunter2-wrong"
 
@@ -121,7 +123,6 @@ def test_service_relay_client_and_reporter_all_connect(rig, way):
 
 
 @pytest.mark.parametrize("way", ["MUTUAL", "SCRAM"])
-@pytest.mark.long
 def test_a_cluster_worker_connects(rig, way):
     cluster = Cluster(rig, kafka=kafka_config(rig, way)).add()
     rig.send(rig.predictions, [{"id": 1, "probs": [0.9, 0.1]}])
@@ -148,7 +149,6 @@ def test_a_password_comes_from_the_environment_and_a_wrong_one_is_named_but_neve
     )
 
 
-@pytest.mark.long
 def test_a_trial_runs_on_an_account_that_may_only_read_the_topics(rig):
     def send(numbers, **options):
         rig.send(rig.predictions, [{"id": n, "probs": [0.9, 0.1]} for n in numbers], **options)

@@ -18,6 +18,7 @@ PREDICTION = {"id": 1, "probs": {"A": 0.7, "B": 0.3}}
 WITH_TOKEN = {**os.environ, "CONFORMAL_HTTP__TOKEN": "open sesame"}
 
 
+@pytest.mark.long
 def test_a_pin_reaches_every_source_outlives_the_state_folder_and_is_lifted(rig):
     monitor = rig.create().monitor(thresholds_file="thresholds.json", env=WITH_TOKEN).start()
     relay = rig.monitor(folder="relay", command="relay", thresholds_file="relayed.json").start()
