@@ -34,7 +34,7 @@ BENCHMARKS = {
         service.classes,
         registry.registry,
         parts.parts,
-        core.replay,
+        files.replay,
         files.parquet,
         core.mapping,
         core.calibrating,

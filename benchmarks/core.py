@@ -1,8 +1,6 @@
 """The core and the client, within one process."""
 
 import json
-import os
-import subprocess
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -16,14 +14,13 @@ from crepes.extras import hinge
 from mapie.regression import TimeSeriesRegressor
 from sklearn.linear_model import LinearRegression
 
-from benchmarks.measure import Result, compared, cpu_seconds, in_turn, mebibytes, per_call
+from benchmarks.measure import Result, compared, cpu_seconds, in_turn, per_call
 from benchmarks.stand import Bench
 from benchmarks.traffic import Traffic, encode
 from monitor import Client, calibrate
 from monitor.core.ingest.inputs import Inputs
 from tests.support.core import config_of, judged, model_of
 from tests.support.documents import bundle, document
-from tests.support.processes import COMMAND
 
 _WINDOW = 2000
 
@@ -100,34 +97,6 @@ def mapping(bench: Bench) -> Iterator[Result]:
     )
     yield compared(
         "Parse and map: two `where`, four fields", costs[0], "Parse our own shape", costs[1], ""
-    )
-
-
-def replay_usage(bench: Bench, rows: int, env: dict[str, str] | None = None) -> tuple[float, int]:
-    """CPU seconds for a row, and peak bytes."""
-    path = bench.folder() / "log.jsonl"
-    with path.open("wb") as log:
-        for _, event in Traffic(labelled=0).events(range(rows)):
-            log.write(encode({"id": event["id"], "probs": event["probs"], "label": "A"}) + b"\n")
-    command = [*COMMAND, "replay", str(path), "--json"]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, env=env)
-    _, status, used = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError("replay failed")
-    path.unlink()
-    return (used.ru_utime + used.ru_stime) / rows, used.ru_maxrss * 1024
-
-
-def replay(bench: Bench) -> Iterator[Result]:
-    rows = bench.scaled(10_000_000)
-    (long, its_memory), (short, memory) = replay_usage(bench, rows), replay_usage(bench, rows // 10)
-    yield compared(f"`replay` of {rows:,} rows, per row", long, f"{rows // 10:,}", short, "Linear")
-    yield Result(
-        "… peak memory",
-        mebibytes(its_memory),
-        mebibytes(memory),
-        f"{its_memory / memory:.2f}×",
-        "Flat",
     )
 
 

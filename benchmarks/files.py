@@ -2,7 +2,7 @@
 
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
 
@@ -11,7 +11,8 @@ import pyarrow.parquet as pq
 
 from benchmarks.measure import Result, compared, mebibytes
 from benchmarks.stand import Bench
-from benchmarks.traffic import Traffic
+from benchmarks.traffic import Traffic, encode
+from monitor.formats.wire import Fields
 from tests.support.processes import COMMAND
 
 # A child's peak memory starts from its parent's, so a small process starts `replay`.
@@ -23,33 +24,47 @@ print(used.ru_utime + used.ru_stime, used.ru_maxrss * 1024)
 """
 
 
+def replay(bench: Bench) -> Iterator[Result]:
+    return _growth(bench, "JSON lines", write_lines)
+
+
 def parquet(bench: Bench) -> Iterator[Result]:
-    def usage(rows: int) -> tuple[float, float]:
-        path = bench.folder() / "log.parquet"
-        _write(path, rows)
-        printed = subprocess.check_output(
-            [sys.executable, "-c", _USAGE, *COMMAND, "replay", path, "--json"]
-        )
-        seconds, memory = map(float, printed.split())
-        return seconds / rows, memory
-
-    rows = bench.scaled(10_000_000)
-    (long, its_memory), (short, memory) = usage(rows), usage(rows // 10)
-    yield compared(
-        f"`replay` of {rows:,} rows of Parquet, per row", long, f"{rows // 10:,}", short, "Linear"
-    )
-    yield Result(
-        "… peak memory",
-        mebibytes(its_memory),
-        mebibytes(memory),
-        f"{its_memory / memory:.2f}×",
-        "Flat",
-    )
+    return _growth(bench, "Parquet", _write_parquet)
 
 
-def _write(path: Path, count: int) -> None:
+def replay_usage(path: Path, env: dict[str, str] | None = None) -> tuple[float, float]:
+    """CPU seconds, and peak bytes."""
+    command = [sys.executable, "-c", _USAGE, *COMMAND, "replay", str(path), "--json"]
+    seconds, memory = map(float, subprocess.check_output(command, env=env).split())
+    return seconds, memory
+
+
+def write_lines(folder: Path, count: int) -> Path:
+    path = folder / "log.jsonl"
+    with path.open("wb") as log:
+        log.writelines(encode(row) + b"\n" for row in _rows(count))
+    return path
+
+
+def _write_parquet(folder: Path, count: int) -> Path:
     """In row groups as large as pandas writes, so that holding one would show."""
-    events = Traffic(labelled=0).events(range(count))
-    rows = ({"id": each["id"], "probs": each["probs"], "label": "A"} for _, each in events)
+    path, rows = folder / "log.parquet", _rows(count)
     chunks = iter(lambda: list(islice(rows, 10_000)), [])
     pq.write_table(pa.concat_tables(map(pa.Table.from_pylist, chunks)), path)
+    return path
+
+
+def _rows(count: int) -> Iterator[Fields]:
+    events = Traffic(labelled=0).events(range(count))
+    return ({"id": each["id"], "probs": each["probs"], "label": "A"} for _, each in events)
+
+
+def _growth(bench: Bench, name: str, write: Callable[[Path, int], Path]) -> Iterator[Result]:
+    folder, many = bench.folder(), bench.scaled(10_000_000)
+    few = many // 10
+    long, its_memory = replay_usage(write(folder, many))
+    short, memory = replay_usage(write(folder, few))
+    work = f"`replay` of {many:,} rows of {name}, per row"
+    yield compared(work, long / many, f"{few:,}", short / few, "Linear")
+    ratio = f"{its_memory / memory:.2f}×"
+    yield Result("… peak memory", mebibytes(its_memory), mebibytes(memory), ratio, "Flat")

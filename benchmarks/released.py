@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from benchmarks.core import replay_usage
+from benchmarks.files import replay_usage, write_lines
 from benchmarks.measure import Result, compared, in_turn
 from benchmarks.service import HORIZON_SECONDS, ROUND, Fed
 from benchmarks.stand import Bench
@@ -17,9 +17,11 @@ def since_release(bench: Bench) -> Iterator[Result]:
     )
     costs = in_turn(new.round, old.round, rounds=bench.rounds)
     yield compared("The service, per message", costs[0], "0.1.0", costs[1], "")
+    rows = 2 * size
+    log = write_lines(bench.folder(), rows)
     costs = in_turn(
-        lambda: replay_usage(bench, 2 * size)[0],
-        lambda: replay_usage(bench, 2 * size, released)[0],
+        lambda: replay_usage(log)[0] / rows,
+        lambda: replay_usage(log, released)[0] / rows,
         rounds=bench.rounds,
     )
     yield compared("`replay`, per row", costs[0], "0.1.0", costs[1], "1×")
