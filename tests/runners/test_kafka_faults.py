@@ -107,7 +107,8 @@ def test_a_topic_made_again_while_stopped_is_read_from_its_start(rig, either):
     make_predictions_topic(rig, range(10, 40), partitions=2)
     summary = settled(monitor.start(), predictions=40)
     assert (summary["predictions"], summary["duplicate_predictions"]) == (40, 0)
-    monitor.until(lambda: "Whatever was unread in the old one is lost" in monitor.log())
+    if either.keywords["command"] == "run":  # A cluster stores no topic ids, so it cannot tell.
+        monitor.until(lambda: "Whatever was unread in the old one is lost" in monitor.log())
 
 
 def test_offsets_lost_to_retention_while_running_are_counted_and_the_rest_is_read(rig):

@@ -111,6 +111,9 @@ def test_a_backlog_and_a_lost_broker_are_behind_until_they_end(rig):
     shows(monitor, "quiz", "kept")
 
     rig.kafka.stop()
-    assert "Kafka cannot be reached" in shows(monitor, "quiz", "unknown", "behind")["behind"]
+    # A broker that is stopping may first report its partitions as having no leader.
+    monitor.until(
+        lambda: "Kafka cannot be reached" in shows(monitor, "quiz", "unknown", "behind")["behind"]
+    )
     rig.kafka.start()
     shows(monitor, "quiz", "kept")
