@@ -1,6 +1,6 @@
 """Takes records, hands their events to the join, and counts what it refuses."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, Protocol
 
 from msgspec import Struct, field
@@ -17,8 +17,9 @@ from monitor.formats.events import CLOCK_SKEW_SECONDS, Kind
 from monitor.formats.records import Record
 from monitor.formats.wire import Fields, dumps
 
-# Python runs one step over many records about a quarter faster than many steps over each.
-_CHECKED_AHEAD = 256
+# Python runs one step over many records about a quarter faster than many steps over each, but only
+# while the parsed records fit in the processor's cache.
+_BYTES_CHECKED_AHEAD = 32 << 10
 _LABEL = Kind.LABEL  # Looking up an enum's member is slow.
 
 
@@ -104,9 +105,9 @@ class Ingest:
 
         Many are checked before any is joined. The result is that of taking them one by one.
         """
-        for start in range(0, len(records), _CHECKED_AHEAD):
+        for some in _in_batches(records):
             last_refused = None
-            for record, at, event in self._read(records[start : start + _CHECKED_AHEAD], time):
+            for record, at, event in self._read(some, time):
                 if isinstance(event, Refused):
                     self.refuse(event)
                     continue
@@ -196,6 +197,15 @@ class Ingest:
                 priority = fields.get("priority") or 0
                 refusal.priority = priority if isinstance(priority, int) else None
             raise
+
+
+def _in_batches(records: Sequence[Record]) -> Iterator[Sequence[Record]]:
+    start = size = 0
+    for end, record in enumerate(records, 1):
+        size += len(record.value or b"")
+        if size >= _BYTES_CHECKED_AHEAD or end == len(records):
+            yield records[start:end]
+            start, size = end, 0
 
 
 def _origin(record: Record) -> str:
