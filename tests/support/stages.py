@@ -3,6 +3,7 @@
 from functools import partial
 from types import SimpleNamespace
 
+from monitor.runners.cluster.messages import partition_of, wrap
 from monitor.runners.cluster.worker import Worker, WorkerContext
 from monitor.runners.offline.calibration_file import apply_calibration_file, fresh_models
 from tests.support.core import NOW, MemoryStore
@@ -24,6 +25,10 @@ class Stages:
             place = {"topic": topic, "partition": 0, "offset": 0, "timestamp": int(NOW * 1000)}
             self.worker.router.ingest.take_record(SimpleNamespace(**place, value=value))
         self._store()
+
+    def command(self, command):
+        partition = partition_of(command.model, len(self.stores) // 2)
+        self.by_model.append((partition, next(wrap([command]))))
 
     def join(self):
         messages, self.by_id = self.by_id, []
