@@ -1,11 +1,13 @@
-"""The alerts. A new one needs a definition here, a case in rules_test.yml and a runbook section."""
+"""The alerts. A new one needs a definition here, a case in rules_test.yml and a runbook section.
+
+One about anything that the verdict decides reads its reasons, through `reasons.py`.
+"""
 
 from dataclasses import dataclass
 from typing import Literal
 
-from deploy.generate.promql import count, lines, nested, over, ratio, scoped
-from deploy.generate.reasons import codes_of, without_alert
-from monitor.reporting.verdict import Verdict
+from deploy.generate.promql import count, lines, nested, ratio, scoped
+from deploy.generate.reasons import having, routed_to, unless_replaced
 
 
 @dataclass(frozen=True)
@@ -41,11 +43,18 @@ FAMILIES = {"": "group", "segment_": "segment, value", "class_": "class"}
 """The prefix of each family's metrics, and the labels that name one of its streams."""
 
 
-def _raised(kind: str, matcher: str = "", family: str = "") -> str:
-    # Looking back, and leaving out `instance`, keeps one incident one alert across a restart.
-    matchers = ", ".join(filter(None, (f'kind="{kind}"', matcher)))
-    alarm = f"last_over_time(conformal_{family}alarm{{{matchers}}}[5m])"
-    return f"max by (model, model_version, {FAMILIES[family]}) ({alarm}) == 1"
+def _by_stream(series: str, family: str) -> str:
+    # Leaving out `instance` keeps one incident one alert across a restart.
+    return f"max by (model, model_version, {FAMILIES[family]}) ({series})"
+
+
+def _decayed(matcher: str = "", family: str = "") -> str:
+    return _by_stream(having("coverage_alarm", matcher, family), family)
+
+
+def _raised(kind: str, family: str = "") -> str:
+    alarm = f'last_over_time(conformal_{family}alarm{{kind="{kind}"}}[5m])'
+    return f"{_by_stream(alarm, family)} == 1"
 
 
 def _raised_anywhere(kind: str) -> str:
@@ -76,11 +85,9 @@ def _status_anywhere(status: str) -> str:
 
 
 def _bounded_under_target(family: str) -> str:
-    return nested(
-        _status("bounded", family),
-        f"and on ({_BY_VERSION}, {FAMILIES[family]}) conformal_{family}coverage_ratio",
-        f"< on ({_BY_VERSION}) group_left () max by ({_BY_VERSION}) (conformal_target_coverage_ratio)",
-    )
+    # Not the verdict itself, since a pool is also broken by a weak part.
+    under = f'conformal_{family}verdict_reason{{reason=~"coverage_alarm|under_target"}}'
+    return nested(_status("bounded", family), f"and on ({_BY_VERSION}, {FAMILIES[family]}) {under}")
 
 
 def _against_the_day_before(part: str, whole: str, comparison: str) -> str:
@@ -97,33 +104,32 @@ def _size(comparison: str) -> str:
     return _against_the_day_before("conformal_set_size_sum", "conformal_set_size_count", comparison)
 
 
-def _unmatched_labels(period: str, offset: str = "") -> str:
-    # Expiry alone would tell of a broken join only after label_horizon.
-    waiting = f"sum by (instance) (delta({over('conformal_pending_labels', period, offset)}))"
-    expired = count('conformal_expired_total{kind="label"}', "instance", period, offset)
-    return "clamp_min" + nested(waiting, f"+ {expired}, 0")
-
-
-def join_rate(period: str, offset: str = "") -> str:
-    joined = count("conformal_labels_total", "instance", period, offset)
-    return nested(joined, "/ " + nested(joined, f"+ {_unmatched_labels(period, offset)}"))
-
-
-def _labels(period: str, offset: str = "") -> str:
-    return count("conformal_labels_total", _BY_MODEL, period, offset)
+def _labels_stopped() -> str:
+    # A version that never had a label has no silence to measure, so its model's counts tell.
+    last_hour, yesterday = (
+        count("conformal_labels_total", _BY_MODEL, "1h", offset) for offset in ("", "1d")
+    )
+    since_a_rollout = f"and on ({_BY_MODEL}) ({last_hour} == 0 and {yesterday} >= 20)"
+    silent = nested(
+        having("no_recent_labels"), f"or {nested(having('few_labels'), since_a_rollout)}"
+    )
+    return lines(
+        f"max by ({_BY_MODEL}) {unless_replaced(silent)}",
+        f"and {count('conformal_predictions_total', _BY_MODEL, '1h')} > 0",
+    )
 
 
 _SHADOW = _models('shadow="true"')
 _LIVE_THIS_WEEK = _models('shadow="false"', "7d")
 _PER_GROUP = _models('groups="true"')
 _ABSTAINING = 'conformal_model_info{task=~"answer|claims"}'
-_GROUP_DECAY = _raised("coverage", 'group!="*"')
-_CLASS_DECAY = _raised("coverage", family="class_")
+_GROUP_DECAY = _decayed('group!="*"')
+_CLASS_DECAY = _decayed(family="class_")
 _PER_CLASS = "last_over_time(conformal_class_promised[5m]) == 1"
 _BROKEN_PROMISE = nested(
-    _raised("coverage", 'group="*"'),
+    _decayed('group="*"'),
     f"or ({_GROUP_DECAY} and on (model) {_PER_GROUP})",
-    f"or {_raised('coverage', family='segment_')}",
+    f"or {_decayed(family='segment_')}",
     f"or ({_CLASS_DECAY} and on (model) {_PER_CLASS})",
 )
 _DOWN = "max by (instance) (up) == 0"
@@ -183,7 +189,7 @@ _LABELLERS = (
         "ConformalLabelBias",
         "warning",
         f"The labelled predictions of {_VERSION} are not a fair sample",
-        _raised("label_bias"),
+        routed_to("LabelBias", by="model, model_version, group"),
     ),
     Alert(
         "ConformalReviewsUnanswered",
@@ -203,28 +209,28 @@ _VERDICTS = (
         "ConformalVerdictBroken",
         "warning",
         f"{_VERSION} is not keeping its promise: {_REASON}",
-        without_alert(codes_of(Verdict.BROKEN, but="coverage_alarm")),
+        routed_to("VerdictBroken"),
         lasting="30m",
     ),
     Alert(
         "ConformalVerdictDoubtful",
         "warning",
         f"The coverage of {_VERSION} is not to be relied on: {_REASON}",
-        without_alert(codes_of(Verdict.DOUBTFUL)),
+        routed_to("VerdictDoubtful"),
         lasting="30m",
     ),
     Alert(
         "ConformalVerdictUnknown",
         "warning",
         f"It is not known whether {_VERSION} keeps its promise: {_REASON}",
-        without_alert(codes_of(Verdict.UNKNOWN, but="few_labels")),
+        routed_to("VerdictUnknown"),
         lasting="30m",
     ),
     Alert(
         "ConformalTooFewLabels",
         "warning",
         f"For a day, {_VERSION} has had too few labels to show whether it keeps its promise",
-        without_alert(["few_labels"]),
+        routed_to("TooFewLabels"),
         lasting="24h",  # Every new version starts with this reason.
     ),
 )
@@ -277,11 +283,7 @@ _OUTPUTS = (
         "ConformalUnlistedClasses",
         "warning",
         f"True classes that {_VERSION} did not list amount to over half of its allowed misses",
-        lines(
-            ratio("conformal_unlisted_labels_total", "conformal_labels_total", _BY_VERSION, "1h"),
-            f"> (1 - max by ({_BY_VERSION}) (conformal_target_coverage_ratio)) / 2",
-            f"and {count('conformal_unlisted_labels_total', _BY_VERSION, '1h')} >= 10",
-        ),
+        routed_to("UnlistedClasses", by=_BY_VERSION),
         lasting="15m",
     ),
     Alert(
@@ -358,12 +360,10 @@ _PIPELINE = (
     Alert(
         "ConformalLagging",
         "warning",
-        f"The monitor at {_INSTANCE} is over five minutes behind its topics",
+        f"The monitor at {_INSTANCE} is behind its topics",
         lines(
-            "time() - min by (instance) (conformal_read_up_to_timestamp_seconds) > 300",
-            "and sum by (instance) (conformal_lag_records) > 0",
-            # A loop that fails and starts again has no progress to be late by.
-            "or min by (instance) (min_over_time(conformal_behind[5m])) == 1",
+            # This is the reason `behind`, for a cluster's worker that owns no model too.
+            "max by (instance) (conformal_behind) == 1",
             "unless on (instance) (conformal_broker_reachable == 0 or conformal_missing_topics > 0)",
         ),
         lasting="10m",
@@ -372,26 +372,14 @@ _PIPELINE = (
         "ConformalLabelsStopped",
         "warning",
         f"{_MODEL} has predictions, but its labels have stopped",
-        # Yesterday's same hour is the yardstick, so that a nightly batch does not warn all day.
-        lines(
-            nested(
-                f"{_labels('1h')} == 0 and {_labels('1h', '1d')} >= 20",
-                f"or {_labels('1d')} == 0 and {_labels('7d')} >= 20",
-            ),
-            f"and {count('conformal_predictions_total', _BY_MODEL, '1h')} > 0",
-        ),
+        _labels_stopped(),
         lasting="15m",
     ),
     Alert(
         "ConformalJoinRateFalling",
         "warning",
-        f"Labels at {_INSTANCE} are failing to find their predictions",
-        lines(
-            nested(
-                f"{join_rate('1h')} < 0.8 * {join_rate('1d', '1h')}", f"or {join_rate('1h')} == 0"
-            ),
-            f"and {_unmatched_labels('1h')} >= 50",
-        ),
+        f"Labels of {_MODEL} are failing to find their predictions",
+        routed_to("JoinRateFalling", by=_BY_MODEL),
         lasting="15m",
     ),
     Alert(

@@ -1,10 +1,10 @@
 """The dashboard: whether the promise is kept, and then why."""
 
 from deploy.generate import verdicts
-from deploy.generate.alerts import FAMILIES, join_rate
+from deploy.generate.alerts import FAMILIES
 from deploy.generate.grafana import DATA_SOURCE_UID
 from deploy.generate.panels import DATA_SOURCE, Json, Row, chart, figure, lay_out, table, verdict
-from deploy.generate.promql import scoped
+from deploy.generate.promql import count, nested, scoped
 
 _CHOSEN = 'model="$model", model_version=~"$version"'
 _CHOSEN_STREAMS = f'{_CHOSEN}, group="$group"'
@@ -34,6 +34,15 @@ def _quantile(share: float, histogram: str) -> str:
 
 def _share_of_predictions(name: str) -> str:
     return f"{_rate(name)} / {_rate('predictions_total')}"
+
+
+def _join_rate() -> str:
+    joined = count("conformal_labels_total", "instance", "1h")
+    # Expiry alone would tell of a broken join only after label_horizon.
+    waiting = "sum by (instance) (delta(conformal_pending_labels[1h]))"
+    expired = count('conformal_expired_total{kind="label"}', "instance", "1h")
+    unmatched = "clamp_min" + nested(waiting, f"+ {expired}, 0")
+    return nested(joined, "/ " + nested(joined, f"+ {unmatched}"))
 
 
 def _worst_parts(family: str) -> str:
@@ -322,7 +331,7 @@ _PIPELINE = Row(
         chart(
             "Join rate",
             "The share of the last hour's labels that found a prediction.",
-            {"{{instance}}": join_rate("1h")},
+            {"{{instance}}": _join_rate()},
             "percentunit",
         ),
         chart(

@@ -25,12 +25,9 @@ def nested(*parts: str) -> str:
     return "(\n  " + lines(*parts).replace("\n", "\n  ") + "\n)"
 
 
-def over(series: str, period: str, offset: str = "") -> str:
-    return f"{series}[{period}]" + (f" offset {offset}" if offset else "")
-
-
 def count(counter: str, by: str, period: str, offset: str = "") -> str:
-    return f"sum by ({by}) (increase({over(counter, period, offset)}))"
+    earlier = f" offset {offset}" if offset else ""
+    return f"sum by ({by}) (increase({counter}[{period}]{earlier}))"
 
 
 def ratio(part: str, whole: str, by: str, period: str, offset: str = "") -> str:

@@ -1,71 +1,100 @@
-"""PromQL for the reasons of a verdict that no other alert reports.
+"""Which alert reports each reason of a verdict, and the PromQL that reads the reasons.
 
-A new code in `REASONS` joins the alert of its verdict by itself. It needs an entry in `_REPORTED_BY`
-only if another alert fires for the same cause.
+The monitor decides whether a reason holds. Nothing here works that out again.
 """
 
-from deploy.generate.promql import count, lines, nested
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from deploy.generate.promql import count, nested
 from monitor.reporting.verdict import REASONS, Verdict
+
+
+class Cause(NamedTuple):
+    """Alerts that say more exactly what is wrong, and the labels on which they are matched."""
+
+    alerts: str
+    on: str
+
+
+class Route(NamedTuple):
+    """How one reason is reported. Alerts are named without `Conformal`."""
+
+    alert: str
+    quiet_under: Sequence[Cause] = ()
+    not_promised: str = ""
+    """The models that list the reason without being broken by it."""
+    lacks_labels: bool = False
+    """That is to be expected without traffic, and is only a symptom under a worse verdict."""
+    of_any_version: bool = False
+    """It counts even for a model that has no version in use."""
+
 
 _VERSION = "model, model_version"
 _STREAM = f"{_VERSION}, group"
-_UNDER_TARGET = "CoverageDecay|ShadowCoverageDecay|ThresholdBounded|TargetUnreachable"
-_NOT_READING = ("instance", "MonitorStuck|ShadowMonitorDown|BrokerUnreachable|TopicMissing|Lagging")
-_LABELS_STOPPED = ("model", "LabelsStopped")
 
-_REPORTED_BY = {
-    "under_target": [(_STREAM, _UNDER_TARGET)],
-    "weak_group": [(_VERSION, _UNDER_TARGET)],
-    "weak_class": [(_VERSION, _UNDER_TARGET)],
-    "weak_segment": [(_VERSION, _UNDER_TARGET)],
-    "unlisted_labels": [(_VERSION, "UnlistedClasses")],
-    "refused_labels": [("instance", "RecordsRefused")],
-    "unmatched_labels": [("instance", "JoinRateFalling")],
-    "label_bias": [(_VERSION, "LabelBias")],
-    "unrestricted": [(_STREAM, "ThresholdSaturated|TargetUnreachable")],
-    "behind": [_NOT_READING],
-    "no_recent_labels": [_NOT_READING, _LABELS_STOPPED],
-    "few_labels": [_NOT_READING, _LABELS_STOPPED],
+_FALLS = "CoverageDecay|ShadowCoverageDecay|ThresholdBounded|TargetUnreachable"
+_POOL_FALLS, _PART_FALLS = Cause(_FALLS, _STREAM), Cause(_FALLS, _VERSION)
+_AT_INFINITY = Cause("ThresholdSaturated|TargetUnreachable", _STREAM)
+_REFUSALS = Cause("RecordsRefused", "instance")
+_STALLED = Cause(
+    "MonitorStuck|ShadowMonitorDown|BrokerUnreachable|TopicMissing|Lagging", "instance"
+)
+_STOPPED = Cause("LabelsStopped", "model")
+_GROUPS_POOLED = 'last_over_time(conformal_model_info{groups="false"}[5m])'
+_CLASSES_POOLED = "last_over_time(conformal_class_promised[5m]) == 0"
+
+ROUTES = {
+    "coverage_alarm": Route("CoverageDecay"),
+    "under_target": Route("VerdictBroken", [_POOL_FALLS]),
+    "weak_group": Route("VerdictBroken", [_PART_FALLS], not_promised=_GROUPS_POOLED),
+    "weak_class": Route("VerdictBroken", [_PART_FALLS], not_promised=_CLASSES_POOLED),
+    "weak_segment": Route("VerdictBroken", [_PART_FALLS]),
+    "unlisted_labels": Route("UnlistedClasses"),
+    "refused_labels": Route("VerdictDoubtful", [_REFUSALS], of_any_version=True),
+    "unmatched_labels": Route("JoinRateFalling", of_any_version=True),
+    "label_bias": Route("LabelBias"),
+    "judge_only": Route("VerdictDoubtful"),
+    "unrestricted": Route("VerdictDoubtful", [_AT_INFINITY]),
+    "behind": Route("VerdictUnknown", [_STALLED], of_any_version=True),
+    "no_recent_labels": Route("VerdictUnknown", [_STALLED, _STOPPED], lacks_labels=True),
+    "few_labels": Route("TooFewLabels", [_STALLED, _STOPPED], lacks_labels=True),
 }
-"""By reason: the labels to match on, and the alerts that fire for the same cause."""
+"""Every code in `REASONS` needs an entry here, and a section in the runbook."""
 
-_NOT_PROMISED = {
-    "weak_group": 'last_over_time(conformal_model_info{groups="false"}[5m])',
-    "weak_class": "last_over_time(conformal_class_promised[5m]) == 0",
-}
-"""By reason: the models that list it without being broken by it."""
-
-_LACK_OF_LABELS = ("no_recent_labels", "few_labels")
 _IN_USE = "last_over_time(conformal_version_in_use[5m])"
 _REPLACED = nested(f"{_IN_USE} == 0", f"and on (model) {_IN_USE} == 1")
 
 
-def codes_of(verdict: Verdict, but: str | None = None) -> list[str]:
-    return [code for code, its_verdict in REASONS.items() if its_verdict is verdict and code != but]
+def having(code: str, matcher: str = 'group="*"', family: str = "") -> str:
+    """The streams that have the reason. It looks back, so that a restart does not end an alert."""
+    matchers = ", ".join(filter(None, (matcher, f'reason="{code}"')))
+    return f"last_over_time(conformal_{family}verdict_reason{{{matchers}}}[5m])"
 
 
-def without_alert(codes: list[str]) -> str:
-    """The versions that have one of these reasons and no other alert for it, unless replaced."""
-    # Looking back, and leaving out `instance`, keeps one incident one alert across a restart.
-    return lines(
-        f"max by ({_VERSION}, reason) " + nested("\nor ".join(map(_unreported, codes))),
-        f"unless on ({_VERSION}) {_REPLACED}",
-    )
+def unless_replaced(query: str) -> str:
+    """A version whose traffic has moved to another keeps its reasons, but they no longer matter."""
+    return nested(query, f"unless on ({_VERSION}) {_REPLACED}")
 
 
-def _unreported(code: str) -> str:
-    parts = [f'last_over_time(conformal_verdict_reason{{group="*", reason="{code}"}}[5m])']
+def routed_to(alert: str, by: str = f"{_VERSION}, reason") -> str:
+    """The versions that have one of the alert's reasons, and no other alert for its cause."""
+    each = [_unreported(code, route) for code, route in ROUTES.items() if route.alert == alert]
+    return f"max by ({by}) " + unless_replaced(nested("\nor ".join(each)))
+
+
+def _unreported(code: str, route: Route) -> str:
+    parts = [having(code)]
     # A weak part that is not promised is listed as a reason, and leaves the verdict alone.
-    # Under a worse verdict a lack of labels is a symptom, and that verdict has its own alert.
-    if REASONS[code] is Verdict.BROKEN or code in _LACK_OF_LABELS:
+    if REASONS[code] is Verdict.BROKEN or route.lacks_labels:
         verdict = f'conformal_verdict{{group="*", verdict="{REASONS[code]}"}}'
         parts.append(f"and on ({_VERSION}) last_over_time({verdict}[5m])")
-    if code in _NOT_PROMISED:  # Another family may be what broke the version.
-        parts.append(f"unless on (model) {_NOT_PROMISED[code]}")
-    if code in _LACK_OF_LABELS:  # A version with no traffic is not expected to have labels.
+    if route.not_promised:  # Another family may be what broke the version.
+        parts.append(f"unless on (model) {route.not_promised}")
+    if route.lacks_labels:
         traffic = count("conformal_predictions_total", _VERSION, "1d")
         parts.append(f"and on ({_VERSION}) {traffic} > 0")
-    for matching, names in _REPORTED_BY.get(code, ()):
-        firing = f'ALERTS{{alertname=~"Conformal({names})", alertstate="firing"}}'
-        parts.append(f"unless on ({matching}) {firing}")
-    return nested(*parts)
+    for cause in route.quiet_under:
+        firing = f'ALERTS{{alertname=~"Conformal({cause.alerts})", alertstate="firing"}}'
+        parts.append(f"unless on ({cause.on}) {firing}")
+    return nested(*parts) if len(parts) > 1 else parts[0]

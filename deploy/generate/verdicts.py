@@ -2,6 +2,7 @@
 
 from deploy.generate.alerts import BLIND
 from deploy.generate.promql import lines, nested
+from deploy.generate.reasons import ROUTES
 from monitor.reporting.health import BEHIND_AFTER_SECONDS
 from monitor.reporting.verdict import REASONS, Verdict, severity
 
@@ -9,8 +10,6 @@ _POOLED = 'group="*"'
 _STREAM = "instance, model, model_version, group"
 _IN_USE = "conformal_version_in_use == 1"
 _SHADOW = 'conformal_model_info{shadow="true"}'
-_OF_ANY_VERSION = ("refused_labels", "unmatched_labels", "behind")
-"""The reasons that count even for a model that has no version in use."""
 WORDS = {
     severity(Verdict.BROKEN): ("Broken", "red"),
     severity(Verdict.DOUBTFUL): ("Doubtful", "orange"),
@@ -43,7 +42,8 @@ def headline() -> str:
     """The verdict of the summary, over every monitor."""
     shared = (
         f'or {severity(REASONS[code])} * conformal_verdict_reason{{{_POOLED}, reason="{code}"}}'
-        for code in _OF_ANY_VERSION
+        for code, route in ROUTES.items()
+        if route.of_any_version
     )
     reported = nested(
         f"{_severity(_POOLED)} and on (instance, model, model_version) {_IN_USE}", *shared

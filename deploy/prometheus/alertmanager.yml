@@ -68,13 +68,9 @@ inhibit_rules:
     equal: [model, model_version]
 
   - source_matchers: [alertname="ConformalUnlistedClasses"]
-    target_matchers: &after_unlisted
+    target_matchers:
       - alertname=~"ConformalVerdict(Broken|Doubtful)"
       - reason=~"under_target|weak_group|weak_class|weak_segment|unrestricted"
-    equal: [model, model_version]
-
-  - source_matchers: [alertname="ConformalVerdictDoubtful", reason="unlisted_labels"]
-    target_matchers: *after_unlisted
     equal: [model, model_version]
 
   - source_matchers: [alertname="ConformalVerdictBroken", reason="under_target"]

@@ -15,20 +15,20 @@ tests:
         values: 1x30
       - series: conformal_model_info{job="conformal-monitor", instance="a", model="trial", task="classification", groups="true", shadow="true"}
         values: 1x30
-      - series: conformal_alarm{job="conformal-monitor", instance="a", model="pooled", group="*", kind="coverage"}
-        values: 0x4 1x9 0x9
-      - series: conformal_alarm{job="conformal-monitor", instance="a", model="pooled", group="law", kind="coverage"}
-        values: 0x4 1x9 0x9
-      - series: conformal_alarm{job="conformal-monitor", instance="a", model="grouped", group="*", kind="coverage"}
-        values: 0x4 1x9 0x9
-      - series: conformal_alarm{job="conformal-monitor", instance="a", model="grouped", group="law", kind="coverage"}
-        values: 0x4 1x9 0x9
-      - series: conformal_alarm{job="conformal-monitor", instance="a", model="trial", group="*", kind="coverage"}
-        values: 0x4 1x9 0x9
-      - series: conformal_alarm{job="conformal-monitor", instance="a", model="trial", group="law", kind="coverage"}
-        values: 0x4 1x9 0x9
-      - series: conformal_alarm{job="conformal-monitor", instance="a", model="grouped", group="art", kind="coverage"}
-        values: 0x30
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="pooled", group="*", reason="coverage_alarm"}
+        values: _x5 1x9 stale
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="pooled", group="law", reason="coverage_alarm"}
+        values: _x5 1x9 stale
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="grouped", group="*", reason="coverage_alarm"}
+        values: _x5 1x9 stale
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="grouped", group="law", reason="coverage_alarm"}
+        values: _x5 1x9 stale
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="trial", group="*", reason="coverage_alarm"}
+        values: _x5 1x9 stale
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="trial", group="law", reason="coverage_alarm"}
+        values: _x5 1x9 stale
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="grouped", group="art", reason="few_labels"}
+        values: 1x30
       - series: conformal_alarm{job="conformal-monitor", instance="a", model="grouped", group="art", kind="score_drift"}
         values: 1x30
     promql_expr_test:
@@ -42,7 +42,7 @@ tests:
           - {labels: '{severity="critical", model="grouped", group="*"}', value: 1}
           - {labels: '{severity="critical", model="grouped", group="law"}', value: 1}
       - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalCoverageDecay", alertstate="firing"})
-        eval_time: 15m
+        eval_time: 20m
         exp_samples: []
       - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalShadowCoverageDecay", alertstate="firing"})
         eval_time: 5m
@@ -50,14 +50,14 @@ tests:
           - {labels: '{severity="warning", model="trial", group="*"}', value: 1}
           - {labels: '{severity="warning", model="trial", group="law"}', value: 1}
       - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalShadowCoverageDecay", alertstate="firing"})
-        eval_time: 15m
+        eval_time: 20m
         exp_samples: []
       - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalWeakGroup", alertstate="firing"})
         eval_time: 5m
         exp_samples:
           - {labels: '{severity="warning", model="pooled", group="law"}', value: 1}
       - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalWeakGroup", alertstate="firing"})
-        eval_time: 15m
+        eval_time: 20m
         exp_samples: []
 
   - name: a segment or a promised class pages, and a class that is not promised warns
@@ -65,21 +65,21 @@ tests:
     input_series:
       - series: conformal_model_info{job="conformal-monitor", instance="a", model="trial", groups="false", shadow="true"}
         values: 1x30
-      - series: conformal_segment_alarm{job="conformal-monitor", instance="a", model="tiers", segment="language", value="de", kind="coverage"}
-        values: 0x4 1x9 0x9
-      - series: conformal_segment_alarm{job="conformal-monitor", instance="a", model="tiers", segment="language", value="en", kind="coverage"}
-        values: 0x30
-      - series: conformal_segment_alarm{job="conformal-monitor", instance="a", model="trial", segment="language", value="de", kind="coverage"}
-        values: 0x4 1x9 0x9
-      - series: conformal_class_alarm{job="conformal-monitor", instance="a", model="each", class="refund", kind="coverage"}
-        values: 0x4 1x9 0x9
+      - series: conformal_segment_verdict_reason{job="conformal-monitor", instance="a", model="tiers", segment="language", value="de", reason="coverage_alarm"}
+        values: _x5 1x9 stale
+      - series: conformal_segment_verdict_reason{job="conformal-monitor", instance="a", model="tiers", segment="language", value="en", reason="few_labels"}
+        values: 1x30
+      - series: conformal_segment_verdict_reason{job="conformal-monitor", instance="a", model="trial", segment="language", value="de", reason="coverage_alarm"}
+        values: _x5 1x9 stale
+      - series: conformal_class_verdict_reason{job="conformal-monitor", instance="a", model="each", class="refund", reason="coverage_alarm"}
+        values: _x5 1x9 stale
       - series: conformal_class_promised{job="conformal-monitor", instance="a", model="each", class="refund"}
         values: 1x30
-      - series: conformal_class_alarm{job="conformal-monitor", instance="a", model="trial", class="refund", kind="coverage"}
-        values: 0x4 1x9 0x9
+      - series: conformal_class_verdict_reason{job="conformal-monitor", instance="a", model="trial", class="refund", reason="coverage_alarm"}
+        values: _x5 1x9 stale
       - series: conformal_class_promised{job="conformal-monitor", instance="a", model="trial", class="refund"}
         values: 1x30
-      - series: conformal_class_alarm{job="conformal-monitor", instance="a", model="pooled", class="refund", kind="coverage"}
+      - series: conformal_class_verdict_reason{job="conformal-monitor", instance="a", model="pooled", class="refund", reason="coverage_alarm"}
         values: _x5 1x9 stale
       - series: conformal_class_promised{job="conformal-monitor", instance="a", model="pooled", class="refund"}
         values: _x5 0x9 stale
@@ -93,7 +93,7 @@ tests:
           - {labels: '{severity="critical", model="tiers", segment="language", value="de"}', value: 1}
           - {labels: '{severity="critical", model="each", class="refund"}', value: 1}
       - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalCoverageDecay", alertstate="firing"})
-        eval_time: 15m
+        eval_time: 20m
         exp_samples: []
       - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalShadowCoverageDecay", alertstate="firing"})
         eval_time: 5m
@@ -101,7 +101,7 @@ tests:
           - {labels: '{severity="warning", model="trial", segment="language", value="de"}', value: 1}
           - {labels: '{severity="warning", model="trial", class="refund"}', value: 1}
       - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalShadowCoverageDecay", alertstate="firing"})
-        eval_time: 15m
+        eval_time: 20m
         exp_samples: []
       - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalWeakClass", alertstate="firing"})
         eval_time: 5m
@@ -143,26 +143,18 @@ tests:
   - name: the threshold of a segment or a class warns as a group's does
     interval: 1m
     input_series:
-      - series: conformal_target_coverage_ratio{job="conformal-monitor", instance="a", model="tiers", group="*"}
-        values: 0.9x30
-      - series: conformal_target_coverage_ratio{job="conformal-monitor", instance="a", model="tiers", group="law"}
-        values: 0.9x30
-      - series: conformal_target_coverage_ratio{job="conformal-monitor", instance="a", model="each", group="*"}
-        values: 0.9x30
       - series: conformal_segment_threshold_status{job="conformal-monitor", instance="a", model="tiers", segment="language", value="de", status="bounded"}
         values: 1x30
-      - series: conformal_segment_coverage_ratio{job="conformal-monitor", instance="a", model="tiers", segment="language", value="de"}
-        values: 0.8x30
+      - series: conformal_segment_verdict_reason{job="conformal-monitor", instance="a", model="tiers", segment="language", value="de", reason="under_target"}
+        values: 1x30
       - series: conformal_segment_threshold_status{job="conformal-monitor", instance="a", model="tiers", segment="language", value="en", status="bounded"}
         values: 1x30
-      - series: conformal_segment_coverage_ratio{job="conformal-monitor", instance="a", model="tiers", segment="language", value="en"}
-        values: 0.95x30
       - series: conformal_segment_threshold_status{job="conformal-monitor", instance="a", model="tiers", segment="language", value="fr", status="unreachable"}
         values: 1x30
       - series: conformal_class_threshold_status{job="conformal-monitor", instance="a", model="each", class="refund", status="bounded"}
         values: 1x30
-      - series: conformal_class_coverage_ratio{job="conformal-monitor", instance="a", model="each", class="refund"}
-        values: 0.8x30
+      - series: conformal_class_verdict_reason{job="conformal-monitor", instance="a", model="each", class="refund", reason="coverage_alarm"}
+        values: 1x30
       - series: conformal_class_threshold_status{job="conformal-monitor", instance="a", model="each", class="fraud", status="saturated"}
         values: 1x30
     promql_expr_test:
@@ -205,7 +197,7 @@ tests:
         values: 1x49 stale
       - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="paged", group="*", reason="weak_segment"}
         values: 1x49 stale
-      - series: conformal_segment_alarm{job="conformal-monitor", instance="a", model="paged", segment="language", value="de", kind="coverage"}
+      - series: conformal_segment_verdict_reason{job="conformal-monitor", instance="a", model="paged", segment="language", value="de", reason="coverage_alarm"}
         values: 1x60
       - series: conformal_verdict{job="conformal-monitor", instance="a", model="paged_class", group="*", verdict="broken"}
         values: 1x49 stale
@@ -213,7 +205,7 @@ tests:
         values: 1x49 stale
       - series: conformal_class_promised{job="conformal-monitor", instance="a", model="paged_class", class="refund"}
         values: 1x60
-      - series: conformal_class_alarm{job="conformal-monitor", instance="a", model="paged_class", class="refund", kind="coverage"}
+      - series: conformal_class_verdict_reason{job="conformal-monitor", instance="a", model="paged_class", class="refund", reason="coverage_alarm"}
         values: 1x60
     promql_expr_test:
       - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalVerdictBroken", alertstate="firing"})
@@ -228,10 +220,10 @@ tests:
   - name: a restart at a new address neither ends a page nor doubles it
     interval: 1m
     input_series:
-      - series: conformal_alarm{job="conformal-monitor", instance="a", model="quiz", group="*", kind="coverage"}
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="quiz", group="*", reason="coverage_alarm"}
         values: 1x4 stale
-      - series: conformal_alarm{job="conformal-monitor", instance="b", model="quiz", group="*", kind="coverage"}
-        values: _x8 1x9 0x9
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="b", model="quiz", group="*", reason="coverage_alarm"}
+        values: _x8 1x9 stale
     promql_expr_test:
       - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalCoverageDecay", alertstate="firing"})
         eval_time: 7m
@@ -242,7 +234,7 @@ tests:
         exp_samples:
           - {labels: '{severity="critical", model="quiz", group="*"}', value: 1}
       - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalCoverageDecay", alertstate="firing"})
-        eval_time: 20m
+        eval_time: 23m
         exp_samples: []
 
   - name: each kind of drift warns by its own name
@@ -273,8 +265,6 @@ tests:
     input_series:
       - series: conformal_alarm{job="conformal-monitor", instance="a", model="quiz", group="law", kind="judge_drift"}
         values: 0x4 1x9 0x9
-      - series: conformal_alarm{job="conformal-monitor", instance="a", model="rag", group="*", kind="label_bias"}
-        values: 0x4 1x49 0x9
       - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="rag", group="*", reason="label_bias"}
         values: _x5 1x49 stale
     promql_expr_test:
@@ -293,7 +283,7 @@ tests:
         eval_time: 50m
         exp_samples: []
       - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalLabelBias", alertstate="firing"})
-        eval_time: 56m
+        eval_time: 60m
         exp_samples: []
 
   - name: unanswered picks warn when they are many, and over a fifth
@@ -401,14 +391,10 @@ tests:
         values: 1x19 stale
       - series: conformal_threshold_status{job="conformal-monitor", instance="a", model="floored", group="*", status="bounded"}
         values: 1x19 stale
-      - series: conformal_coverage_ratio{job="conformal-monitor", instance="a", model="capped", group="*"}
-        values: 0.85x30
-      - series: conformal_target_coverage_ratio{job="conformal-monitor", instance="a", model="capped", group="*"}
-        values: 0.9x30
-      - series: conformal_coverage_ratio{job="conformal-monitor", instance="a", model="floored", group="*"}
-        values: 0.95x30
-      - series: conformal_target_coverage_ratio{job="conformal-monitor", instance="a", model="floored", group="*"}
-        values: 0.9x30
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="capped", group="*", reason="under_target"}
+        values: 1x30
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="floored", group="*", reason="weak_group"}
+        values: 1x30
     promql_expr_test:
       - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalThresholdSaturated", alertstate="firing"})
         eval_time: 10m
@@ -435,28 +421,29 @@ tests:
         eval_time: 21m
         exp_samples: []
 
-  - name: unlisted classes are measured against the misses allowed
+  - name: unlisted classes warn once they last, unless the version was replaced
     interval: 1m
     input_series:
-      - series: conformal_target_coverage_ratio{job="conformal-monitor", instance="a", model="strict", group="*"}
-        values: 0.9x100
-      - series: conformal_labels_total{job="conformal-monitor", instance="a", model="strict"}
-        values: 0+100x100
-      - series: conformal_unlisted_labels_total{job="conformal-monitor", instance="a", model="strict"}
-        values: 0+8x29 240x70
-      - series: conformal_target_coverage_ratio{job="conformal-monitor", instance="a", model="loose", group="*"}
-        values: 0.7x100
-      - series: conformal_labels_total{job="conformal-monitor", instance="a", model="loose"}
-        values: 0+100x100
-      - series: conformal_unlisted_labels_total{job="conformal-monitor", instance="a", model="loose"}
-        values: 0+8x29 240x70
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="quiz", model_version="v1", group="*", reason="unlisted_labels"}
+        values: 1x29 stale
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="quiz", model_version="v2", group="*", reason="unlisted_labels"}
+        values: 1x29 stale
+      - series: conformal_version_in_use{job="conformal-monitor", instance="a", model="quiz", model_version="v1"}
+        values: 0x40
+      - series: conformal_version_in_use{job="conformal-monitor", instance="a", model="quiz", model_version="v2"}
+        values: 1x40
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="brief", group="*", reason="unlisted_labels"}
+        values: 1x4 stale
     promql_expr_test:
       - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalUnlistedClasses", alertstate="firing"})
-        eval_time: 25m
-        exp_samples:
-          - {labels: '{severity="warning", instance="a", model="strict"}', value: 1}
+        eval_time: 14m
+        exp_samples: []
       - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalUnlistedClasses", alertstate="firing"})
-        eval_time: 95m
+        eval_time: 16m
+        exp_samples:
+          - {labels: '{severity="warning", instance="a", model="quiz", model_version="v2"}', value: 1}
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalUnlistedClasses", alertstate="firing"})
+        eval_time: 35m
         exp_samples: []
 
   - name: stale thresholds warn above a twentieth of traffic
@@ -628,92 +615,85 @@ tests:
         eval_time: 16m
         exp_samples: []
 
-  - name: lag warns when unread records are old
+  - name: a monitor that stays behind warns, unless Kafka or a topic is away
     interval: 1m
     input_series:
-      - series: conformal_read_up_to_timestamp_seconds{job="conformal-monitor", instance="a"}
-        values: 0x19 1200+60x9
-      - series: conformal_lag_records{job="conformal-monitor", instance="a", topic="labels"}
-        values: 500x29
-      - series: conformal_read_up_to_timestamp_seconds{job="conformal-monitor", instance="idle"}
+      - series: conformal_behind{job="conformal-monitor", instance="a"}
+        values: 1x19 0x9
+      - series: conformal_behind{job="conformal-monitor", instance="started"}
+        values: 1x4 0x24
+      - series: conformal_behind{job="conformal-monitor", instance="cut_off"}
+        values: 1x29
+      - series: conformal_broker_reachable{job="conformal-monitor", instance="cut_off"}
         values: 0x29
-      - series: conformal_lag_records{job="conformal-monitor", instance="idle", topic="labels"}
-        values: 0x29
+      - series: conformal_behind{job="conformal-monitor", instance="no_topic"}
+        values: 1x29
+      - series: conformal_missing_topics{job="conformal-monitor", instance="no_topic"}
+        values: 1x29
     promql_expr_test:
       - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalLagging", alertstate="firing"})
-        eval_time: 10m
+        eval_time: 9m
         exp_samples: []
       - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalLagging", alertstate="firing"})
-        eval_time: 18m
+        eval_time: 11m
         exp_samples:
           - {labels: '{severity="warning", instance="a"}', value: 1}
       - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalLagging", alertstate="firing"})
         eval_time: 22m
         exp_samples: []
 
-  - name: labels are missed at the hour they came yesterday, and for as long as they stay away
+  - name: labels that stop warn under any verdict, unless the traffic stopped or moved too
     interval: 1m
     input_series:
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="quiz", group="*", reason="no_recent_labels"}
+        values: 1x29 stale
+      - series: conformal_verdict{job="conformal-monitor", instance="a", model="quiz", group="*", verdict="broken"}
+        values: 1x40
       - series: conformal_predictions_total{job="conformal-monitor", instance="a", model="quiz"}
-        values: 0+10x1640
-      - series: conformal_labels_total{job="conformal-monitor", instance="a", model="quiz"}
-        values: 0+10x59 600x1559 610+10x20
-      - series: conformal_predictions_total{job="conformal-monitor", instance="a", model="nightly"}
-        values: 0+10x1640
-      - series: conformal_labels_total{job="conformal-monitor", instance="a", model="nightly"}
-        values: 0x9 500x1439 1000x190
+        values: 0+10x40
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="retired", group="*", reason="no_recent_labels"}
+        values: 1x40
       - series: conformal_predictions_total{job="conformal-monitor", instance="a", model="retired"}
-        values: 0+10x59 600x1580
-      - series: conformal_labels_total{job="conformal-monitor", instance="a", model="retired"}
-        values: 0+10x59 600x1580
+        values: 600x40
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="moved", model_version="v1", group="*", reason="no_recent_labels"}
+        values: 1x40
+      - series: conformal_version_in_use{job="conformal-monitor", instance="a", model="moved", model_version="v1"}
+        values: 0x40
+      - series: conformal_version_in_use{job="conformal-monitor", instance="a", model="moved", model_version="v2"}
+        values: 1x40
+      - series: conformal_predictions_total{job="conformal-monitor", instance="a", model="moved", model_version="v2"}
+        values: 0+10x40
     promql_expr_test:
       - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalLabelsStopped", alertstate="firing"})
-        eval_time: 12h
+        eval_time: 14m
         exp_samples: []
       - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalLabelsStopped", alertstate="firing"})
-        eval_time: 24h30m
+        eval_time: 17m
         exp_samples:
           - {labels: '{severity="warning", instance="a", model="quiz"}', value: 1}
       - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalLabelsStopped", alertstate="firing"})
-        eval_time: 26h50m
-        exp_samples:
-          - {labels: '{severity="warning", instance="a", model="quiz"}', value: 1}
-      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalLabelsStopped", alertstate="firing"})
-        eval_time: 27h10m
+        eval_time: 35m
         exp_samples: []
 
-  - name: the join rate warns when it falls or is zero, not when it is steadily low
+  - name: labels that find no prediction warn once for a model
     interval: 1m
     input_series:
-      - series: conformal_labels_total{job="conformal-monitor", instance="a"}
-        values: 0+10x119 1200+2x59 1320+10x79
-      - series: conformal_pending_labels{job="conformal-monitor", instance="a"}
-        values: 0+0x119 0+8x59 480+0x79
-      - series: conformal_expired_total{job="conformal-monitor", instance="a", kind="label"}
-        values: 0x260
-      - series: conformal_labels_total{job="conformal-monitor", instance="steady"}
-        values: 0+5x260
-      - series: conformal_pending_labels{job="conformal-monitor", instance="steady"}
-        values: 900x260
-      - series: conformal_expired_total{job="conformal-monitor", instance="steady", kind="label"}
-        values: 0+5x260
-      - series: conformal_labels_total{job="conformal-monitor", instance="never"}
-        values: 0x260
-      - series: conformal_pending_labels{job="conformal-monitor", instance="never"}
-        values: 0+5x59 300+0x99 300+0x99
-      - series: conformal_expired_total{job="conformal-monitor", instance="never", kind="label"}
-        values: 0x260
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="quiz", model_version="v1", group="*", reason="unmatched_labels"}
+        values: 1x29 stale
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="quiz", model_version="v2", group="*", reason="unmatched_labels"}
+        values: 1x29 stale
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="brief", group="*", reason="unmatched_labels"}
+        values: 1x4 stale
     promql_expr_test:
       - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalJoinRateFalling", alertstate="firing"})
-        eval_time: 50m
-        exp_samples:
-          - {labels: '{severity="warning", instance="never"}', value: 1}
+        eval_time: 14m
+        exp_samples: []
       - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalJoinRateFalling", alertstate="firing"})
-        eval_time: 175m
+        eval_time: 16m
         exp_samples:
-          - {labels: '{severity="warning", instance="a"}', value: 1}
+          - {labels: '{severity="warning", instance="a", model="quiz"}', value: 1}
       - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalJoinRateFalling", alertstate="firing"})
-        eval_time: 250m
+        eval_time: 35m
         exp_samples: []
 
   - name: refusals warn by reason, but a stray one does not
@@ -868,32 +848,26 @@ tests:
         values: 1x49 stale
       - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="paged", group="*", reason="under_target"}
         values: 1x49 stale
-      - series: conformal_alarm{job="conformal-monitor", instance="a", model="paged", group="*", kind="coverage"}
-        values: 1x49 0x10
       - series: conformal_verdict{job="conformal-monitor", instance="a", model="grouped", group="*", verdict="broken"}
         values: 1x49 stale
       - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="grouped", group="*", reason="weak_group"}
         values: 1x49 stale
       - series: conformal_model_info{job="conformal-monitor", instance="a", model="grouped", groups="true", shadow="false"}
         values: 1x60
-      - series: conformal_alarm{job="conformal-monitor", instance="a", model="grouped", group="law", kind="coverage"}
-        values: 1x49 0x10
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="grouped", group="law", reason="coverage_alarm"}
+        values: 1x49 stale
       - series: conformal_verdict{job="conformal-monitor", instance="a", model="bounded", group="*", verdict="broken"}
         values: 1x49 stale
       - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="bounded", group="*", reason="under_target"}
         values: 1x49 stale
       - series: conformal_threshold_status{job="conformal-monitor", instance="a", model="bounded", group="*", status="bounded"}
         values: 1x60
-      - series: conformal_coverage_ratio{job="conformal-monitor", instance="a", model="bounded", group="*"}
-        values: 0.87x60
-      - series: conformal_target_coverage_ratio{job="conformal-monitor", instance="a", model="bounded", group="*"}
-        values: 0.9x60
       - series: conformal_verdict{job="conformal-monitor", instance="a", model="cleared", group="*", verdict="broken"}
         values: 1x49 stale
       - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="cleared", group="*", reason="under_target"}
         values: 1x49 stale
-      - series: conformal_alarm{job="conformal-monitor", instance="a", model="cleared", group="*", kind="coverage"}
-        values: 1x9 0x50
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="cleared", group="*", reason="coverage_alarm"}
+        values: 1x4 stale
     promql_expr_test:
       - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalVerdictBroken", alertstate="firing"})
         eval_time: 35m
@@ -937,6 +911,8 @@ tests:
         values: 1x49 stale
       - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="quiz", group="*", reason="unlisted_labels"}
         values: 1x49 stale
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="quiz", group="*", reason="judge_only"}
+        values: 1x49 stale
       - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="quiz", group="*", reason="refused_labels"}
         values: 1x49 stale
       - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="quiz", group="*", reason="unmatched_labels"}
@@ -945,11 +921,7 @@ tests:
         values: 1x49 stale
       - series: conformal_verdict{job="conformal-monitor", instance="b", model="told", group="*", verdict="doubtful"}
         values: 1x49 stale
-      - series: conformal_verdict_reason{job="conformal-monitor", instance="b", model="told", group="*", reason="unlisted_labels"}
-        values: 1x49 stale
       - series: conformal_verdict_reason{job="conformal-monitor", instance="b", model="told", group="*", reason="refused_labels"}
-        values: 1x49 stale
-      - series: conformal_verdict_reason{job="conformal-monitor", instance="b", model="told", group="*", reason="unmatched_labels"}
         values: 1x49 stale
       - series: conformal_verdict_reason{job="conformal-monitor", instance="b", model="told", group="*", reason="unrestricted"}
         values: 1x49 stale
@@ -957,22 +929,6 @@ tests:
         values: 0+5x60
       - series: conformal_threshold_status{job="conformal-monitor", instance="b", model="told", group="*", status="saturated"}
         values: 1x60
-      - series: conformal_labels_total{job="conformal-monitor", instance="b", model="told"}
-        values: 0+10x60
-      - series: conformal_unlisted_labels_total{job="conformal-monitor", instance="b", model="told"}
-        values: 0+5x60
-      - series: conformal_target_coverage_ratio{job="conformal-monitor", instance="b", model="told", group="*"}
-        values: 0.9x60
-      - series: conformal_verdict{job="conformal-monitor", instance="c", model="orphans", group="*", verdict="doubtful"}
-        values: 1x49 stale
-      - series: conformal_verdict_reason{job="conformal-monitor", instance="c", model="orphans", group="*", reason="unmatched_labels"}
-        values: 1x49 stale
-      - series: conformal_labels_total{job="conformal-monitor", instance="c", model="orphans"}
-        values: 0x60
-      - series: conformal_pending_labels{job="conformal-monitor", instance="c"}
-        values: 0+20x60
-      - series: conformal_expired_total{job="conformal-monitor", instance="c", kind="label"}
-        values: 0x60
     promql_expr_test:
       - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalVerdictDoubtful", alertstate="firing"})
         eval_time: 29m
@@ -980,102 +936,116 @@ tests:
       - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalVerdictDoubtful", alertstate="firing"})
         eval_time: 31m
         exp_samples:
-          - {labels: '{severity="warning", model="quiz", reason="unlisted_labels"}', value: 1}
+          - {labels: '{severity="warning", model="quiz", reason="judge_only"}', value: 1}
           - {labels: '{severity="warning", model="quiz", reason="refused_labels"}', value: 1}
-          - {labels: '{severity="warning", model="quiz", reason="unmatched_labels"}', value: 1}
           - {labels: '{severity="warning", model="quiz", reason="unrestricted"}', value: 1}
-          - {labels: '{severity="warning", model="told", reason="unmatched_labels"}', value: 1}
       - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalVerdictDoubtful", alertstate="firing"})
         eval_time: 56m
         exp_samples: []
 
-  - name: unknown warns of silence under traffic, and of a lag too small for its own alert
+  - name: unknown warns of what no other alert reports
     interval: 1m
     input_series:
       - series: conformal_verdict{job="conformal-monitor", instance="a", model="silent", group="*", verdict="unknown"}
-        values: 1x49 stale
+        values: _x70 1x49 stale
       - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="silent", group="*", reason="no_recent_labels"}
-        values: 1x49 stale
+        values: _x70 1x49 stale
       - series: conformal_predictions_total{job="conformal-monitor", instance="a", model="silent"}
-        values: 0+5x60
+        values: 0+5x4 20x120
+      - series: conformal_verdict{job="conformal-monitor", instance="a", model="stopped", group="*", verdict="unknown"}
+        values: _x70 1x49 stale
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="stopped", group="*", reason="no_recent_labels"}
+        values: _x70 1x49 stale
+      - series: conformal_predictions_total{job="conformal-monitor", instance="a", model="stopped"}
+        values: 0+5x125
       - series: conformal_verdict{job="conformal-monitor", instance="a", model="idle", group="*", verdict="unknown"}
-        values: 1x49 stale
+        values: _x70 1x49 stale
       - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="idle", group="*", reason="no_recent_labels"}
-        values: 1x49 stale
+        values: _x70 1x49 stale
       - series: conformal_predictions_total{job="conformal-monitor", instance="a", model="idle"}
-        values: 7x60
+        values: 7x125
       - series: conformal_verdict{job="conformal-monitor", instance="a", model="refused", group="*", verdict="doubtful"}
-        values: 1x49 stale
+        values: _x70 1x49 stale
       - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="refused", group="*", reason="refused_labels"}
-        values: 1x49 stale
+        values: _x70 1x49 stale
       - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="refused", group="*", reason="no_recent_labels"}
-        values: 1x49 stale
+        values: _x70 1x49 stale
       - series: conformal_predictions_total{job="conformal-monitor", instance="a", model="refused"}
-        values: 0+5x60
+        values: 0+5x125
       - series: conformal_verdict{job="conformal-monitor", instance="a", model="new", group="*", verdict="unknown"}
-        values: 1x49 stale
+        values: _x70 1x49 stale
       - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="new", group="*", reason="few_labels"}
-        values: 1x49 stale
+        values: _x70 1x49 stale
       - series: conformal_predictions_total{job="conformal-monitor", instance="a", model="new"}
-        values: 0+5x60
+        values: 0+5x125
       - series: conformal_verdict{job="conformal-monitor", instance="b", model="slow", group="*", verdict="unknown"}
-        values: 1x49 stale
+        values: _x70 1x49 stale
       - series: conformal_verdict_reason{job="conformal-monitor", instance="b", model="slow", group="*", reason="behind"}
-        values: 1x49 stale
+        values: _x70 1x49 stale
       - series: conformal_verdict{job="conformal-monitor", instance="c", model="cut_off", group="*", verdict="unknown"}
-        values: 1x49 stale
+        values: _x70 1x49 stale
       - series: conformal_verdict_reason{job="conformal-monitor", instance="c", model="cut_off", group="*", reason="behind"}
-        values: 1x49 stale
+        values: _x70 1x49 stale
       - series: conformal_verdict_reason{job="conformal-monitor", instance="c", model="cut_off", group="*", reason="no_recent_labels"}
-        values: 1x49 stale
+        values: _x70 1x49 stale
       - series: conformal_predictions_total{job="conformal-monitor", instance="c", model="cut_off"}
-        values: 0+5x60
+        values: 0+5x125
       - series: conformal_broker_reachable{job="conformal-monitor", instance="c"}
-        values: 0x60
+        values: 0x125
     promql_expr_test:
       - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalVerdictUnknown", alertstate="firing"})
-        eval_time: 29m
+        eval_time: 99m
         exp_samples: []
       - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalVerdictUnknown", alertstate="firing"})
-        eval_time: 31m
+        eval_time: 101m
         exp_samples:
           - {labels: '{severity="warning", model="silent", reason="no_recent_labels"}', value: 1}
           - {labels: '{severity="warning", model="slow", reason="behind"}', value: 1}
       - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalVerdictUnknown", alertstate="firing"})
-        eval_time: 56m
+        eval_time: 126m
         exp_samples: []
 
-  - name: too few labels warn after a day of traffic, unless labels are known to have stopped
+  - name: too few labels warn after a day of traffic, and sooner if labels stopped at a rollout
     interval: 5m
     input_series:
       - series: conformal_verdict{job="conformal-monitor", instance="a", model="thin", group="*", verdict="unknown"}
-        values: 1x310 stale
+        values: 1x298 stale
       - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="thin", group="*", reason="few_labels"}
-        values: 1x310 stale
+        values: 1x298 stale
       - series: conformal_predictions_total{job="conformal-monitor", instance="a", model="thin"}
-        values: 0+5x330
+        values: 0+5x305
       - series: conformal_verdict{job="conformal-monitor", instance="a", model="idle", group="*", verdict="unknown"}
-        values: 1x310 stale
+        values: 1x298 stale
       - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="idle", group="*", reason="few_labels"}
-        values: 1x310 stale
+        values: 1x298 stale
       - series: conformal_predictions_total{job="conformal-monitor", instance="a", model="idle"}
-        values: 0x330
-      - series: conformal_verdict{job="conformal-monitor", instance="a", model="stopped", group="*", verdict="unknown"}
-        values: 1x310 stale
-      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="stopped", group="*", reason="few_labels"}
-        values: 1x310 stale
-      - series: conformal_predictions_total{job="conformal-monitor", instance="a", model="stopped"}
-        values: 0+5x330
-      - series: conformal_labels_total{job="conformal-monitor", instance="a", model="stopped"}
-        values: 0+5x6 30x324
+        values: 0x305
+      - series: conformal_labels_total{job="conformal-monitor", instance="a", model="rolled", model_version="v1"}
+        values: 0+5x270 1350x35
+      - series: conformal_labels_total{job="conformal-monitor", instance="a", model="rolled", model_version="v2"}
+        values: _x270 0x29 5+5x5
+      - series: conformal_predictions_total{job="conformal-monitor", instance="a", model="rolled", model_version="v2"}
+        values: _x270 0+5x35
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="rolled", model_version="v2", group="*", reason="few_labels"}
+        values: _x270 1x35
     promql_expr_test:
       - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalTooFewLabels", alertstate="firing"})
         eval_time: 23h50m
         exp_samples: []
       - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalTooFewLabels", alertstate="firing"})
-        eval_time: 25h
+        eval_time: 24h50m
         exp_samples:
           - {labels: '{severity="warning", model="thin", reason="few_labels"}', value: 1}
       - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalTooFewLabels", alertstate="firing"})
-        eval_time: 26h10m
+        eval_time: 25h10m
+        exp_samples: []
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalLabelsStopped", alertstate="firing"})
+        eval_time: 23h
+        exp_samples: []
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalLabelsStopped", alertstate="firing"})
+        eval_time: 24h50m
+        exp_samples:
+          - {labels: '{severity="warning", instance="a", model="rolled"}', value: 1}
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalLabelsStopped", alertstate="firing"})
+        eval_time: 25h10m
         exp_samples: []

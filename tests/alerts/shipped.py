@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 from pathlib import Path
 
 from ruamel.yaml import YAML
@@ -47,3 +48,17 @@ def words_of(title):
 def filled(query, model="quiz", version=".*", group="*"):
     values = {"model": model, "version": version, "group": group, "__rate_interval": "5m"}
     return re.sub(r"\$(\w+)", lambda variable: values[variable[1]], query)
+
+
+def series(name, values, **labels):
+    matchers = ", ".join(f'{k}="{v}"' for k, v in {"job": "conformal-monitor", **labels}.items())
+    return {"series": f"{name}{{{matchers}}}", "values": values}
+
+
+def assert_passes(folder, case, rule_files=()):
+    """Runs one case of `promtool test rules`."""
+    document = {"rule_files": list(map(str, rule_files)), "tests": [case]}
+    (folder / "case.yml").write_text(json.dumps(document))
+    command = ["promtool", "test", "rules", folder / "case.yml"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr

@@ -1,21 +1,13 @@
 """The verdicts that the dashboard shows, for fleets that the live test cannot set up."""
 
-import json
-import subprocess
-
 import pytest
 
-from tests.alerts.shipped import filled, query_of, words_of
+from tests.alerts.shipped import assert_passes, filled, query_of, series, words_of
 
 pytestmark = pytest.mark.slow
 
 MINUTES = 20
 ALWAYS, AT_FIRST = f"1x{MINUTES}", "1x4 stale"
-
-
-def series(name, values=ALWAYS, **labels):
-    matchers = ", ".join(f'{k}="{v}"' for k, v in {"job": "conformal-monitor", **labels}.items())
-    return {"series": f"{name}{{{matchers}}}", "values": values}
 
 
 def monitor(instance, up=ALWAYS, loop_age=0, is_reading=True):
@@ -35,8 +27,11 @@ def version(name, verdict, *reasons, model="quiz", in_use=1):
     place = {"instance": "a", "model": model, "model_version": name}
     return [
         series("conformal_version_in_use", f"{in_use}x{MINUTES}", **place),
-        series("conformal_verdict", **place, group="*", verdict=verdict),
-        *(series("conformal_verdict_reason", **place, group="*", reason=code) for code in reasons),
+        series("conformal_verdict", ALWAYS, **place, group="*", verdict=verdict),
+        *(
+            series("conformal_verdict_reason", ALWAYS, **place, group="*", reason=code)
+            for code in reasons
+        ),
     ]
 
 
@@ -47,11 +42,7 @@ def assert_shows(folder, title, word, fleet, **chosen):
         "eval_time": f"{MINUTES}m",
         "exp_samples": [{"labels": "{}", "value": value}],
     }
-    case = {"interval": "1m", "input_series": fleet, "promql_expr_test": [check]}
-    (folder / "case.yml").write_text(json.dumps({"tests": [case]}))
-    command = ["promtool", "test", "rules", folder / "case.yml"]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
+    assert_passes(folder, {"interval": "1m", "input_series": fleet, "promql_expr_test": [check]})
 
 
 HEALTHY = monitor("a") + model("quiz") + version("v2", "kept")

@@ -50,9 +50,8 @@ def test_a_cause_silences_its_own_symptoms_and_not_those_elsewhere(manager):
         ("model", alert("UnlistedClasses"), alert("ThresholdSaturated", **POOLED)),
         ("model", alert("UnlistedClasses"), verdict("unrestricted")),
         ("model", alert("UnlistedClasses"), verdict("under_target")),
-        ("model", verdict("unlisted_labels"), verdict("unrestricted")),
-        ("model", verdict("unlisted_labels"), verdict("weak_group")),
-        ("model", verdict("unlisted_labels"), verdict("weak_class")),
+        ("model", alert("UnlistedClasses"), verdict("weak_group")),
+        ("model", alert("UnlistedClasses"), verdict("weak_class")),
         ("model", alert("UnlistedClasses"), verdict("weak_segment")),
         ("model", verdict("under_target"), verdict("weak_group")),
         ("model", verdict("under_target"), verdict("weak_class")),
@@ -71,7 +70,7 @@ def test_a_cause_silences_its_own_symptoms_and_not_those_elsewhere(manager):
 @pytest.mark.slow
 def test_a_lesser_verdict_does_not_silence_broken(manager):
     place = {"model": "quiz"}
-    lesser = ["refused_labels", "unmatched_labels", "unrestricted", "behind", "no_recent_labels"]
+    lesser = ["refused_labels", "judge_only", "unrestricted", "behind", "no_recent_labels"]
     manager.post(*(verdict(reason) | place for reason in ["under_target", *lesser]))
     eventually(lambda: silenced(manager, verdict("no_recent_labels") | place))
     assert not silenced(manager, verdict("under_target") | place)

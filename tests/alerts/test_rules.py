@@ -8,8 +8,9 @@ from collections import defaultdict
 import pytest
 
 from deploy.generate.files import render
+from deploy.generate.reasons import ROUTES
 from monitor.reporting.verdict import REASONS
-from tests.alerts.shipped import PROMETHEUS, ROOT, RULES, load
+from tests.alerts.shipped import PROMETHEUS, ROOT, RULES, assert_passes, load, series
 
 
 def run(*command):
@@ -42,7 +43,7 @@ def test_prometheus_and_alertmanager_accept_their_files():
     run("amtool", "check-config", PROMETHEUS / "alertmanager.yml")
 
 
-@pytest.mark.long
+@pytest.mark.slow
 def test_the_promtool_cases_pass():
     run("promtool", "test", "rules", PROMETHEUS / "rules_test.yml")
 
@@ -85,11 +86,27 @@ def test_every_reason_has_a_complete_section_of_the_runbook():
         assert all(part in sections[code] for part in parts), code
 
 
-def test_every_reason_but_the_one_that_pages_is_in_one_warning():
-    watched = [
-        code
-        for rule in RULES.values()
-        if rule["labels"]["severity"] == "warning"
-        for code in re.findall(r'conformal_verdict_reason\{.*?reason="(\w+)"', rule["expr"])
-    ]
-    assert sorted(watched) == sorted(set(REASONS) - {"coverage_alarm"})
+def test_every_reason_is_routed_to_an_alert_that_reads_it():
+    assert set(ROUTES) == set(REASONS), "see deploy/generate/reasons.py"
+    for code, route in ROUTES.items():
+        assert f'reason="{code}"' in RULES[f"Conformal{route.alert}"]["expr"], code
+        causes = {f"Conformal{n}" for cause in route.quiet_under for n in cause.alerts.split("|")}
+        assert causes <= set(RULES), code
+
+
+@pytest.mark.slow
+def test_each_reason_alone_starts_its_alert(tmp_path):
+    """Each reason gets a model of its name, which has traffic and nothing else wrong."""
+    fleet, checks = [], []
+    for code, verdict in REASONS.items():
+        place = {"instance": "a", "model": code}
+        fleet += [
+            series("conformal_predictions_total", "0+10x5", **place),
+            series("conformal_verdict", "1x5", **place, group="*", verdict=verdict),
+            series("conformal_verdict_reason", "1x5", **place, group="*", reason=code),
+        ]
+        started = f'ALERTS{{model="{code}", alertname="Conformal{ROUTES[code].alert}"}}'
+        one = [{"labels": "{}", "value": 1}]
+        checks.append({"expr": f"count({started})", "eval_time": "5m", "exp_samples": one})
+    case = {"interval": "1m", "input_series": fleet, "promql_expr_test": checks}
+    assert_passes(tmp_path, case, [PROMETHEUS / "rules.yml"])

@@ -64,18 +64,22 @@ def test_counters_and_histograms_have_the_same_sums(scrapes):
 
 def test_each_gauge_that_a_rule_selects_is_the_same(scrapes):
     def selected(samples, name, matchers):
-        # Each group has its pool's target, and the rules take the largest in a version.
-        is_pooled = 'group="*"' in matchers or name == "conformal_target_coverage_ratio"
-        return [
-            sample
+        """Which streams it selects, and their values. A rule needs only one reason of each."""
+        wanted = re.findall(r'(group|reason)=(~?)"(.*?)"', matchers)
+        return {
+            (*sorted({**sample.labels, "reason": ""}.items()), sample.value)
             for sample in samples
-            if sample.name == name and (not is_pooled or sample.labels["group"] == "*")
-        ]
+            if sample.name == name
+            and all(
+                sample.labels[label] in (value.split("|") if is_pattern else [value])
+                for label, is_pattern, value in wanted
+            )
+        }
 
     compared = set()
     for name, matchers in SELECTORS:
         if not is_count(name):
             full, brief = (selected(each, name, matchers) for each in scrapes)
             assert brief == full, name
-            compared |= {name for sample in full if sample.labels.get("group") == "weak"}
-    assert {"conformal_alarm", "conformal_threshold_status"} <= compared
+            compared |= {name for sample in full if ("group", "weak") in sample}
+    assert {"conformal_alarm", "conformal_threshold_status", "conformal_verdict_reason"} <= compared

@@ -19,10 +19,10 @@ groups:
               refId: A
               expr: |-
                 (
-                  max by (model, model_version, group) (last_over_time(conformal_alarm{job="conformal-monitor", kind="coverage", group="*"}[5m])) == 1
-                  or (max by (model, model_version, group) (last_over_time(conformal_alarm{job="conformal-monitor", kind="coverage", group!="*"}[5m])) == 1 and on (model) last_over_time(conformal_model_info{job="conformal-monitor", groups="true"}[5m]))
-                  or max by (model, model_version, segment, value) (last_over_time(conformal_segment_alarm{job="conformal-monitor", kind="coverage"}[5m])) == 1
-                  or (max by (model, model_version, class) (last_over_time(conformal_class_alarm{job="conformal-monitor", kind="coverage"}[5m])) == 1 and on (model) last_over_time(conformal_class_promised{job="conformal-monitor"}[5m]) == 1)
+                  max by (model, model_version, group) (last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="coverage_alarm"}[5m]))
+                  or (max by (model, model_version, group) (last_over_time(conformal_verdict_reason{job="conformal-monitor", group!="*", reason="coverage_alarm"}[5m])) and on (model) last_over_time(conformal_model_info{job="conformal-monitor", groups="true"}[5m]))
+                  or max by (model, model_version, segment, value) (last_over_time(conformal_segment_verdict_reason{job="conformal-monitor", reason="coverage_alarm"}[5m]))
+                  or (max by (model, model_version, class) (last_over_time(conformal_class_verdict_reason{job="conformal-monitor", reason="coverage_alarm"}[5m])) and on (model) last_over_time(conformal_class_promised{job="conformal-monitor"}[5m]) == 1)
                 )
                 unless on (model) last_over_time(conformal_model_info{job="conformal-monitor", shadow="true"}[5m])
               instant: true
@@ -71,10 +71,10 @@ groups:
               refId: A
               expr: |-
                 (
-                  max by (model, model_version, group) (last_over_time(conformal_alarm{job="conformal-monitor", kind="coverage", group="*"}[5m])) == 1
-                  or (max by (model, model_version, group) (last_over_time(conformal_alarm{job="conformal-monitor", kind="coverage", group!="*"}[5m])) == 1 and on (model) last_over_time(conformal_model_info{job="conformal-monitor", groups="true"}[5m]))
-                  or max by (model, model_version, segment, value) (last_over_time(conformal_segment_alarm{job="conformal-monitor", kind="coverage"}[5m])) == 1
-                  or (max by (model, model_version, class) (last_over_time(conformal_class_alarm{job="conformal-monitor", kind="coverage"}[5m])) == 1 and on (model) last_over_time(conformal_class_promised{job="conformal-monitor"}[5m]) == 1)
+                  max by (model, model_version, group) (last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="coverage_alarm"}[5m]))
+                  or (max by (model, model_version, group) (last_over_time(conformal_verdict_reason{job="conformal-monitor", group!="*", reason="coverage_alarm"}[5m])) and on (model) last_over_time(conformal_model_info{job="conformal-monitor", groups="true"}[5m]))
+                  or max by (model, model_version, segment, value) (last_over_time(conformal_segment_verdict_reason{job="conformal-monitor", reason="coverage_alarm"}[5m]))
+                  or (max by (model, model_version, class) (last_over_time(conformal_class_verdict_reason{job="conformal-monitor", reason="coverage_alarm"}[5m])) and on (model) last_over_time(conformal_class_promised{job="conformal-monitor"}[5m]) == 1)
                 )
                 and on (model) last_over_time(conformal_model_info{job="conformal-monitor", shadow="true"}[5m])
               instant: true
@@ -122,7 +122,7 @@ groups:
             model:
               refId: A
               expr: |-
-                max by (model, model_version, group) (last_over_time(conformal_alarm{job="conformal-monitor", kind="coverage", group!="*"}[5m])) == 1
+                max by (model, model_version, group) (last_over_time(conformal_verdict_reason{job="conformal-monitor", group!="*", reason="coverage_alarm"}[5m]))
                 unless on (model) last_over_time(conformal_model_info{job="conformal-monitor", groups="true"}[5m])
               instant: true
               range: false
@@ -169,7 +169,7 @@ groups:
             model:
               refId: A
               expr: |-
-                max by (model, model_version, class) (last_over_time(conformal_class_alarm{job="conformal-monitor", kind="coverage"}[5m])) == 1
+                max by (model, model_version, class) (last_over_time(conformal_class_verdict_reason{job="conformal-monitor", reason="coverage_alarm"}[5m]))
                 unless on (model) last_over_time(conformal_class_promised{job="conformal-monitor"}[5m]) == 1
               instant: true
               range: false
@@ -362,7 +362,16 @@ groups:
               to: 0
             model:
               refId: A
-              expr: max by (model, model_version, group) (last_over_time(conformal_alarm{job="conformal-monitor", kind="label_bias"}[5m])) == 1
+              expr: |-
+                max by (model, model_version, group) (
+                  (
+                    last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="label_bias"}[5m])
+                  )
+                  unless on (model, model_version) (
+                    last_over_time(conformal_version_in_use{job="conformal-monitor"}[5m]) == 0
+                    and on (model) last_over_time(conformal_version_in_use{job="conformal-monitor"}[5m]) == 1
+                  )
+                )
               instant: true
               range: false
           - refId: B
@@ -462,31 +471,33 @@ groups:
               expr: |-
                 max by (model, model_version, reason) (
                   (
-                    last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="under_target"}[5m])
-                    and on (model, model_version) last_over_time(conformal_verdict{job="conformal-monitor", group="*", verdict="broken"}[5m])
-                    unless on (model, model_version, group) ALERTS{alertname=~"Conformal(CoverageDecay|ShadowCoverageDecay|ThresholdBounded|TargetUnreachable)", alertstate="firing"}
+                    (
+                      last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="under_target"}[5m])
+                      and on (model, model_version) last_over_time(conformal_verdict{job="conformal-monitor", group="*", verdict="broken"}[5m])
+                      unless on (model, model_version, group) ALERTS{alertname=~"Conformal(CoverageDecay|ShadowCoverageDecay|ThresholdBounded|TargetUnreachable)", alertstate="firing"}
+                    )
+                    or (
+                      last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="weak_group"}[5m])
+                      and on (model, model_version) last_over_time(conformal_verdict{job="conformal-monitor", group="*", verdict="broken"}[5m])
+                      unless on (model) last_over_time(conformal_model_info{job="conformal-monitor", groups="false"}[5m])
+                      unless on (model, model_version) ALERTS{alertname=~"Conformal(CoverageDecay|ShadowCoverageDecay|ThresholdBounded|TargetUnreachable)", alertstate="firing"}
+                    )
+                    or (
+                      last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="weak_class"}[5m])
+                      and on (model, model_version) last_over_time(conformal_verdict{job="conformal-monitor", group="*", verdict="broken"}[5m])
+                      unless on (model) last_over_time(conformal_class_promised{job="conformal-monitor"}[5m]) == 0
+                      unless on (model, model_version) ALERTS{alertname=~"Conformal(CoverageDecay|ShadowCoverageDecay|ThresholdBounded|TargetUnreachable)", alertstate="firing"}
+                    )
+                    or (
+                      last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="weak_segment"}[5m])
+                      and on (model, model_version) last_over_time(conformal_verdict{job="conformal-monitor", group="*", verdict="broken"}[5m])
+                      unless on (model, model_version) ALERTS{alertname=~"Conformal(CoverageDecay|ShadowCoverageDecay|ThresholdBounded|TargetUnreachable)", alertstate="firing"}
+                    )
                   )
-                  or (
-                    last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="weak_group"}[5m])
-                    and on (model, model_version) last_over_time(conformal_verdict{job="conformal-monitor", group="*", verdict="broken"}[5m])
-                    unless on (model) last_over_time(conformal_model_info{job="conformal-monitor", groups="false"}[5m])
-                    unless on (model, model_version) ALERTS{alertname=~"Conformal(CoverageDecay|ShadowCoverageDecay|ThresholdBounded|TargetUnreachable)", alertstate="firing"}
+                  unless on (model, model_version) (
+                    last_over_time(conformal_version_in_use{job="conformal-monitor"}[5m]) == 0
+                    and on (model) last_over_time(conformal_version_in_use{job="conformal-monitor"}[5m]) == 1
                   )
-                  or (
-                    last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="weak_class"}[5m])
-                    and on (model, model_version) last_over_time(conformal_verdict{job="conformal-monitor", group="*", verdict="broken"}[5m])
-                    unless on (model) last_over_time(conformal_class_promised{job="conformal-monitor"}[5m]) == 0
-                    unless on (model, model_version) ALERTS{alertname=~"Conformal(CoverageDecay|ShadowCoverageDecay|ThresholdBounded|TargetUnreachable)", alertstate="firing"}
-                  )
-                  or (
-                    last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="weak_segment"}[5m])
-                    and on (model, model_version) last_over_time(conformal_verdict{job="conformal-monitor", group="*", verdict="broken"}[5m])
-                    unless on (model, model_version) ALERTS{alertname=~"Conformal(CoverageDecay|ShadowCoverageDecay|ThresholdBounded|TargetUnreachable)", alertstate="firing"}
-                  )
-                )
-                unless on (model, model_version) (
-                  last_over_time(conformal_version_in_use{job="conformal-monitor"}[5m]) == 0
-                  and on (model) last_over_time(conformal_version_in_use{job="conformal-monitor"}[5m]) == 1
                 )
               instant: true
               range: false
@@ -535,32 +546,20 @@ groups:
               expr: |-
                 max by (model, model_version, reason) (
                   (
-                    last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="unlisted_labels"}[5m])
-                    unless on (model, model_version) ALERTS{alertname=~"Conformal(UnlistedClasses)", alertstate="firing"}
+                    (
+                      last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="refused_labels"}[5m])
+                      unless on (instance) ALERTS{alertname=~"Conformal(RecordsRefused)", alertstate="firing"}
+                    )
+                    or last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="judge_only"}[5m])
+                    or (
+                      last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="unrestricted"}[5m])
+                      unless on (model, model_version, group) ALERTS{alertname=~"Conformal(ThresholdSaturated|TargetUnreachable)", alertstate="firing"}
+                    )
                   )
-                  or (
-                    last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="refused_labels"}[5m])
-                    unless on (instance) ALERTS{alertname=~"Conformal(RecordsRefused)", alertstate="firing"}
+                  unless on (model, model_version) (
+                    last_over_time(conformal_version_in_use{job="conformal-monitor"}[5m]) == 0
+                    and on (model) last_over_time(conformal_version_in_use{job="conformal-monitor"}[5m]) == 1
                   )
-                  or (
-                    last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="unmatched_labels"}[5m])
-                    unless on (instance) ALERTS{alertname=~"Conformal(JoinRateFalling)", alertstate="firing"}
-                  )
-                  or (
-                    last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="label_bias"}[5m])
-                    unless on (model, model_version) ALERTS{alertname=~"Conformal(LabelBias)", alertstate="firing"}
-                  )
-                  or (
-                    last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="judge_only"}[5m])
-                  )
-                  or (
-                    last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="unrestricted"}[5m])
-                    unless on (model, model_version, group) ALERTS{alertname=~"Conformal(ThresholdSaturated|TargetUnreachable)", alertstate="firing"}
-                  )
-                )
-                unless on (model, model_version) (
-                  last_over_time(conformal_version_in_use{job="conformal-monitor"}[5m]) == 0
-                  and on (model) last_over_time(conformal_version_in_use{job="conformal-monitor"}[5m]) == 1
                 )
               instant: true
               range: false
@@ -609,20 +608,22 @@ groups:
               expr: |-
                 max by (model, model_version, reason) (
                   (
-                    last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="behind"}[5m])
-                    unless on (instance) ALERTS{alertname=~"Conformal(MonitorStuck|ShadowMonitorDown|BrokerUnreachable|TopicMissing|Lagging)", alertstate="firing"}
+                    (
+                      last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="behind"}[5m])
+                      unless on (instance) ALERTS{alertname=~"Conformal(MonitorStuck|ShadowMonitorDown|BrokerUnreachable|TopicMissing|Lagging)", alertstate="firing"}
+                    )
+                    or (
+                      last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="no_recent_labels"}[5m])
+                      and on (model, model_version) last_over_time(conformal_verdict{job="conformal-monitor", group="*", verdict="unknown"}[5m])
+                      and on (model, model_version) sum by (model, model_version) (increase(conformal_predictions_total{job="conformal-monitor"}[1d])) > 0
+                      unless on (instance) ALERTS{alertname=~"Conformal(MonitorStuck|ShadowMonitorDown|BrokerUnreachable|TopicMissing|Lagging)", alertstate="firing"}
+                      unless on (model) ALERTS{alertname=~"Conformal(LabelsStopped)", alertstate="firing"}
+                    )
                   )
-                  or (
-                    last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="no_recent_labels"}[5m])
-                    and on (model, model_version) last_over_time(conformal_verdict{job="conformal-monitor", group="*", verdict="unknown"}[5m])
-                    and on (model, model_version) sum by (model, model_version) (increase(conformal_predictions_total{job="conformal-monitor"}[1d])) > 0
-                    unless on (instance) ALERTS{alertname=~"Conformal(MonitorStuck|ShadowMonitorDown|BrokerUnreachable|TopicMissing|Lagging)", alertstate="firing"}
-                    unless on (model) ALERTS{alertname=~"Conformal(LabelsStopped)", alertstate="firing"}
+                  unless on (model, model_version) (
+                    last_over_time(conformal_version_in_use{job="conformal-monitor"}[5m]) == 0
+                    and on (model) last_over_time(conformal_version_in_use{job="conformal-monitor"}[5m]) == 1
                   )
-                )
-                unless on (model, model_version) (
-                  last_over_time(conformal_version_in_use{job="conformal-monitor"}[5m]) == 0
-                  and on (model) last_over_time(conformal_version_in_use{job="conformal-monitor"}[5m]) == 1
                 )
               instant: true
               range: false
@@ -671,16 +672,18 @@ groups:
               expr: |-
                 max by (model, model_version, reason) (
                   (
-                    last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="few_labels"}[5m])
-                    and on (model, model_version) last_over_time(conformal_verdict{job="conformal-monitor", group="*", verdict="unknown"}[5m])
-                    and on (model, model_version) sum by (model, model_version) (increase(conformal_predictions_total{job="conformal-monitor"}[1d])) > 0
-                    unless on (instance) ALERTS{alertname=~"Conformal(MonitorStuck|ShadowMonitorDown|BrokerUnreachable|TopicMissing|Lagging)", alertstate="firing"}
-                    unless on (model) ALERTS{alertname=~"Conformal(LabelsStopped)", alertstate="firing"}
+                    (
+                      last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="few_labels"}[5m])
+                      and on (model, model_version) last_over_time(conformal_verdict{job="conformal-monitor", group="*", verdict="unknown"}[5m])
+                      and on (model, model_version) sum by (model, model_version) (increase(conformal_predictions_total{job="conformal-monitor"}[1d])) > 0
+                      unless on (instance) ALERTS{alertname=~"Conformal(MonitorStuck|ShadowMonitorDown|BrokerUnreachable|TopicMissing|Lagging)", alertstate="firing"}
+                      unless on (model) ALERTS{alertname=~"Conformal(LabelsStopped)", alertstate="firing"}
+                    )
                   )
-                )
-                unless on (model, model_version) (
-                  last_over_time(conformal_version_in_use{job="conformal-monitor"}[5m]) == 0
-                  and on (model) last_over_time(conformal_version_in_use{job="conformal-monitor"}[5m]) == 1
+                  unless on (model, model_version) (
+                    last_over_time(conformal_version_in_use{job="conformal-monitor"}[5m]) == 0
+                    and on (model) last_over_time(conformal_version_in_use{job="conformal-monitor"}[5m]) == 1
+                  )
                 )
               instant: true
               range: false
@@ -906,18 +909,15 @@ groups:
               expr: |-
                 (
                   max by (instance, model, model_version, group) (conformal_threshold_status{job="conformal-monitor", status="bounded"})
-                  and on (instance, model, model_version, group) conformal_coverage_ratio{job="conformal-monitor"}
-                  < on (instance, model, model_version) group_left () max by (instance, model, model_version) (conformal_target_coverage_ratio{job="conformal-monitor"})
+                  and on (instance, model, model_version, group) conformal_verdict_reason{job="conformal-monitor", reason=~"coverage_alarm|under_target"}
                 )
                 or (
                   max by (instance, model, model_version, segment, value) (conformal_segment_threshold_status{job="conformal-monitor", status="bounded"})
-                  and on (instance, model, model_version, segment, value) conformal_segment_coverage_ratio{job="conformal-monitor"}
-                  < on (instance, model, model_version) group_left () max by (instance, model, model_version) (conformal_target_coverage_ratio{job="conformal-monitor"})
+                  and on (instance, model, model_version, segment, value) conformal_segment_verdict_reason{job="conformal-monitor", reason=~"coverage_alarm|under_target"}
                 )
                 or (
                   max by (instance, model, model_version, class) (conformal_class_threshold_status{job="conformal-monitor", status="bounded"})
-                  and on (instance, model, model_version, class) conformal_class_coverage_ratio{job="conformal-monitor"}
-                  < on (instance, model, model_version) group_left () max by (instance, model, model_version) (conformal_target_coverage_ratio{job="conformal-monitor"})
+                  and on (instance, model, model_version, class) conformal_class_verdict_reason{job="conformal-monitor", reason=~"coverage_alarm|under_target"}
                 )
               instant: true
               range: false
@@ -1012,12 +1012,15 @@ groups:
             model:
               refId: A
               expr: |-
-                (
-                  sum by (instance, model, model_version) (increase(conformal_unlisted_labels_total{job="conformal-monitor"}[1h]))
-                  / sum by (instance, model, model_version) (increase(conformal_labels_total{job="conformal-monitor"}[1h]))
+                max by (instance, model, model_version) (
+                  (
+                    last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="unlisted_labels"}[5m])
+                  )
+                  unless on (model, model_version) (
+                    last_over_time(conformal_version_in_use{job="conformal-monitor"}[5m]) == 0
+                    and on (model) last_over_time(conformal_version_in_use{job="conformal-monitor"}[5m]) == 1
+                  )
                 )
-                > (1 - max by (instance, model, model_version) (conformal_target_coverage_ratio{job="conformal-monitor"})) / 2
-                and sum by (instance, model, model_version) (increase(conformal_unlisted_labels_total{job="conformal-monitor"}[1h])) >= 10
               instant: true
               range: false
           - refId: B
@@ -1463,9 +1466,7 @@ groups:
             model:
               refId: A
               expr: |-
-                time() - min by (instance) (conformal_read_up_to_timestamp_seconds{job="conformal-monitor"}) > 300
-                and sum by (instance) (conformal_lag_records{job="conformal-monitor"}) > 0
-                or min by (instance) (min_over_time(conformal_behind{job="conformal-monitor"}[5m])) == 1
+                max by (instance) (conformal_behind{job="conformal-monitor"}) == 1
                 unless on (instance) (conformal_broker_reachable{job="conformal-monitor"} == 0 or conformal_missing_topics{job="conformal-monitor"} > 0)
               instant: true
               range: false
@@ -1498,7 +1499,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: The monitor at {{ $labels.instance }} is over five minutes behind its topics
+          summary: The monitor at {{ $labels.instance }} is behind its topics
           runbook_url: docs/runbook.md#conformallagging
       - uid: ConformalLabelsStopped
         title: ConformalLabelsStopped
@@ -1512,9 +1513,18 @@ groups:
             model:
               refId: A
               expr: |-
-                (
-                  sum by (instance, model) (increase(conformal_labels_total{job="conformal-monitor"}[1h])) == 0 and sum by (instance, model) (increase(conformal_labels_total{job="conformal-monitor"}[1h] offset 1d)) >= 20
-                  or sum by (instance, model) (increase(conformal_labels_total{job="conformal-monitor"}[1d])) == 0 and sum by (instance, model) (increase(conformal_labels_total{job="conformal-monitor"}[7d])) >= 20
+                max by (instance, model) (
+                  (
+                    last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="no_recent_labels"}[5m])
+                    or (
+                      last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="few_labels"}[5m])
+                      and on (instance, model) (sum by (instance, model) (increase(conformal_labels_total{job="conformal-monitor"}[1h])) == 0 and sum by (instance, model) (increase(conformal_labels_total{job="conformal-monitor"}[1h] offset 1d)) >= 20)
+                    )
+                  )
+                  unless on (model, model_version) (
+                    last_over_time(conformal_version_in_use{job="conformal-monitor"}[5m]) == 0
+                    and on (model) last_over_time(conformal_version_in_use{job="conformal-monitor"}[5m]) == 1
+                  )
                 )
                 and sum by (instance, model) (increase(conformal_predictions_total{job="conformal-monitor"}[1h])) > 0
               instant: true
@@ -1562,41 +1572,15 @@ groups:
             model:
               refId: A
               expr: |-
-                (
+                max by (instance, model) (
                   (
-                    sum by (instance) (increase(conformal_labels_total{job="conformal-monitor"}[1h]))
-                    / (
-                      sum by (instance) (increase(conformal_labels_total{job="conformal-monitor"}[1h]))
-                      + clamp_min(
-                        sum by (instance) (delta(conformal_pending_labels{job="conformal-monitor"}[1h]))
-                        + sum by (instance) (increase(conformal_expired_total{job="conformal-monitor", kind="label"}[1h])), 0
-                      )
-                    )
-                  ) < 0.8 * (
-                    sum by (instance) (increase(conformal_labels_total{job="conformal-monitor"}[1d] offset 1h))
-                    / (
-                      sum by (instance) (increase(conformal_labels_total{job="conformal-monitor"}[1d] offset 1h))
-                      + clamp_min(
-                        sum by (instance) (delta(conformal_pending_labels{job="conformal-monitor"}[1d] offset 1h))
-                        + sum by (instance) (increase(conformal_expired_total{job="conformal-monitor", kind="label"}[1d] offset 1h)), 0
-                      )
-                    )
+                    last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="unmatched_labels"}[5m])
                   )
-                  or (
-                    sum by (instance) (increase(conformal_labels_total{job="conformal-monitor"}[1h]))
-                    / (
-                      sum by (instance) (increase(conformal_labels_total{job="conformal-monitor"}[1h]))
-                      + clamp_min(
-                        sum by (instance) (delta(conformal_pending_labels{job="conformal-monitor"}[1h]))
-                        + sum by (instance) (increase(conformal_expired_total{job="conformal-monitor", kind="label"}[1h])), 0
-                      )
-                    )
-                  ) == 0
+                  unless on (model, model_version) (
+                    last_over_time(conformal_version_in_use{job="conformal-monitor"}[5m]) == 0
+                    and on (model) last_over_time(conformal_version_in_use{job="conformal-monitor"}[5m]) == 1
+                  )
                 )
-                and clamp_min(
-                  sum by (instance) (delta(conformal_pending_labels{job="conformal-monitor"}[1h]))
-                  + sum by (instance) (increase(conformal_expired_total{job="conformal-monitor", kind="label"}[1h])), 0
-                ) >= 50
               instant: true
               range: false
           - refId: B
@@ -1628,7 +1612,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: Labels at {{ $labels.instance }} are failing to find their predictions
+          summary: Labels of {{ $labels.model }} are failing to find their predictions
           runbook_url: docs/runbook.md#conformaljoinratefalling
       - uid: ConformalRecordsRefused
         title: ConformalRecordsRefused
