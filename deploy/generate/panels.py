@@ -1,4 +1,8 @@
-"""Grafana's dashboard JSON for a few kinds of panel, and their layout."""
+"""Grafana's dashboard JSON for a few kinds of panel, and their layout.
+
+The same dashboard through grafana-foundation-sdk 0.0.21 takes as much code (19.4 kB against
+19.1 kB, with dashboard.py), and sets about 200 more fields, which no Grafana here can check.
+"""
 
 from collections.abc import Mapping, Sequence
 from string import ascii_uppercase
