@@ -13,7 +13,6 @@ from benchmarks import (
     propagation,
     registry,
     relay,
-    released,
     service,
     streams,
     verdicts,
@@ -26,7 +25,6 @@ BENCHMARKS = {
     for each in (
         service.throughput,
         service.idle,
-        released.since_release,
         core.learning,
         service.pending,
         streams.streams,

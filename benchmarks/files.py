@@ -25,21 +25,21 @@ print(used.ru_utime + used.ru_stime, used.ru_maxrss * 1024)
 
 
 def replay(bench: Bench) -> Iterator[Result]:
-    return _growth(bench, "JSON lines", write_lines)
+    return _growth(bench, "JSON lines", _write_lines)
 
 
 def parquet(bench: Bench) -> Iterator[Result]:
     return _growth(bench, "Parquet", _write_parquet)
 
 
-def replay_usage(path: Path, env: dict[str, str] | None = None) -> tuple[float, float]:
+def _replay_usage(path: Path) -> tuple[float, float]:
     """CPU seconds, and peak bytes."""
     command = [sys.executable, "-c", _USAGE, *COMMAND, "replay", str(path), "--json"]
-    seconds, memory = map(float, subprocess.check_output(command, env=env).split())
+    seconds, memory = map(float, subprocess.check_output(command).split())
     return seconds, memory
 
 
-def write_lines(folder: Path, count: int) -> Path:
+def _write_lines(folder: Path, count: int) -> Path:
     path = folder / "log.jsonl"
     with path.open("wb") as log:
         log.writelines(encode(row) + b"\n" for row in _rows(count))
@@ -62,8 +62,8 @@ def _rows(count: int) -> Iterator[Fields]:
 def _growth(bench: Bench, name: str, write: Callable[[Path, int], Path]) -> Iterator[Result]:
     folder, many = bench.folder(), bench.scaled(10_000_000)
     few = many // 10
-    long, its_memory = replay_usage(write(folder, many))
-    short, memory = replay_usage(write(folder, few))
+    long, its_memory = _replay_usage(write(folder, many))
+    short, memory = _replay_usage(write(folder, few))
     work = f"`replay` of {many:,} rows of {name}, per row"
     yield compared(work, long / many, f"{few:,}", short / few, "Linear")
     ratio = f"{its_memory / memory:.2f}×"

@@ -19,7 +19,6 @@ from benchmarks.traffic import encode
 from monitor.formats.events import Kind
 from monitor.formats.wire import Fields
 from tests.support.processes import eventually
-from tests.support.released import RELEASE, importing_from, released_source
 from tests.support.rig import Rig
 
 PARTITIONS = 4
@@ -39,13 +38,6 @@ class Bench(ExitStack):
 
     def folder(self) -> Path:
         return Path(self.enter_context(tempfile.TemporaryDirectory()))
-
-    def released(self) -> dict[str, str]:
-        """The environment in which a command runs 0.1.0."""
-        if (source := released_source(self.folder())) is None:
-            raise RuntimeError(f"the baseline, {RELEASE}, is not in this checkout's history")
-        environment: dict[str, str] = importing_from(source)
-        return environment
 
     def rig(self) -> Any:
         return self.enter_context(Rig(self._kafka, self.folder()))

@@ -31,20 +31,22 @@ def streams(bench: Bench) -> Iterator[Result]:
 
 def scrapes(bench: Bench) -> Iterator[Result]:
     size = bench.scaled(ROUND // 2)
-    feds = [
-        Fed(bench, _TRAFFIC, size, **settings).warm(size)
-        for settings in ({"env": bench.released()}, {}, {"group_metrics": "brief"})
+    full, brief = feds = [
+        Fed(bench, _TRAFFIC, size, group_metrics=detail).warm(size) for detail in ("full", "brief")
     ]
-    old, *costs = in_turn(*(partial(_scrape_cost, fed) for fed in feds), rounds=bench.rounds)
-    for fed, cost, name in zip(feds[1:], costs, ("A scrape", "… `brief`"), strict=True):
-        lines = get(f"{fed.monitor.url}/metrics", 120).splitlines()
-        series = sum(not line.startswith("#") for line in lines)
-        yield compared(f"{name}, of {series:,} series", cost, "0.1.0", old, "5× faster")
-    old, new = in_turn(*(partial(_scrape_wait, fed) for fed in feds[:2]), rounds=bench.rounds)
-    yield compared("… wall time, under a backlog", new, "0.1.0", old, "5× faster")
+    costs = in_turn(*(partial(_scrape_cost, fed) for fed in feds), rounds=bench.rounds)
+    yield Result(f"A scrape, of {_series(full):,} series", duration(costs[0]))
+    yield compared(f"… `brief`, of {_series(brief):,} series", costs[1], "Full", costs[0], "")
+    (wait,) = in_turn(partial(_scrape_wait, full), rounds=bench.rounds)
+    yield Result("… wall time, under a backlog", duration(wait))
     for name, scraper in (("with no scrape", _nothing), ("scraped without a pause", _scrape)):
-        gap = in_turn(partial(_longest_gap, feds[1], scraper), rounds=bench.rounds)[0]
+        gap = in_turn(partial(_longest_gap, full, scraper), rounds=bench.rounds)[0]
         yield Result(f"… the longest wait for a publication, {name}", duration(gap))
+
+
+def _series(fed: Fed) -> int:
+    lines = get(f"{fed.monitor.url}/metrics", 120).splitlines()
+    return sum(not line.startswith("#") for line in lines)
 
 
 def _scrape(fed: Fed) -> None:

@@ -31,8 +31,6 @@ class Traffic:
             "by_class": self.by_class,
             "segments": [f"s{number}" for number in range(self.segments)],
         }
-        # 0.1.0, a baseline, refuses the keys that it does not know.
-        model = {key: value for key, value in model.items() if value}
         return {f"m{number}": model for number in range(self.models)}
 
     def events(self, numbers: range) -> Iterator[tuple[Kind, Fields]]:

@@ -6,16 +6,13 @@ import pytest
 
 from benchmarks.__main__ import BENCHMARKS
 from benchmarks.stand import Bench
-from tests.support.released import released_source
 
 QUICK = ["throughput", "learning", "replay", "mapping", "deciding", "stages", "judge_label"]
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("name", [*QUICK, "since_release"])
-def test_a_benchmark_gives_figures(kafka, tmp_path, name):
-    if name not in QUICK and released_source(tmp_path) is None:
-        pytest.skip("0.1.0 is not in this checkout's history")
+@pytest.mark.parametrize("name", QUICK)
+def test_a_benchmark_gives_figures(kafka, name):
     kafka.start()
     with Bench(kafka, scale=0.005) as bench:
         costs = [result.cost for result in BENCHMARKS[name](bench)]

@@ -1,10 +1,9 @@
-"""0.1.0 is killed under traffic, and today's monitor goes on from what it stored."""
+"""A release is killed under traffic, and today's monitor goes on from what it stored."""
 
 import pytest
 
 from tests.support.cluster import PARTITIONS, totals
-from tests.support.processes import get_json
-from tests.support.released import importing_from
+from tests.support.released import RELEASES, importing
 
 
 def predictions(numbers):
@@ -23,25 +22,25 @@ def pooled(predictions, labels, **others):
 
 
 @pytest.mark.parametrize("command", ["run", "cluster"])
-def test_totals_stay_exact_across_an_upgrade(rig, released, command):
+@pytest.mark.parametrize("release", RELEASES)
+def test_totals_stay_exact_across_an_upgrade(rig, release, command):
     rig.create(2, 2)
     settings = {"command": command}
     if command == "cluster":
         settings["cluster"] = {"partitions": PARTITIONS}
-    old = rig.monitor(env=importing_from(released), **settings).start()
+    old = rig.monitor(env=importing(release, rig.folder), **settings).start()
     rig.send(rig.predictions, predictions(range(1000)))
     rig.send(rig.labels, labels([*range(500), *range(1000, 1100)]))
     old.until(lambda: totals(old) == pooled(1000, 500, unlabelled=500, orphan_labels=100))
-    assert "verdict" not in get_json(f"{old.url}/v1/status"), "0.1.0 is not what ran"
     revision = old.until(old.document)["revision"]
     rig.send(rig.predictions, predictions(range(1100, 1500)))
     old.kill()
 
-    # Labels meet rows that 0.1.0 left pending, and predictions meet labels that it left waiting.
+    # Labels meet rows that it left pending, and predictions meet labels that it left waiting.
     rig.send(rig.labels, labels([*range(490, 1000), *range(1100, 1500)]))
     rig.send(rig.predictions, predictions(range(980, 1100)))
     new = rig.monitor(**settings).start()
     expected = pooled(1500, 1500, duplicate_predictions=20, duplicate_labels=10)
     new.until(lambda: totals(new) == expected, 120)
     new.until(lambda: new.document()["revision"] > revision)
-    assert "verdict" in new.status()
+    assert new.stream()["coverage"] == 0.9
