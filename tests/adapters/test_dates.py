@@ -23,7 +23,7 @@ def read(*written, order=None):
 
 
 DAYS = ["12/25/2026", "2026/12/25", "25 Dec 2026", "25-DEC-26", "25.12.26", "25. 12. 2026", "25-12-2026",
-        "Friday, December 25th, 2026", "2026.12.25"]  # fmt: skip
+        "Friday, December 25th, 2026", "2026.12.25", "25DEC2026", "December 25,2026", "25/12/2026 Fri"]  # fmt: skip
 TIMES = {
     "25.12.2026 10:00": "10:00:00",
     "12/25/26 9:05": "09:05:00",
@@ -33,6 +33,7 @@ TIMES = {
     "Fri, 25 Dec 2026 10:00:00 GMT": "10:00:00",
     "Fri Dec 25 10:00:00 UTC 2026": "10:00:00",
     "2026/12/25 10:00:00.250 +0100": "09:00:00",
+    "25 Dec 2026 10:00 GMT+01:00": "09:00:00",
 }
 
 
@@ -46,9 +47,19 @@ def test_a_time(written):
     assert read(written) == [f"2026-12-25T{TIMES[written]}"]
 
 
+def test_a_year_that_comes_first_is_followed_by_the_month():
+    assert read("2026/03/04", order="dmy") == ["2026-03-04"]
+
+
+def test_a_year_of_two_digits_is_from_1969_to_2068():
+    assert read("1/1/70", "1/1/68", "1/1/2070") == ["1970-01-01", "2068-01-01", "2070-01-01"]
+
+
 @pytest.mark.parametrize(
-    "written", ["25.12.2026 10:00 CET", "31/02/2026", "26-12-25", "Dec 2026", "12/25"]
-)
+    "written",
+    ["25.12.2026 10:00 CET", "31/02/2026", "26-12-25", "Dec 2026", "12/25", "25 Dec", "Friday", "10:00",
+     "32/01/26", "32 Dec 26", "2026/25/12", "25/12/6", "25.12.2026 10.30", "9" * 40 + "m"],
+)  # fmt: skip
 def test_what_would_be_a_guess_is_refused(written):
     with pytest.raises(Refusal, match=written):
         read(written)

@@ -4,7 +4,7 @@ import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from datetime import date, datetime
+from datetime import date
 from functools import lru_cache
 from itertools import islice
 from typing import Literal, NamedTuple
@@ -20,26 +20,17 @@ DATE_ROWS_AHEAD = 1000
 DATE_CHARS = 80
 
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ")
+# dateutil is given only the day, which can be cached. With the time it takes four times as long
+# for each row, and reads GMT+01:00 as an hour behind.
 _CLOCK = re.compile(
     r"(?:,? at |,? |t)(?P<hour>\d\d?)(?=:| ?[ap]\.?m)(?::(?P<minute>\d\d)(?P<second>:\d\d(?:[.,]\d+)?)?)?"
     r"(?: ?(?P<half>[ap])\.?m\.?)?(?: ?(?:(?:utc|gmt)?(?P<offset>[+-]\d\d(?::?\d\d)?)|utc|gmt|z))?(?= |$)"
 )
-_BETWEEN_PARTS = re.compile(r"(?:(?<=\d)(?:st|nd|rd|th)\b|(?<=sep)t\b|\bof\b|[ ,./-])+")
-_PLAIN_FORMATS = (
-    "%Y %m %d",
-    *(
-        form.replace("%b", month).replace("%Y", year)
-        for year in ("%Y", "%y")
-        for month in ("%b", "%B")
-        for form in ("%d %b %Y", "%b %d %Y")
-    ),
-    "%Y %b %d",
-)
+_YEAR_AT_EITHER_END = re.compile(r"\d\d?-\d\d?-\d\d")  # Such as 26-12-25.
 _DAYS_AS_NUMBERS = {  # The years 2000 to 2099.
     (36_526, 73_051): "a spreadsheet's number for a day",
     (20_000_101, 21_000_101): "a date with no separators",
 }
-_ORDERED_FORMATS = {"dmy": "%d %m", "mdy": "%m %d"}
 
 
 class _Spelled(NamedTuple):
@@ -80,7 +71,7 @@ def with_dates_read(
                     f"{row.origin}: `ts` is {written!r}, which may have its day or its month "
                     "first; give --date-order dmy or --date-order mdy"
                 )
-        day = spelled.days.get(order if order in _ORDERED_FORMATS else next(iter(spelled.days)))
+        day = spelled.days.get(next(iter(spelled.days)) if order in ("", "either") else order)
         if day is None:
             reason = Reason.INVALID_LABEL if kind is Kind.LABEL else Reason.INVALID_PREDICTION
             detail = f"`ts` is {written!r}, and the file's dates are {order}; see --date-order"
@@ -112,25 +103,31 @@ def _spelled(row: FileRow) -> _Spelled | None:
             hour = hour % 12 + 12 * (found["half"] == "p")
         clock = f"{hour:02}:{found['minute'] or '00'}{found['second'] or ''}{found['offset'] or ''}"
         text = text[: found.start()] + text[found.end() :]
-    days = _days(text)
+    days = None if _YEAR_AT_EITHER_END.fullmatch(text) else _days(text)
     return _Spelled(days, clock) if days else None
 
 
 @lru_cache(maxsize=256)
 def _days(text: str) -> dict[str, date]:
-    parts = _BETWEEN_PARTS.sub(" ", text).strip()
-    if day := _parsed(parts, _PLAIN_FORMATS):
-        return dict.fromkeys(_ORDERED_FORMATS, day)
-    years = ("%Y",) if "-" in text else ("%Y", "%y")  # 26-12-25 may well start with its year.
-    return {
-        order: day
-        for order, form in _ORDERED_FORMATS.items()
-        if (day := _parsed(parts, (f"{form} {year}" for year in years)))
-    }
+    """The day that the text names, by each order in which it names one."""
+    from dateutil.parser import parse  # Most files never need it.
+
+    days = {}
+    for order in ("dmy", "mdy"):
+        parts = "ymd" if text[:4].isdigit() else order
+        with suppress(ValueError, ArithmeticError):
+            day = parse(text.replace(",", " "), dayfirst=parts == "dmy").date()
+            if day.year >= 2069 and str(day.year) not in text:  # 1/1/70 is the epoch.
+                day = day.replace(year=day.year - 100)
+            if _is_written(day, parts, text):
+                days[order] = day
+    return days
 
 
-def _parsed(text: str, formats: Iterable[str]) -> date | None:
-    for form in formats:
-        with suppress(ValueError):
-            return datetime.strptime(text, form).date()  # noqa: DTZ007
-    return None
+def _is_written(day: date, parts: str, text: str) -> bool:
+    """dateutil fills in a part that is missing, and tries other orders to make a date fit."""
+    if f"{day:%b}".lower() in text:
+        parts = parts.replace("m", "")
+    numbers = {"d": f"0?{day.day}", "m": f"0?{day.month}", "y": f"({day:%Y|%y})"}
+    written = " ".join(re.findall(r"\d+", text))
+    return bool(re.fullmatch(" ".join(numbers[part] for part in parts), written))
