@@ -51,6 +51,12 @@ def test_a_bad_answer_is_named_but_not_quoted(server, answer, cause):
     assert str(raised.value) == f"the token server at 127.0.0.1:{server.server_port} {cause}"
 
 
+def test_an_answer_of_over_a_mebibyte_is_not_read(server):
+    server.answer = 200, '{"access_token": "%s"}' % ("t" * 2**20)
+    with pytest.raises(tokens.TokenError, match="answered with no token"):
+        Connection(NOWHERE, server.login()).tokens.token()
+
+
 def test_a_life_given_as_text_is_read(server):
     server.answer = 200, '{"access_token": "t", "expires_in": "3599"}'
     assert Connection(NOWHERE, server.login()).tokens.token() == "t"

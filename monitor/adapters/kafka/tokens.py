@@ -108,7 +108,10 @@ def tokens_for(read_settings: Callable[[], Settings]) -> Tokens | None:
 
 
 def _ask_server(read_settings: Callable[[], Settings]) -> Token:
-    """The client credentials grant, RFC 6749 section 4.4."""
+    """The client credentials grant, RFC 6749 section 4.4.
+
+    Authlib would replace only the building of the request, and it reads a reply of any size.
+    """
     try:
         settings = read_settings()
     except ValueError as error:  # The secret's file is gone.

@@ -94,7 +94,11 @@ def _fields(columns: Columns, cells: list[str], width: int, delimiter: str) -> F
 
 
 def _records(lines: Iterator[_Line], delimiter: str) -> Iterator[tuple[int, list[str] | Refusal]]:
-    """The rows that are not blank. Lines that a stray quote swallowed are read again."""
+    """The rows that are not blank.
+
+    After a quote that is left open, `csv` takes every later line into that cell, and then reports
+    the last one. So those lines are read again, and the error is given for the first.
+    """
     again: deque[_Line] = deque()
     taken: list[_Line] = []
 

@@ -66,7 +66,7 @@ def _lines(file: io.BufferedReader) -> Iterator[tuple[int, bytes]]:
 
 
 def _objects(file: io.BufferedReader) -> Iterator[tuple[int, bytes]]:
-    """The rows are cut apart before they are parsed, so that a bad one loses no other."""
+    """Cuts the rows apart, as `json` and msgspec hold a whole array, and refuse it for one bad row."""
     text, held, start, line, is_over = _as_text(file), b"", 0, 1, False
     while start < len(held) or not is_over:
         row_start = _end_of(_BETWEEN_ROWS, held, start)

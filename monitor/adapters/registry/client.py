@@ -1,6 +1,7 @@
 """Fetches a schema and its references over Confluent's HTTP API.
 
-It bounds each reply in bytes, and reads a secret's file again when the secret may have changed.
+confluent-kafka's own client reads a reply of any size, takes its secrets only at the start, and
+refuses a bearer token that comes without Confluent Cloud's cluster and pool ids.
 """
 
 import logging
