@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import date
 from functools import lru_cache
-from itertools import islice
+from itertools import islice, product
 from typing import Literal, NamedTuple
 
 from monitor.adapters.readers.rows import FileRow
@@ -128,6 +128,9 @@ def _is_written(day: date, parts: str, text: str) -> bool:
     """dateutil fills in a part that is missing, and tries other orders to make a date fit."""
     if f"{day:%b}".lower() in text:
         parts = parts.replace("m", "")
-    numbers = {"d": f"0?{day.day}", "m": f"0?{day.month}", "y": f"({day:%Y|%y})"}
-    written = " ".join(re.findall(r"\d+", text))
-    return bool(re.fullmatch(" ".join(numbers[part] for part in parts), written))
+    spellings = {
+        "d": (str(day.day), f"{day.day:02}"),
+        "m": (str(day.month), f"{day.month:02}"),
+        "y": (f"{day.year:04}", f"{day.year % 100:02}"),
+    }
+    return tuple(re.findall(r"\d+", text)) in product(*(spellings[part] for part in parts))
