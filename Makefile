@@ -42,7 +42,7 @@ lint: setup
 setup: .venv/installed-dev
 
 programs:
-	tests/support/programs.sh java mvn openssl prometheus prometheus-alertmanager chromium chromedriver
+	tests/support/programs.sh git java mvn openssl prometheus prometheus-alertmanager chromium chromedriver
 
 broker: setup
 	tests/support/programs.sh java mvn

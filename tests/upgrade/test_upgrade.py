@@ -21,7 +21,8 @@ def pooled(predictions, labels, **others):
     return {("quiz", "*", name): count for name, count in counts.items()} | others
 
 
-@pytest.mark.parametrize("command", ["run", "cluster"])
+# With the id "cluster" it would be marked long, but no test of `run` covers a cluster's state.
+@pytest.mark.parametrize("command", ["run", "cluster"], ids=["run", "workers"])
 @pytest.mark.parametrize("release", RELEASES)
 def test_totals_stay_exact_across_an_upgrade(rig, release, command):
     rig.create(2, 2)

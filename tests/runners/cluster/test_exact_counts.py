@@ -103,7 +103,6 @@ def assert_revisions_rose(cluster):
     assert revisions == sorted(set(revisions))
 
 
-@pytest.mark.long
 def test_counts_stay_exact_when_the_owner_dies_with_its_disk_and_others_join(rig):
     cluster = Cluster(rig.create(3, 2)).add(2).settle()
     with flowing(rig) as expected:

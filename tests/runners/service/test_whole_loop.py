@@ -11,12 +11,13 @@ import urllib.request
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
 import pytest
 from kafka import TopicPartition
 from kafka.admin import ConfigResource, ConfigResourceType
 
 from monitor import Client
-from tests.support.data import data_rows, without
+from tests.support.data import without
 from tests.support.processes import eventually, get
 from tests.support.prometheus import prometheus
 
@@ -25,9 +26,22 @@ def prediction(number, **fields):
     return {"id": number, "probs": {"A": 0.8, "B": 0.2}, "served": {"threshold": 0.5}, **fields}
 
 
-def test_mmlu_through_the_client_is_counted_exactly_across_three_kills_and_a_broker_restart(rig):
-    rows, rng = data_rows("mmlu"), random.Random(0)
-    rng.shuffle(rows)
+def quiz_rows(count):
+    """From a calibrated model of four classes, in twenty groups."""
+    rng = np.random.default_rng(0)
+    return [
+        {
+            "id": f"q{n}",
+            "group": f"g{n % 20}",
+            "probs": probs.tolist(),
+            "label": int(rng.choice(4, p=probs)),
+        }
+        for n, probs in enumerate(rng.dirichlet([0.5] * 4, count))
+    ]
+
+
+def test_a_clients_traffic_is_counted_exactly_across_three_kills_and_a_broker_restart(rig):
+    rows, rng = quiz_rows(2800), random.Random(0)
     monitor = rig.create(predictions=4, labels=3).monitor(thresholds_file="thresholds.json").start()
     client = Client(monitor.url)
     rig.callback(client.close)
