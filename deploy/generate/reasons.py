@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from deploy.generate.promql import count, nested
-from monitor.reporting.verdict import REASONS, Verdict
+from monitor.formats.verdicts import Verdict
+from monitor.reporting.verdict import REASONS
 
 
 class Cause(NamedTuple):

@@ -3,8 +3,9 @@
 from deploy.generate.alerts import BLIND
 from deploy.generate.promql import lines, nested
 from deploy.generate.reasons import ROUTES
+from monitor.formats.verdicts import Verdict
 from monitor.reporting.health import BEHIND_AFTER_SECONDS
-from monitor.reporting.verdict import REASONS, Verdict, severity
+from monitor.reporting.verdict import REASONS, severity
 
 _POOLED = 'group="*"'
 _STREAM = "instance, model, model_version, group"

@@ -8,10 +8,9 @@ from pathlib import Path
 import rocksdict
 
 from monitor.adapters.disk import write_atomically
+from monitor.core.migrations import FORMAT
 from monitor.core.packing import Changes
 from monitor.formats.errors import Failure
-
-FORMAT = 2
 
 _MANIFEST_NOTE = "MANIFEST_SIZE"
 _MIB = 1 << 20

@@ -64,7 +64,7 @@ def plan(
 def _budget(per_day: float, alpha: float, groups: int, share: float, labels: int) -> Fields:
     """For the smallest group, if the others are of one size. Picks go by the root of traffic."""
     from monitor.config import ModelConfig
-    from monitor.core.drift.coverage import labels_to_notice
+    from monitor.core.detectors.coverage import labels_to_notice
     from monitor.core.models.evidence import ENOUGH_MISSES, ENOUGH_WITHIN_SECONDS
 
     defaults = ModelConfig.model_validate({"task": "classification", "alpha": alpha})

@@ -13,6 +13,7 @@ from monitor.adapters.http.request import ask
 from monitor.config.values import duration_seconds
 from monitor.formats.errors import ConfigError, Reason
 from monitor.formats.events import read_time
+from monitor.formats.summary import read_status
 from monitor.formats.wire import dumps
 from monitor.reporting import terminal
 
@@ -37,7 +38,7 @@ def status(
     if as_json:
         print(dumps(reply).decode())
     else:
-        terminal.print_status(reply, terminal.console())
+        terminal.print_status(read_status(reply), terminal.console())
     if check and reply.get("verdict") != "kept":
         raise Exit(1)
 

@@ -11,7 +11,7 @@ from monitor.client.reloader import Held
 from monitor.client.sampling import Sample, Similarity, draw_samples
 from monitor.formats.errors import Refusal
 from monitor.formats.events import read_prediction, text
-from monitor.formats.parts import read_segments
+from monitor.formats.slices import read_segments
 from monitor.formats.wire import Fields, spell
 from monitor.tasks import AnyTask, build_task, infer_options
 from monitor.tasks.classification import Classification, ClassThresholds

@@ -3,23 +3,21 @@
 from typing import Any, Literal
 
 import msgspec
-from msgspec import Struct
 
+from monitor.core.migrations import OlderBundle
 from monitor.formats import limits
 from monitor.formats.events import POOLED
-from monitor.formats.parts import Segments
-from monitor.formats.thresholds import Document, task_name
-from monitor.tasks import TASKS, build_task
+from monitor.formats.slices import Segments
+from monitor.formats.thresholds import Document
+from monitor.tasks import build_task
 from monitor.tasks.classification import ClassThresholds
 
 
-class _Bundle(Struct):
+class _Bundle(OlderBundle, kw_only=True):
     """Every model's document, not yet decoded."""
 
     schema: Literal[1]
     models: dict[str, msgspec.Raw]
-    extra_models: dict[str, msgspec.Raw] = {}
-    """Those of a task that an older client may not know."""
 
 
 class Table:
@@ -77,19 +75,12 @@ class Table:
 def read_bundle(raw: bytes) -> list[Table]:
     """Raises `ValueError` unless every document is whole and valid."""
     bundle = _decode(raw, _Bundle)
-    known = {
-        name: each for name, each in bundle.extra_models.items() if not _is_of_later_task(each)
-    }
-    tables = {name: Table(bytes(each)) for name, each in (bundle.models | known).items()}
+    documents = bundle.models | bundle.older_documents
+    tables = {name: Table(bytes(each)) for name, each in documents.items()}
     for name, table in tables.items():
         if name != table.document.model:
             raise ValueError(f"the document under {name!r} is for {table.document.model!r}")
     return list(tables.values())
-
-
-def _is_of_later_task(document: msgspec.Raw) -> bool:
-    name = task_name(bytes(document))
-    return isinstance(name, str) and name not in TASKS
 
 
 def _decode(raw: bytes, shape: type) -> Any:

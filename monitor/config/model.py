@@ -4,7 +4,7 @@ import difflib
 import math
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BeforeValidator, Field, InstanceOf, model_validator
 
@@ -22,8 +22,8 @@ from monitor.config.values import (
     with_choices_lowered,
 )
 from monitor.formats import limits
-from monitor.formats.events import ALL_ANSWER_FIELDS, ANSWER_FIELDS, POOLED
-from monitor.formats.parts import StreamName, is_class
+from monitor.formats.events import ALL_ANSWER_FIELDS, ANSWER_FIELDS
+from monitor.formats.slices import ALL, CLASS, GROUP, SEGMENT, Slice
 from monitor.tasks import AnyTask, task_class
 
 _PAUSES_WAITED = 20
@@ -44,6 +44,25 @@ class ReviewConfig(Section):
 
     per_day: Real = Field(ge=1, le=1e9)
     topic: Topic = "reviews"
+
+
+class Dimension(NamedTuple):
+    """How a model treats the slices of one dimension."""
+
+    is_promised: bool
+    """Whether each has a threshold of its own. Otherwise it is only measured."""
+    cap: int
+    """Later values share one stream."""
+    key: str = ""
+    """The config key that promises them."""
+    reason: str = ""
+    """What the pool's verdict says when one of them is broken."""
+    is_of_labels: bool = False
+    """A label gives the value, so its streams see no predictions."""
+    counts_only: bool = False
+    """Its streams keep no scores, and open no incidents."""
+    settings: "ModelConfig | None" = None
+    """Those of its streams, where they differ from the model's."""
 
 
 class ModelConfig(Section):
@@ -123,7 +142,7 @@ class ModelConfig(Section):
         return self
 
     @model_validator(mode="after")
-    def _parts_can_work(self) -> "ModelConfig":
+    def _slices_can_work(self) -> "ModelConfig":
         if len(set(self.segments)) < len(self.segments):
             raise ValueError("`segments` names one twice")
         if self.assume_correct_after is not None and getattr(self.task, "min_recall", 1) == "mean":
@@ -148,15 +167,9 @@ class ModelConfig(Section):
         return self
 
     def as_stored(self, stored: dict[str, Any]) -> "ModelConfig":
-        """With the values of an earlier `model_dump`. Keys that it did not have yet were unset."""
+        """With the values of an earlier `model_dump`."""
         review = stored.get("review")
-        newer = {
-            "trust_priority": stored.get("trust_priority"),
-            "review": review and ReviewConfig(**review),
-            "by_class": stored.get("by_class", False),
-            "segments": stored.get("segments", []),
-        }
-        return self.changed(**stored | newer)
+        return self.changed(**stored | {"review": review and ReviewConfig(**review)})
 
     def scoring(self) -> dict[str, Any]:
         """The settings that give a score its meaning."""
@@ -166,6 +179,10 @@ class ModelConfig(Section):
     def written_wait(self) -> float:
         """`label_wait`, or 0 if it is measured."""
         return 0.0 if isinstance(self.label_wait, str) else self.label_wait
+
+    @cached_property
+    def measures_wait(self) -> bool:
+        return self.label_wait == "auto" and self.assume_correct_after is None
 
     @property
     def longest_batch(self) -> float:
@@ -192,21 +209,40 @@ class ModelConfig(Section):
         return max(_CLASS_LABELS, self.labels_for_finite_threshold)
 
     @cached_property
-    def for_classes(self) -> "ModelConfig":
-        """The settings of a class's stream. It starts sooner, since a class has few labels."""
+    def dimensions(self) -> dict[str, Dimension]:
+        """Every way in which its traffic is sliced. `slices_of` gives a request's value in each."""
+        segment = Dimension(True, self.max_groups, "segments", "weak_segment")
+        return {
+            ALL: Dimension(True, 1),
+            GROUP: Dimension(self.groups, self.max_groups, "groups", "weak_group"),
+            **{SEGMENT + name: segment for name in self.segments},
+            CLASS: Dimension(
+                self.by_class,
+                self.max_classes,
+                "by_class",
+                "weak_class",
+                is_of_labels=True,
+                counts_only=not self.by_class,  # Most models have weak classes, and many classes.
+                settings=self._for_classes(),
+            ),
+        }
+
+    def promises(self, name: tuple[str, str]) -> bool:
+        """Whether this slice has a threshold of its own."""
+        dimension = self.dimensions.get(name[0])
+        return dimension is not None and dimension.is_promised
+
+    def for_slice(self, name: Slice) -> "ModelConfig":
+        """The settings of its stream."""
+        dimension = self.dimensions.get(name.dimension)
+        return (dimension and dimension.settings) or self
+
+    def _for_classes(self) -> "ModelConfig":
+        """A class's stream starts sooner, since a class has few labels."""
         least = self.class_labels
         window = max(self.min_labels, least) if self.adapt == "frozen" else self.window
         least = window if self.adapt == "frozen" else min(least, window)
         return self.changed(min_labels=least, window=window, trust_priority=None, review=None)
-
-    def promises(self, name: StreamName) -> bool:
-        """Whether this stream has a threshold of its own."""
-        if isinstance(name, str):
-            return self.groups or name == POOLED
-        return self.by_class if name.segment is None else name.segment in self.segments
-
-    def for_stream(self, name: StreamName) -> "ModelConfig":
-        return self.for_classes if is_class(name) else self
 
     def changed(self, **settings: Any) -> "ModelConfig":
         """Unlike `model_copy`, it leaves behind what was cached for the old settings."""

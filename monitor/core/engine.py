@@ -4,16 +4,16 @@ from collections.abc import Callable, Sequence
 from operator import attrgetter
 
 from monitor.config import Config
+from monitor.core.entries import Label, Row
 from monitor.core.facts import Fact, Labelled
 from monitor.core.ingest.ingest import Ingest, IngestState, refused_label
-from monitor.core.join.entries import Label, Row
 from monitor.core.join.matching import Listener
 from monitor.core.join.pending import Pending
 from monitor.core.models.commit import Models
 from monitor.core.packing import Changes, Readable, pack, unpack
 from monitor.formats.errors import Refusal
-from monitor.formats.parts import Segments
 from monitor.formats.records import Record
+from monitor.formats.slices import Segments
 from monitor.tasks.classification import ClassThresholds
 
 _STATE_KEY = b"intake"

@@ -1,11 +1,12 @@
-"""What the join tells the calibration. Facts are stored, so new fields go last, with defaults."""
+"""What the join tells the models. Facts are stored, so new fields go last, with defaults."""
 
-import math
+from enum import IntEnum
 
 from msgspec import Struct, structs
 
-from monitor.formats.parts import Segments, StreamName
+from monitor.formats.slices import Segments, Slice
 from monitor.formats.wire import Spelled
+from monitor.tasks.base import Outcome
 
 
 class Predicted(Struct, tag=0, array_like=True, gc=False):
@@ -45,108 +46,73 @@ class Counted(Struct, tag=5, array_like=True, gc=False):
     segments: Segments = None
 
 
-class Judged(Struct, tag=1, array_like=True, gc=False):
-    """A served output met its label. Where there is a judge, this is the trusted label."""
+class Served(Struct, array_like=True, gc=False):
+    """What was served for one prediction."""
 
     model: str
     version: str
     group: str
+    segments: Segments
     time: float
-    delay: float
-    covered: bool
-    score: float | None
-    covered_from: float | None
-    unlisted: bool
+    """The record's time, from which the prediction's age is measured."""
+    ts: float
+    """The event's own time, from which a label's delay is measured."""
+    threshold: float
     controller: str
     learnt: int
+    """These two are from its token: who offered the threshold, and after how many labels."""
     tiebreak: float
-    weight: float = 1.0
-    shown: bool = True
-    predicted_at: float = 0.0
-    """The prediction's own `ts`."""
-    served_at: float | None = None
-    """The time of the prediction's record, from which its age is measured. None in format 1."""
-    unrestricted: bool = False
-    mismatch: str | None = None
-    """If `unlisted`: the label beside the classes, in words."""
+    """Uniform, from the id. It also finds the prediction's score in a window."""
+    size: float
+    unrestricted: bool
     signals: tuple[float, float] | None = None
-    """The prediction's signal, and that of the one served before it."""
+    """Its signal, and that of the prediction before it."""
     sequence: int = 0
-    """With a judge: the prediction's place in the join, which orders those of equal time."""
-    judge: bool | None = None
-    """Whether the judge found it covered, if the judge has spoken."""
-    segments: Segments = None
-    true_class: str | None = None
-    recall: float | None = None
+    """With a judge: its place in the join, which orders predictions of equal time."""
 
 
-class Outcome(Struct, array_like=True, gc=False):
-    """What one label said of an output."""
+class Labeller(IntEnum):
+    """Who gave a label. `label_rules` says how that is decided."""
 
-    covered: bool
-    score: float | None
-    covered_from: float | None
-    unlisted: bool
-    weight: float
-    true_class: str | None = None
-    recall: float | None = None
+    TRUSTED = 0
+    """Its outcome stands, in place of any before it. Silence is trusted too."""
+    OUTRANKED = 1
+    """It would be trusted, but one of a higher priority came first."""
+    JUDGE = 2
 
 
-class Revised(Struct, tag=4, array_like=True, gc=False):
-    """A judged output met a label of another priority, or a judge's."""
+class Labelled(Struct, tag=14, array_like=True, gc=False):
+    """A label met a prediction. It says what was known of the output before, and what is now."""
 
-    model: str
-    version: str
-    group: str
+    served: Served
     time: float
-    controller: str
-    learnt: int
-    tiebreak: float
-    before: Outcome
+    labeller: Labeller
+    before: Outcome | None
     after: Outcome | None
-    """None if the label was of a lower priority, or a judge's."""
-    reviewed: bool
-    """Two labels were compared; silence is no label."""
-    overruled: bool
-    served_at: float | None = None
-    judged_at: float | None = None
-    """The `time` of the `Judged` that it revises. None in format 1."""
-    threshold: float | None = None
-    """The one that was served."""
-    sequence: int = 0
-    judge_before: bool | None = None
-    judge: bool | None = None
-    """These two are as in `Judged`: before this label, and with it."""
-    segments: Segments = None
+    """These two are the trusted outcome, which coverage counts. None while there is none."""
+    first_at: float
+    """When the prediction got its first trusted outcome."""
+    delay: float = 0.0
+    judge_before: Outcome | None = None
+    judge_after: Outcome | None = None
+    agrees: bool | None = None
+    """Whether it agrees with the trusted label that stood before it, if one did."""
+    mismatch: str | None = None
+    """For a first label that is unlisted: the label beside the classes, in words."""
+    joined: int = 0
+    """For a judge's label: the `sequence` of the join's newest prediction."""
 
-    def as_first_label(self, outcome: Outcome) -> Judged:
-        """For a stream that does not hold the label that this revises."""
-        shared = ("model", "version", "group", "time", "controller", "learnt", "tiebreak")
-        later = ("served_at", "sequence", "judge", "segments")
-        return Judged(
-            **{name: getattr(self, name) for name in (*shared, *later)},
-            **structs.asdict(outcome),
-            delay=0.0,
-            predicted_at=self.served_at or 0.0,
-            unrestricted=self.threshold == math.inf,
-        )
+    @property
+    def model(self) -> str:
+        return self.served.model
 
+    def as_first(self) -> "Labelled":
+        """For a stream that does not hold the label that this corrects."""
+        return structs.replace(self, before=None)
 
-class JudgeLabel(Struct, tag=7, array_like=True, gc=False):
-    """A served output met a label that is not trusted."""
-
-    model: str
-    version: str
-    group: str
-    time: float
-    joined: int
-    """The `sequence` of the join's newest prediction."""
-    served_at: float
-    sequence: int
-    outcome: Outcome
-    replaces: Outcome | None
-    """What a judge's label of a lower priority had said."""
-    segments: Segments = None
+    def as_withdrawal(self) -> "Labelled":
+        """For a stream that holds the label that this corrects, and should hold neither."""
+        return structs.replace(self, after=None)
 
 
 class Picks(Struct, tag=8, array_like=True, gc=False):
@@ -181,7 +147,7 @@ class Pin(Struct, frozen=True):
 
     model_version: str | None
     """None for every version."""
-    group: StreamName
+    slice: Slice
     threshold: Spelled
     reason: str
     pinned_at: float
@@ -193,7 +159,7 @@ class Pinned(Struct, tag=3, array_like=True):
 
     model: str
     version: str | None
-    group: StreamName
+    slice: Slice
     pin: Pin | None
 
 
@@ -208,6 +174,5 @@ class Forget(Struct, tag=9, array_like=True, frozen=True):
     time: float
 
 
-Labelled = Judged | Revised | JudgeLabel
 Command = Pinned | Forget
 Fact = Predicted | Counted | Labelled | Unused | Picks | Tick | Command

@@ -23,6 +23,7 @@ from monitor.demo.traffic import (
     Traffic,
 )
 from monitor.formats.errors import Failure
+from monitor.formats.summary import MonitorStatus, read_status
 from monitor.formats.wire import Fields
 from monitor.reporting import terminal
 from monitor.reporting.wording import incident_news, ratio
@@ -115,22 +116,21 @@ class _Screen:
     def report(self, elapsed: float) -> None:
         line = Text(f"{elapsed:4.0f}s")
         status = self._status()
-        streams = {stream["model"]: stream for stream in status["streams"]}
+        streams = {stream.model: stream for stream in status.streams}
         for name in MODELS:
-            stream = streams.get(name, {})
-            coverage = stream.get("recent_coverage")
-            if coverage is None:
+            stream = streams.get(name)
+            if stream is None or (coverage := stream.recent_coverage) is None:
                 line.append(f"  {'waiting for labels':<27}", style="dim")
                 continue
             bar = "#" * round(_BAR * max(coverage - 0.5, 0) / 0.45)
             line.append(
                 f"  {coverage:.3f} {bar:<{_BAR + 1}}", style="green" if coverage > 0.87 else "red"
             )
-            line.append(f"{stream['recent_size']:4.2f}{float(stream['threshold']):10.4f}")
-        if judge := streams.get(JUDGED, {}).get("judge"):
-            line.append(f"  {ratio(judge['recent_coverage']):>7}  {ratio(judge['estimate'])}")
+            line.append(f"{stream.recent_size:4.2f}{stream.threshold:10.4f}")
+        if JUDGED in streams and (judge := streams[JUDGED].judge):
+            line.append(f"  {ratio(judge.recent_coverage):>7}  {ratio(judge.estimate)}")
         self._console.print(line)
-        for incident in status["alarms"]:
+        for incident in status.alarms:
             if (key := repr(incident)) not in self._announced:
                 self._announced.add(key)
                 self._console.print(f"{'':7}{incident_news(incident)}", style="dim")
@@ -138,12 +138,12 @@ class _Screen:
     def finish(self, elapsed: float, asked: int) -> None:
         deadline = time.monotonic() + _CATCH_UP_SECONDS
         while time.monotonic() < deadline and not any(
-            stream["predictions"] >= asked for stream in self._status()["streams"]
+            stream.predictions >= asked for stream in self._status().streams
         ):
             time.sleep(_SLICE_SECONDS)
         self.report(elapsed)
         self._console.print()
         terminal.print_summary(self._status(), self._console)
 
-    def _status(self) -> Fields:
-        return ask(self._address, "/v1/status")
+    def _status(self) -> MonitorStatus:
+        return read_status(ask(self._address, "/v1/status"))

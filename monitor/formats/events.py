@@ -49,7 +49,7 @@ class Kind(StrEnum):
     LABEL = "label"
 
 
-class Served(Struct, gc=False):
+class ServedWith(Struct, gc=False):
     """The threshold that a prediction was served with, and the token published with it."""
 
     threshold: Spelled
@@ -66,7 +66,7 @@ class PredictionEvent(Struct, gc=False):
     model_version: Name | None = None
     group: Name | None = None
     ts: Finite | str | None = None
-    served: Served | None = None
+    served: ServedWith | None = None
 
 
 class LabelEvent(Struct, gc=False):

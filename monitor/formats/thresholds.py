@@ -15,13 +15,10 @@ from monitor.formats.wire import Spelled
 STALE_AFTER_SECONDS = 300
 
 _LAST_REVISION = 2**62 - 2**40
-"""Clients of 0.1.0 take up to 2^62. A document so near that would leave no room for later ones."""
+"""A document nearer to 2^62, which any language can hold, would leave no room for later ones."""
 
-BY_PARTS = "+"
+BY_SLICES = "+"
 """Ends the pooled controller's id in a token, where classes or segments chose what was served."""
-
-_FIRST_TASKS = ("classification", "answer", "claims", "generation", "interval")
-"""A client of 0.1.0 refuses a whole bundle whose `models` holds any other."""
 
 
 class Status(StrEnum):
@@ -84,23 +81,10 @@ class Document(Struct, kw_only=True, omit_defaults=True):
     """Only a monitor that has lost its state reads these."""
 
 
-class _OfTask(Struct):
-    """As much of a document as says which clients can read it."""
-
-    task: dict[str, Any] = {}
-
-
 def encode_bundle(documents: Iterable[tuple[str, bytes]]) -> bytes:
     """The form of the file and of `/v1/thresholds`, from each model's encoded document."""
-    lists: dict[str, dict[str, msgspec.Raw]] = {"models": {}}
-    for name, document in documents:
-        key = "models" if task_name(document) in (None, *_FIRST_TASKS) else "extra_models"
-        lists.setdefault(key, {})[name] = msgspec.Raw(document)
-    return msgspec.json.encode({"schema": 1, **lists})
-
-
-def task_name(document: bytes) -> object:
-    return msgspec.json.decode(document, type=_OfTask).task.get("task")
+    models = {name: msgspec.Raw(document) for name, document in documents}
+    return msgspec.json.encode({"schema": 1, "models": models})
 
 
 def next_revision(previous: int, now: float) -> int:

@@ -13,7 +13,7 @@ from monitor.adapters.disk import write_atomically
 from monitor.client.deciding import Decider, Decision
 from monitor.client.reloader import Held
 from monitor.client.table import read_bundle
-from monitor.formats.events import POOLED
+from monitor.formats.slices import POOL
 from monitor.formats.values import plain_event
 from monitor.notebook.given import Given
 from monitor.reporting.terminal import as_text
@@ -51,7 +51,7 @@ class Fit:
     @property
     def threshold(self) -> float:
         """The pooled one."""
-        pools = [s for each in self._results.values() for s in each.streams if s.name == POOLED]
+        pools = [s for each in self._results.values() for s in each.streams if s.name == POOL]
         if len(pools) > 1:
             raise ValueError("there are several models or versions; read `thresholds`")
         return pools[0].fit.threshold

@@ -55,7 +55,7 @@ class Past:
             command = self._command(stack)
             report = Report(command.replay, command.config, stack)
             view, summary = command.run(given.rows(), given.source)
-            if summary["streams"] != self._summary["streams"]:
+            if summary.streams != self._summary.streams:
                 raise ValueError("the data has changed since it was replayed; replay it again")
             return report.html(Path(given.source).name, self._label_delay, view, summary)
 

@@ -7,14 +7,14 @@ from msgspec import Struct, field
 from monitor.core.ingest.totals import IngestTotals
 from monitor.core.join.totals import JoinTotals
 from monitor.core.models.tally import Tally
-from monitor.formats.parts import StreamName
+from monitor.formats.slices import Slice
 from monitor.reporting.view import ModelView, StreamView, View
 
 
 class Baseline(Struct):
     """The totals that were already stored when this process took them on."""
 
-    tallies: dict[str, dict[tuple[str, StreamName | None], Tally]] = field(default_factory=dict)
+    tallies: dict[str, dict[tuple[str, Slice | None], Tally]] = field(default_factory=dict)
     """By model, and then by lineage and stream."""
     sorted_runs: dict[str, int] = field(default_factory=dict)
     picks: dict[tuple[str, str], int] = field(default_factory=dict)
@@ -44,7 +44,8 @@ class Baseline(Struct):
             )
             tallies = {
                 (stream.lineage, stream.counted_as): stream.tally
-                for stream in (*model.streams, *model.segments)
+                for stream in model.streams
+                if not model.config.dimensions[stream.slice.dimension].is_of_labels
             }
             new.tallies[model.name] = {
                 key: before.get(key, zero).plus(tally, sign) for key, tally in tallies.items()

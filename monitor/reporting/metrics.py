@@ -4,13 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 
 from monitor.formats.errors import Reason
-from monitor.formats.events import POOLED
 from monitor.formats.version import VERSION
 from monitor.formats.wire import as_name
 from monitor.reporting.baseline import Baseline
 from monitor.reporting.exposition import counter, gauge
 from monitor.reporting.health import Health
-from monitor.reporting.part_metrics import class_families, segment_families
+from monitor.reporting.slice_metrics import class_families, segment_families
 from monitor.reporting.stream_metrics import stream_families
 from monitor.reporting.verdict import decide
 from monitor.reporting.view import View
@@ -45,12 +44,7 @@ def _by(values: Mapping[str, float]) -> list[tuple[Sequence[str], float]]:
 
 
 def _models(view: View, start: Baseline) -> Iterator[str]:
-    in_use = (
-        ((m.name, s.version), s.is_in_use)
-        for m in view.models
-        for s in m.streams
-        if s.group == POOLED
-    )
+    in_use = (((m.name, s.version), s.is_in_use) for m in view.models for s in m.pools)
     yield gauge(
         "version_in_use",
         "1 unless the model's traffic has moved to other versions.",

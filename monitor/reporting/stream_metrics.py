@@ -1,12 +1,15 @@
 """The metrics of each version's pool and groups, in full or with `group_metrics: brief`."""
 
+import math
 from collections.abc import Callable, Collection, Iterator
 from functools import reduce
 from operator import attrgetter
 from typing import NamedTuple
 
+from monitor.core.detectors.base import Detector
 from monitor.core.models.tally import DELAY_BUCKETS_SECONDS, Tally
 from monitor.formats.events import POOLED
+from monitor.formats.slices import POOL
 from monitor.reporting.baseline import Baseline
 from monitor.reporting.exposition import Histogram, Series, counter, gauge
 from monitor.reporting.verdict import Findings
@@ -21,7 +24,7 @@ _STREAM_COUNTERS = {
     "label_weight": ("weight", "The summed weights of labels."),
     "miss_weight": ("missed_weight", "The summed weights of misses."),
     "shown_labels": ("shown_labels", "Labels of outputs that were not empty."),
-    "reviewed_labels": ("reviewed", "Labels that met one of another priority."),
+    "reviewed_labels": ("compared", "Labels that met one of another priority."),
     "overruled_labels": ("overruled", "Of those, the ones where the two disagreed."),
     "samples_drawn": ("drawn", "Samples that the stopping rule called for."),
     "empty_outputs": ("empty", "Outputs with nothing in them."),
@@ -80,10 +83,16 @@ _JUDGE_GAUGES: dict[str, tuple[Callable[[JudgeView], float | None], str]] = {
     ),
 }
 
-_ALARM_GAUGES = {
-    "alarm": ("raised", "1 from when an alarm is raised until it clears."),
-    "alarm_evidence_ratio": ("evidence", "The alarm's statistic on a log scale; it crosses at 1."),
-    "drift_shift": ("shift", "From -1, where new values are all the lowest, to 1; 0 is no drift."),
+_ALARM_GAUGES: dict[str, tuple[Callable[[ModelView, Detector], float | None], str]] = {
+    "alarm": (lambda _, a: a.raised, "1 from when an alarm is raised until it clears."),
+    "alarm_evidence_ratio": (
+        lambda m, a: math.log(a.statistic, m.config.false_alarm_labels) if a.statistic > 1 else 0,
+        "The alarm's statistic on a log scale; it crosses at 1.",
+    ),
+    "drift_shift": (
+        lambda _, a: a.shift,
+        "From -1, where new values are all the lowest, to 1; 0 is no drift.",
+    ),
 }
 
 # What the shipped rules and the table of groups read of a group, beside its verdict and status.
@@ -107,10 +116,12 @@ def stream_families(
     view: View, baseline: Baseline, findings: Findings, is_brief: bool
 ) -> Iterator[str]:
     counted = [each for model in view.models for each in _since(baseline, model, is_brief)]
-    every = [((m.name, s.version, s.group), m, s) for m in view.models for s in m.streams]
-    detailed = [each for each in every if each[2].name == POOLED] if is_brief else every
+    every = [
+        ((m.name, s.version, s.slice.value), m, s) for m in view.models for s in m.of_kind("group")
+    ]
+    detailed = [each for each in every if each[2].slice == POOL] if is_brief else every
     yield from _counters(counted)
-    yield from _verdicts(findings, is_brief)
+    yield from _verdicts(view, every, findings, is_brief)
     yield from _gauges(every, detailed)
     yield from _alarms(every, detailed)
     yield from _judges(counted, detailed)
@@ -120,13 +131,13 @@ def _since(baseline: Baseline, model: ModelView, is_brief: bool) -> Iterator[_Co
     if not model.streams:  # So that "no traffic" is a zero, and the first traffic an increase.
         yield _Counted((model.name, "", ""), Tally.zero(model.config.task.size_buckets), model)
     by_version: dict[str, list[Tally]] = {}
-    for stream in model.streams:
-        if isinstance(stream.counted_as, str):
+    for stream in model.of_kind("group"):
+        if stream.counted_as is not None:
             tally = baseline.counted(model, stream)
             if is_brief:
                 by_version.setdefault(stream.version, []).append(tally)
             else:
-                yield _Counted((model.name, stream.version, stream.counted_as), tally, model)
+                yield _Counted((model.name, stream.version, stream.counted_as.value), tally, model)
     for version, tallies in by_version.items():
         yield _Counted((model.name, version, ""), reduce(Tally.plus, tallies), model)
 
@@ -153,12 +164,10 @@ def _counters(counted: list[_Counted]) -> Iterator[str]:
     yield series.histogram("label_delay_seconds", "Time from a prediction to its label.", delays)
 
 
-def _verdicts(findings: Findings, is_brief: bool) -> Iterator[str]:
-    found = [
-        ((model, version, name), finding)
-        for (model, version, name), finding in findings.streams.items()
-        if isinstance(name, str)
-    ]
+def _verdicts(view: View, every: list[_Shown], findings: Findings, is_brief: bool) -> Iterator[str]:
+    found = [(labels, findings.streams[m.name, s.version, s.slice]) for labels, m, s in every]
+    silent = (model.name for model in view.models if not model.streams)
+    found += [((name, "", POOLED), findings.streams[name, "", POOL]) for name in silent]
     verdicts = (((*stream, finding.verdict), 1) for stream, finding in found)
     yield gauge(
         "verdict", "1 for the verdict that the stream has.", (*_STREAM, "verdict"), verdicts
@@ -166,7 +175,7 @@ def _verdicts(findings: Findings, is_brief: bool) -> Iterator[str]:
     reasons = (
         ((*stream, reason), 1)
         for stream, finding in found
-        for reason in list(finding.reasons)[: 1 if is_brief and stream[2] != POOLED else None]
+        for reason in finding.reasons[: 1 if is_brief and stream[2] != POOLED else None]
     )
     yield gauge(
         "verdict_reason", "1 for each of the stream's reasons.", (*_STREAM, "reason"), reasons
@@ -189,12 +198,12 @@ def _gauges(every: list[_Shown], detailed: list[_Shown]) -> Iterator[str]:
 
 def _alarms(every: list[_Shown], detailed: list[_Shown]) -> Iterator[str]:
     for streams, names in _selections(every, detailed, _ALARM_GAUGES):
-        rows = [(*labels, alarm.kind) for labels, _, s in streams for alarm in s.alarms]
+        alarms = [(labels, m, alarm) for labels, m, s in streams for alarm in s.alarms]
+        rows = [(*labels, alarm.kind) for labels, _, alarm in alarms]
         series = Series((*_STREAM, "kind"), rows)
-        alarms = [alarm for _, _, s in streams for alarm in s.alarms]
         for name in names:
-            field, about = _ALARM_GAUGES[name]
-            yield series.gauge(name, about, map(attrgetter(field), alarms))
+            read, about = _ALARM_GAUGES[name]
+            yield series.gauge(name, about, [read(m, alarm) for _, m, alarm in alarms])
 
 
 def _selections(

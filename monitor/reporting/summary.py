@@ -1,168 +1,185 @@
-"""The summary that `replay --json` prints and `/v1/status` serves."""
+"""Builds the summary from a view."""
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 from msgspec import structs
 
 from monitor.config.model import ReviewConfig
-from monitor.core.drift.incidents import Incident
-from monitor.core.drift.order import SortedLabels
+from monitor.core.facts import Pin
+from monitor.core.models.incidents import Incident
 from monitor.core.models.model import Model
+from monitor.core.models.order import SortedLabels
 from monitor.core.models.tally import Tally
 from monitor.formats import limits
-from monitor.formats.events import POOLED, rfc3339
-from monitor.formats.parts import RARE_CLASSES, StreamName, name_fields
-from monitor.formats.wire import Fields
-from monitor.reporting.verdict import Finding, Findings, decide
+from monitor.formats.events import rfc3339
+from monitor.formats.slices import POOL, RARE_CLASSES, Slice
+from monitor.formats.summary import (
+    Forgotten,
+    IncidentSummary,
+    JudgeSummary,
+    KafkaStatus,
+    LabelWait,
+    MonitorStatus,
+    PinSummary,
+    RegistryStatus,
+    Retired,
+    Reviews,
+    SliceSummary,
+    StreamSummary,
+    Summary,
+)
+from monitor.formats.version import VERSION
+from monitor.reporting.health import Health
+from monitor.reporting.verdict import Findings, decide
 from monitor.reporting.view import JudgeView, ModelView, StreamView, View
 from monitor.reporting.wording import SORTED_LABELS, duration, incident_news
 
 
-def summarise(view: View, now: float, behind: str | None = None) -> Fields:
+def summarise(view: View, now: float, behind: str | None = None) -> Summary:
     """`now` and `behind` are for the verdicts: see `decide`."""
-    join, findings = view.join, decide(view, now, behind)
-    tallies = [s.tally for model in view.models for s in model.streams if s.group == POOLED]
-    tallies += [model.retired for model in view.models]
-    return {
-        **_verdict(findings.overall),
-        "streams": [
-            _stream(model, stream)
-            | _verdict(findings.streams[model.name, stream.version, stream.name])
-            | _classes(model, stream, findings)
-            for model in view.models
-            for stream in model.streams
+    join, models, findings = view.join, view.models, decide(view, now, behind)
+    tallies = [s.tally for model in models for s in model.pools] + [m.retired for m in models]
+    return Summary(
+        **structs.asdict(findings.overall),
+        streams=[each for model in models for each in _pools_and_groups(model, findings)],
+        segments=[_stream(m, s, findings) for m in models for s in m.of_kind("segment")],
+        alarms=[
+            describe_incident(model.name, each) for model in models for each in model.incidents
         ],
-        "segments": [
-            _stream(model, stream)
-            | _verdict(findings.streams[model.name, stream.version, stream.name])
-            for model in view.models
-            for stream in model.segments
-        ],
-        "alarms": [
-            describe_incident(model.name, each) for model in view.models for each in model.incidents
-        ],
-        "pins": [
-            {
-                "model": model.name,
-                **structs.asdict(pin),
-                **_named(pin.group),
-                "pinned_at": rfc3339(pin.pinned_at),
-                "expires_at": pin.expires_at and rfc3339(pin.expires_at),
-            }
-            for model in view.models
-            for pin in model.pins
-        ],
-        "reviews": [
-            _reviews(model, review) for model in view.models if (review := model.config.review)
-        ],
-        "forgotten": [
-            {
-                "model": model.name,
-                "model_version": request.version,
-                "since": rfc3339(request.since),
-                "reason": request.reason,
-                "asked_at": rfc3339(request.time),
-            }
-            for model in view.models
+        pins=[describe_pin(model.name, pin) for model in models for pin in model.pins],
+        reviews=[_reviews(model, review) for model in models if (review := model.config.review)],
+        forgotten=[
+            Forgotten(
+                model=model.name,
+                model_version=request.version,
+                since=rfc3339(request.since),
+                reason=request.reason,
+                asked_at=rfc3339(request.time),
+            )
+            for model in models
             for request in model.forgotten
         ],
-        "rejected": view.ingest.rejected,
-        "unlabelled": join.pending + join.expired_predictions + join.evicted_predictions,
-        "orphan_labels": join.waiting_labels + join.expired_labels + join.evicted_labels,
-        **structs.asdict(join),
-        "revised_labels": sum(tally.revised for tally in tallies),
-        "reviewed_labels": sum(tally.reviewed for tally in tallies),
-        "overruled_labels": sum(tally.overruled for tally in tallies),
-        "held_labels": sum(model.held_labels for model in view.models),
-        "label_waits": [_label_wait(model) for model in view.models if _holds_labels(model)],
-        "sorted_label_runs": sum(model.sorted_runs for model in view.models),
-        "skipped": view.ingest.skipped,
-        "lost_offsets": view.ingest.lost_offsets,
-        "retired": [
-            {
-                "model": model.name,
-                "predictions": tally.predictions,
-                "labels": tally.labels,
-                "misses": tally.final_misses,
-            }
-            for model in view.models
-            if (tally := model.retired).predictions
+        label_waits=[_label_wait(model) for model in models if _holds_labels(model)],
+        retired=[
+            Retired(model=m.name, predictions=t.predictions, labels=t.labels, misses=t.final_misses)
+            for m in models
+            if (t := m.retired).predictions
         ],
-    }
+        rejected=view.ingest.rejected,
+        unlabelled=join.pending + join.expired_predictions + join.evicted_predictions,
+        orphan_labels=join.waiting_labels + join.expired_labels + join.evicted_labels,
+        **structs.asdict(join),
+        revised_labels=sum(tally.revised for tally in tallies),
+        reviewed_labels=sum(tally.compared for tally in tallies),
+        overruled_labels=sum(tally.overruled for tally in tallies),
+        held_labels=sum(model.held_labels for model in models),
+        sorted_label_runs=sum(model.sorted_runs for model in models),
+        skipped=view.ingest.skipped,
+        lost_offsets=view.ingest.lost_offsets,
+    )
 
 
-def describe_incident(model: str, incident: Incident) -> Fields:
-    return {
-        "model": model,
-        **structs.asdict(incident),
-        **_named(incident.group),
-        "kind": incident.kind.value,
-        "raised_time": rfc3339(incident.raised_time)
-        if incident.raised_time
-        else None,  # A file may have no times.
-        "cleared_time": rfc3339(incident.cleared_time) if incident.cleared_time else None,
-    }
+def status_of(view: View, health: Health, now: float) -> MonitorStatus:
+    knows_lag = health.broker_reachable and not health.missing_topics and health.lag
+    return MonitorStatus(
+        **structs.asdict(summarise(view, now, health.behind(now))),
+        version=VERSION,
+        recent_refusals=view.ingest.recent,
+        other_writers=health.other_writers,
+        lag=sum(health.lag.values()) if knows_lag else None,
+        schema_registry=RegistryStatus(health.registry_problem) if health.has_registry else None,
+        kafka=KafkaStatus(
+            reachable=health.broker_reachable,
+            problem=health.problem,
+            missing_topics=health.missing_topics,
+            lag=health.lag,
+            read_up_to=_time(health.read_up_to),
+        ),
+    )
 
 
-def _named(name: StreamName) -> Fields:
-    """Released programs read `group`, so a part's incident or pin has one too."""
-    return {"group": None} | name_fields(name)
+def describe_incident(model: str, incident: Incident) -> IncidentSummary:
+    return IncidentSummary(
+        **_named(incident.slice),
+        model=model,
+        model_version=incident.model_version,
+        kind=incident.kind,
+        shift=incident.shift,
+        raised_at=incident.raised_at,
+        raised_time=_time(incident.raised_time),
+        cleared_at=incident.cleared_at,
+        cleared_time=_time(incident.cleared_time),
+    )
 
 
-def _classes(model: ModelView, pool: StreamView, findings: Findings) -> Fields:
-    if pool.name != POOLED or model.config.task.task != "classification":
-        return {}
-    listed, rare = [], {}
-    for stream in model.classes:
-        if stream.version == pool.version and stream.tally.labels:
-            fields = {
-                **name_fields(stream.name),
-                **_coverage(model, stream),
-                **_state(model, stream),
-                **_verdict(findings.streams[model.name, stream.version, stream.name]),
-            }
-            if stream.name == RARE_CLASSES:
-                rare = {"other_classes": fields}
+def describe_pin(model: str, pin: Pin) -> PinSummary:
+    return PinSummary(
+        **_named(pin.slice),
+        model=model,
+        model_version=pin.model_version,
+        threshold=float(pin.threshold),
+        reason=pin.reason,
+        pinned_at=rfc3339(pin.pinned_at),
+        expires_at=_time(pin.expires_at),
+    )
+
+
+def _time(seconds: float | None) -> str | None:
+    """A log may have no times, which are then 0."""
+    return rfc3339(seconds) if seconds else None
+
+
+def _named(name: Slice) -> dict[str, Any]:
+    return {"true_class" if key == "class" else key: each for key, each in name.fields.items()}
+
+
+def _pools_and_groups(model: ModelView, findings: Findings) -> list[StreamSummary]:
+    listed = [_stream(model, stream, findings) for stream in model.of_kind("group")]
+    if model.config.task.task != "classification":
+        return listed
+    classes: dict[str, list[SliceSummary]] = {pool.version: [] for pool in model.pools}
+    pools = {each.model_version: each for each in listed if each.slice == POOL}
+    for stream in model.of_kind("class"):
+        if stream.tally.labels:
+            described = SliceSummary(**_any_slice(model, stream, findings))
+            if stream.slice == RARE_CLASSES:
+                pools[stream.version].other_classes = described
             else:
-                listed.append(fields)
-    listed.sort(key=lambda each: (each["coverage"], -each["labels"], each["class"]))
-    return {"classes": listed, **rare}
+                classes[stream.version].append(described)
+    for version, some in classes.items():
+        pools[version].classes = sorted(some, key=lambda c: (c.coverage, -c.labels, c.true_class))
+    return listed
 
 
-def _verdict(finding: Finding) -> Fields:
-    return {
-        "verdict": finding.verdict.value,
-        "reasons": list(finding.reasons),
-        "explanations": finding.reasons,
-    }
-
-
-def _reviews(model: ModelView, review: ReviewConfig) -> Fields:
+def _reviews(model: ModelView, review: ReviewConfig) -> Reviews:
     picks = model.picks
     waiting = picks["picked"] - picks["answered"] - picks["unanswered"]
-    return {"model": model.name, **review.model_dump(), **picks, "waiting": waiting}
+    return Reviews(
+        model=model.name, per_day=review.per_day, topic=review.topic, waiting=waiting, **picks
+    )
 
 
-def _judge(tally: Tally, judge: JudgeView) -> Fields:
-    return {
-        "labels": tally.judge_labels,
-        "coverage": _share(tally.judge_labels - tally.judge_misses, tally.judge_labels),
-        "pairs": tally.pairs,
-        "agreement": _share(tally.pairs - tally.disagreements, tally.pairs),
-        "recent_coverage": judge.recent.judge_coverage,
-        "recent_agreement": judge.recent.agreement,
-        "estimate": judge.recent.coverage,
-        "interval": judge.recent.interval,
-        "steering": judge.is_steering,
-    }
+def _judge(tally: Tally, judge: JudgeView) -> JudgeSummary:
+    return JudgeSummary(
+        labels=tally.judge_labels,
+        coverage=_share(tally.judge_labels - tally.judge_misses, tally.judge_labels),
+        pairs=tally.pairs,
+        agreement=_share(tally.pairs - tally.disagreements, tally.pairs),
+        recent_coverage=judge.recent.judge_coverage,
+        recent_agreement=judge.recent.agreement,
+        estimate=judge.recent.coverage,
+        interval=judge.recent.interval,
+        steering=judge.is_steering,
+    )
 
 
 def _holds_labels(model: ModelView) -> bool:
     return bool(model.wait) or model.config.label_batch is not None
 
 
-def _label_wait(model: ModelView) -> Fields:
+def _label_wait(model: ModelView) -> LabelWait:
     config, said = model.config, []
     if model.wait:
         if model.wait == config.assume_correct_after:
@@ -182,71 +199,65 @@ def _label_wait(model: ModelView) -> Fields:
         said.append(
             f"No more than {limits.HELD_LABELS:,} can be held, so the oldest are learnt early."
         )
-    return {
-        "model": model.name,
-        "seconds": model.wait,
-        "held_labels": model.held_labels,
-        "explanation": " ".join(said),
-    }
+    return LabelWait(
+        model=model.name,
+        seconds=model.wait,
+        held_labels=model.held_labels,
+        explanation=" ".join(said),
+    )
 
 
-def _stream(model: ModelView, stream: StreamView) -> Fields:
+def _stream(model: ModelView, stream: StreamView, findings: Findings) -> StreamSummary:
     tally, task = stream.tally, model.config.task
-    particular: Fields = {}
+    described = StreamSummary(
+        **_any_slice(model, stream, findings),
+        model=model.name,
+        model_version=stream.version,
+        predictions=tally.predictions,
+        recent_size=stream.recent_size,
+        mean_size=tally.mean_size,
+        empty_share=_share(tally.empty, tally.predictions),
+        shadow=model.config.shadow,
+        in_use=stream.is_in_use,
+        window_labels=stream.window_labels,
+        unrestricted=tally.unrestricted,
+        unlisted=tally.unlisted + tally.more_unlisted,
+        assumed=tally.assumed,
+        stale=tally.stale,
+        judge=_judge(tally, stream.judge) if stream.judge else None,
+    )
     if task.least_shown:
-        particular["shown_share"] = _share(tally.predictions - tally.empty, tally.predictions)
-        particular["error_among_shown"] = _share(tally.final_misses, tally.shown_labels)
+        described.shown_share = _share(tally.predictions - tally.empty, tally.predictions)
+        described.error_among_shown = _share(tally.final_misses, tally.shown_labels)
     if task.draws_samples:
-        particular["mean_drawn"] = _share(tally.drawn, tally.predictions)
+        described.mean_drawn = _share(tally.drawn, tally.predictions)
     if task.label_field == "relevant":
-        particular["mean_recall"] = tally.mean_recall
+        described.mean_recall = tally.mean_recall
     if not task.infinity_covers:
-        particular["best_coverage"] = stream.best_coverage
-    if stream.judge is not None:
-        particular["judge"] = _judge(tally, stream.judge)
-    return {
-        "model": model.name,
-        "model_version": stream.version,
-        **name_fields(stream.name),
-        "predictions": tally.predictions,
-        **_coverage(model, stream),
-        "recent_size": stream.recent_size,
-        "mean_size": tally.mean_size,
-        "empty_share": _share(tally.empty, tally.predictions),
-        **_state(model, stream),
-        "shadow": model.config.shadow,
-        "in_use": stream.is_in_use,
-        "window_labels": stream.window_labels,
-        "unrestricted": tally.unrestricted,
-        "unlisted": tally.unlisted + tally.more_unlisted,
-        "assumed": tally.assumed,
-        "stale": tally.stale,
-        **particular,
-    }
+        described.best_coverage = stream.best_coverage
+    return described
 
 
-def _coverage(model: ModelView, stream: StreamView) -> Fields:
+def _any_slice(model: ModelView, stream: StreamView, findings: Findings) -> dict[str, Any]:
+    """The fields of `SliceSummary`."""
     tally = stream.tally
     weight, _, missed_weight = tally.final_weights
-    return {
-        "labels": tally.labels,
-        "misses": tally.final_misses,
-        "coverage": 1 - tally.final_misses / tally.labels if tally.labels else None,
-        "weighted_coverage": _share(weight - missed_weight, weight),
-        "target_coverage": 1 - model.config.alpha,
-        "recent_coverage": stream.recent and stream.recent[0],
-        "recent_interval": stream.recent and _wilson(*stream.recent),
-    }
-
-
-def _state(model: ModelView, stream: StreamView) -> Fields:
-    return {
-        "threshold": stream.serving.threshold,
-        "alpha": stream.serving.level,
-        "status": stream.serving.status.value,
-        "alarms": [alarm.kind.value for alarm in stream.alarms if alarm.raised],
-        "promised": model.config.promises(stream.name),
-    }
+    return dict(
+        **_named(stream.slice),
+        labels=tally.labels,
+        misses=tally.final_misses,
+        coverage=1 - tally.final_misses / tally.labels if tally.labels else None,
+        weighted_coverage=_share(weight - missed_weight, weight),
+        target_coverage=1 - model.config.alpha,
+        recent_coverage=stream.recent and stream.recent[0],
+        recent_interval=stream.recent and _wilson(*stream.recent),
+        threshold=stream.serving.threshold,
+        alpha=stream.serving.level,
+        status=stream.serving.status.value,
+        alarms=[each.kind for each in stream.detectors if each.raised and each.is_alarm],
+        promised=model.config.promises(stream.slice),
+        **structs.asdict(findings.streams[model.name, stream.version, stream.slice]),
+    )
 
 
 def _share(part: float, whole: float) -> float | None:

@@ -11,8 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from monitor.formats.errors import Refusal, printable
-from monitor.formats.parts import name_in
-from monitor.formats.wire import Fields
+from monitor.formats.summary import MonitorStatus, StreamSummary, Summary
 from monitor.reporting.verdict import severity, urgency
 from monitor.reporting.wording import (
     ALARM_NAMES,
@@ -25,7 +24,7 @@ from monitor.reporting.wording import (
     open_first,
     picks,
     ratio,
-    stream_cell,
+    slice_cell,
 )
 
 _REFUSALS_SHOWN = 100
@@ -122,45 +121,44 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> Table:
     return made
 
 
-def print_verdict(summary: Fields, on: Console) -> None:
-    verdict = summary.get("verdict", "unknown")  # A monitor of 0.1.0 gives none.
+def print_verdict(summary: Summary, on: Console) -> None:
+    verdict = summary.verdict
     on.print(HEADLINES[verdict], style=_TONES[verdict])
-    for reason, sentence in summary.get("explanations", {}).items():
+    for reason, sentence in summary.explanations.items():
         on.print(f"  {reason}: {printable(sentence)}", soft_wrap=True)
     if dropped := conflicts(summary):
         on.print(dropped, soft_wrap=True)
-    for wait in summary.get("label_waits", ()):
-        on.print(printable(f"{wait['model']}: {wait['explanation']}"), soft_wrap=True)
+    for wait in summary.label_waits:
+        on.print(printable(f"{wait.model}: {wait.explanation}"), soft_wrap=True)
 
 
-def _verdict_cell(stream: Fields) -> str:
-    reasons = ", ".join(stream.get("reasons", ()))
-    return f"{stream['verdict']} ({reasons})" if reasons else stream.get("verdict", "")
+def _verdict_cell(stream: StreamSummary) -> str:
+    return f"{stream.verdict} ({', '.join(stream.reasons)})" if stream.reasons else stream.verdict
 
 
-def print_summary(summary: Fields, on: Console) -> None:
+def print_summary(summary: Summary, on: Console) -> None:
     rows = []
-    for stream in (*summary["streams"], *summary["segments"]):
-        weighted = ratio(stream["weighted_coverage"])
+    for stream in _streams(summary):
+        weighted = ratio(stream.weighted_coverage)
         rows.append(
             {
-                "model": stream["model"],
-                "version": stream["model_version"],
-                "group": _name_cell(stream),
-                "predictions": stream["predictions"],
-                "labels": stream["labels"],
-                "coverage": ratio(stream["coverage"]),
-                "weighted": None if weighted == ratio(stream["coverage"]) else weighted,
-                "recall": ratio(stream.get("mean_recall")),
-                "target": ratio(stream["target_coverage"]),
-                "best": ratio(stream.get("best_coverage")),
-                "size": stream["mean_size"],
-                "drawn": stream.get("mean_drawn"),
-                "shown": ratio(stream.get("shown_share")),
-                "wrong if shown": ratio(stream.get("error_among_shown")),
-                "threshold": stream["threshold"],
-                "status": stream["status"],
-                "verdict": stream["verdict"],
+                "model": stream.model,
+                "version": stream.model_version,
+                "group": slice_cell(stream.slice),
+                "predictions": stream.predictions,
+                "labels": stream.labels,
+                "coverage": ratio(stream.coverage),
+                "weighted": None if weighted == ratio(stream.coverage) else weighted,
+                "recall": ratio(stream.mean_recall),
+                "target": ratio(stream.target_coverage),
+                "best": ratio(stream.best_coverage),
+                "size": stream.mean_size,
+                "drawn": stream.mean_drawn,
+                "shown": ratio(stream.shown_share),
+                "wrong if shown": ratio(stream.error_among_shown),
+                "threshold": stream.threshold,
+                "status": stream.status,
+                "verdict": stream.verdict,
             }
         )
     on.print(
@@ -172,14 +170,14 @@ def print_summary(summary: Fields, on: Console) -> None:
     print_verdict(summary, on)
     _print_incidents(summary, on)
     counts = {
-        "predictions without a label": summary["unlabelled"],
-        "labels without a prediction": summary["orphan_labels"],
-        "repeated predictions": summary["duplicate_predictions"],
-        "revised labels": summary["revised_labels"],
-        "rows that no input takes": summary["skipped"],
-        "repeated labels": summary["duplicate_labels"],
+        "predictions without a label": summary.unlabelled,
+        "labels without a prediction": summary.orphan_labels,
+        "repeated predictions": summary.duplicate_predictions,
+        "revised labels": summary.revised_labels,
+        "rows that no input takes": summary.skipped,
+        "repeated labels": summary.duplicate_labels,
     }
-    print_counts(counts, summary["rejected"], on)
+    print_counts(counts, summary.rejected, on)
 
 
 def print_counts(counts: Mapping[str, int], rejected: Mapping[str, int], on: Console) -> None:
@@ -188,13 +186,11 @@ def print_counts(counts: Mapping[str, int], rejected: Mapping[str, int], on: Con
         on.print("\n" + "\n".join(notes))
 
 
-def print_status(status: Fields, on: Console) -> None:
+def print_status(status: MonitorStatus, on: Console) -> None:
     print_verdict(status, on)
     for notice in notices(status):
         on.print(notice, style=_TONES["broken"])
-    on.print(
-        f"lag {number(status['lag'])}, {number(status['pending'])} predictions await a label\n"
-    )
+    on.print(f"lag {number(status.lag)}, {number(status.pending)} predictions await a label\n")
     headings = (
         "model",
         "version",
@@ -211,73 +207,59 @@ def print_status(status: Fields, on: Console) -> None:
     )
     rows = (
         (
-            s["model"],
-            s["model_version"],
-            _name_cell(s),
-            s["labels"],
-            ratio(s["recent_coverage"]),
-            "-".join(map(ratio, s["recent_interval"] or ())),
-            ratio(s["target_coverage"]),
-            s["recent_size"],
-            s["threshold"],
-            s["status"],
+            s.model,
+            s.model_version,
+            slice_cell(s.slice),
+            s.labels,
+            ratio(s.recent_coverage),
+            "-".join(map(ratio, s.recent_interval or ())),
+            ratio(s.target_coverage),
+            s.recent_size,
+            s.threshold,
+            s.status,
             _verdict_cell(s),
-            ", ".join(s["alarms"]),
+            ", ".join(s.alarms),
         )
-        for s in sorted(
-            _streams(status), key=lambda s: (s["shadow"], severity(s.get("verdict", "unknown")))
-        )
+        for s in sorted(_streams(status), key=lambda s: (s.shadow, severity(s.verdict)))
     )
     on.print(table(headings, rows))
     _print_classes(status, on)
     _print_judges(status, on)
-    if status["pins"]:
+    if status.pins:
         pins = (
-            (
-                p["model"],
-                p["model_version"],
-                _name_cell(p),
-                float(p["threshold"]),
-                p["reason"],
-                p["expires_at"],
-            )
-            for p in status["pins"]
+            (p.model, p.model_version, slice_cell(p.slice), p.threshold, p.reason, p.expires_at)
+            for p in status.pins
         )
         on.print("", table(("model", "version", "group", "pinned at", "reason", "until"), pins))
-    _print_incidents(status, on, moment="time")
-    print_counts({}, status["rejected"], on)
-    if refusals := status["recent_refusals"][-5:]:
+    _print_incidents(status, on, has_times=True)
+    print_counts({}, status.rejected, on)
+    if refusals := status.recent_refusals[-5:]:
         on.print(
             "",
             table(
-                ("reason", "cause", "record"),
-                ((r["reason"], r["detail"], r["origin"]) for r in refusals),
+                ("reason", "cause", "record"), ((r.reason, r.detail, r.origin) for r in refusals)
             ),
         )
 
 
-def _streams(summary: Fields) -> list[Fields]:
-    return [*summary["streams"], *summary.get("segments", ())]
+def _streams(summary: Summary) -> list[StreamSummary]:
+    return [*summary.streams, *summary.segments]
 
 
-def _name_cell(fields: Fields) -> str:
-    return stream_cell(name_in(fields))
-
-
-def _print_classes(summary: Fields, on: Console) -> None:
+def _print_classes(summary: Summary, on: Console) -> None:
     headings = ("model", "version", "class", "labels", "coverage", "recent", "threshold", "verdict")
-    for pool in summary["streams"]:
-        classes = sorted(pool.get("classes", ()), key=urgency)
+    for pool in summary.streams:
+        classes = sorted(pool.classes or (), key=urgency)
         rows = [
             (
-                pool["model"],
-                pool["model_version"],
-                each["class"],
-                each["labels"],
-                ratio(each["coverage"]),
-                ratio(each["recent_coverage"]),
-                each["threshold"] if each["promised"] else None,
-                each["verdict"],
+                pool.model,
+                pool.model_version,
+                each.true_class,
+                each.labels,
+                ratio(each.coverage),
+                ratio(each.recent_coverage),
+                each.threshold if each.promised else None,
+                each.verdict,
             )
             for each in classes[:_CLASSES_SHOWN]
         ]
@@ -287,44 +269,44 @@ def _print_classes(summary: Fields, on: Console) -> None:
             on.print(f"these are the weakest; --json lists {more:,} more classes")
 
 
-def _print_judges(summary: Fields, on: Console) -> None:
+def _print_judges(summary: Summary, on: Console) -> None:
     rows = [
         (
-            s["model"],
-            s["model_version"],
-            _name_cell(s),
-            judge["labels"],
-            ratio(judge["recent_coverage"]),
-            ratio(judge["recent_agreement"]),
-            ratio(s["recent_coverage"]),
-            ratio(judge["estimate"]),
-            "-".join(map(ratio, judge["interval"] or ())),
+            s.model,
+            s.model_version,
+            slice_cell(s.slice),
+            judge.labels,
+            ratio(judge.recent_coverage),
+            ratio(judge.recent_agreement),
+            ratio(s.recent_coverage),
+            ratio(judge.estimate),
+            "-".join(map(ratio, judge.interval or ())),
         )
         for s in _streams(summary)
-        if (judge := s.get("judge"))
+        if (judge := s.judge)
     ]
     if rows:
         headings = ("model", "version", "group", "judge's labels", "judge finds", "agreement")
         on.print("", table((*headings, "reviews find", "both find", "95% interval"), rows))
-    for each in summary.get("reviews", ()):
-        on.print(printable(f"{each['model']}: {picks(each)}"), soft_wrap=True)
-    for each in summary.get("forgotten", ()):
-        on.print(printable(f"{each['model']}: {forgotten(each)}"), soft_wrap=True)
+    for each in summary.reviews:
+        on.print(printable(f"{each.model}: {picks(each)}"), soft_wrap=True)
+    for request in summary.forgotten:
+        on.print(printable(f"{request.model}: {forgotten(request)}"), soft_wrap=True)
 
 
-def _print_incidents(summary: Fields, on: Console, moment: str = "at") -> None:
-    incidents = open_first(summary["alarms"])
+def _print_incidents(summary: Summary, on: Console, has_times: bool = False) -> None:
+    incidents = open_first(summary.alarms)
     if not incidents:
         return
     rows = (
         (
-            ALARM_NAMES[each["kind"]],
-            each["model"],
-            each["model_version"],
-            _name_cell(each),
+            ALARM_NAMES[each.kind],
+            each.model,
+            each.model_version,
+            slice_cell(each.slice),
             direction(each),
-            each[f"raised_{moment}"],
-            each[f"cleared_{moment}"] or "open",
+            each.raised_time if has_times else each.raised_at,
+            (each.cleared_time if has_times else each.cleared_at) or "open",
         )
         for each in incidents[:_INCIDENTS_SHOWN]
     )

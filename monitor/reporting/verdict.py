@@ -2,51 +2,46 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from enum import StrEnum
 from typing import NamedTuple
 
-from monitor.core.drift import AlarmKind
+from msgspec.structs import replace
+
+from monitor.core.detectors import DETECTORS
 from monitor.core.models.evidence import (
     ENOUGH_MISSES,
     ENOUGH_WITHIN_SECONDS,
     MEMORY_MISSES,
     STALE_SECONDS,
 )
-from monitor.formats.events import POOLED
-from monitor.formats.parts import StreamName, is_class
+from monitor.formats.slices import POOL, Slice
+from monitor.formats.summary import Finding, SliceSummary
 from monitor.formats.thresholds import Status
-from monitor.formats.wire import Fields
+from monitor.formats.verdicts import Verdict
 from monitor.reporting.view import ModelView, StreamView, View
-from monitor.reporting.wording import duration, ratio, stream_name
+from monitor.reporting.wording import duration, ratio, slice_name
 
 _UNRESTRICTED_SHARE = 0.25
 _LEAST_LABELS_LOST = 10
 _LEAST_SILENCE_SECONDS = 15 * 60
-_ALARM_HINT = 1e4
-_PARTS_NAMED = 3
+_SLICES_NAMED = 3
 
 
-class Verdict(StrEnum):
-    """Worst first."""
-
-    BROKEN = "broken"
-    DOUBTFUL = "doubtful"
-    UNKNOWN = "unknown"
-    KEPT = "kept"
+def _of_detectors(verdict: Verdict) -> dict[str, Verdict]:
+    return dict(d.reason for d in DETECTORS.values() if d.reason and d.reason[1] is verdict)
 
 
 REASONS = {
-    "coverage_alarm": Verdict.BROKEN,
-    "under_target": Verdict.BROKEN,
+    **_of_detectors(Verdict.BROKEN),
     "weak_group": Verdict.BROKEN,
     "weak_class": Verdict.BROKEN,
     "weak_segment": Verdict.BROKEN,
     "unlisted_labels": Verdict.DOUBTFUL,
     "refused_labels": Verdict.DOUBTFUL,
     "unmatched_labels": Verdict.DOUBTFUL,
-    "label_bias": Verdict.DOUBTFUL,
+    **_of_detectors(Verdict.DOUBTFUL),
     "judge_only": Verdict.DOUBTFUL,
     "unrestricted": Verdict.DOUBTFUL,
+    **_of_detectors(Verdict.UNKNOWN),
     "behind": Verdict.UNKNOWN,
     "no_recent_labels": Verdict.UNKNOWN,
     "few_labels": Verdict.UNKNOWN,
@@ -57,33 +52,26 @@ _Reason = tuple[str, str]
 """A code, and a sentence with its figures."""
 
 
-class Finding(NamedTuple):
-    """A verdict, and a sentence for each of its reasons."""
-
-    verdict: Verdict
-    reasons: dict[str, str]
-
-
 class Findings(NamedTuple):
-    """The verdict of a whole monitor, and of each stream by model, version and name."""
+    """The verdict of a whole monitor, and of each stream by model, version and slice."""
 
     overall: Finding
-    streams: dict[tuple[str, str, StreamName], Finding]
+    streams: dict[tuple[str, str, Slice], Finding]
 
 
 def decide(view: View, now: float, behind: str | None = None) -> Findings:
     """`behind` says why the view may be old, if it may. `now` is 0 for a log with no times."""
     old = [("behind", behind)] if behind else []
-    streams: dict[tuple[str, str, StreamName], Finding] = {}
+    streams: dict[tuple[str, str, Slice], Finding] = {}
     headline = []
     for model in view.models:
         shared = [*_losses(model), *old]
         found = _model(model, now, shared)
         streams |= {(model.name, *key): finding for key, finding in found.items()}
         if not model.config.shadow:
-            pools = [s for s in model.streams if s.group == POOLED and s.is_in_use]
+            pools = [s for s in model.pools if s.is_in_use]
             headline += [
-                (f"{model.name} {s.version}".strip(), found[s.version, POOLED], _margin(model, s))
+                (f"{model.name} {s.version}".strip(), found[s.version, POOL], _margin(model, s))
                 for s in pools
             ]
             # A model with no predictions promises nothing, unless its labels show that it has some.
@@ -99,60 +87,56 @@ def severity(verdict: str) -> int:
     return list(Verdict).index(Verdict(verdict))
 
 
-def urgency(stream: Fields) -> tuple[int, float]:
+def urgency(stream: SliceSummary) -> tuple[int, float]:
     """A sort key: the verdict, and then how far recent coverage is under the target.
 
     Unless the stream is broken, that is the top of the interval, so that a few unlucky labels do
     not put it first.
     """
-    rank = severity(stream["verdict"])
-    if stream["recent_interval"] is None:
+    rank = severity(stream.verdict)
+    if stream.recent_interval is None or stream.recent_coverage is None:
         return rank, 1.0
-    is_broken = stream["verdict"] == Verdict.BROKEN
-    coverage = stream["recent_coverage"] if is_broken else stream["recent_interval"][1]
-    return rank, coverage - stream["target_coverage"]
+    is_broken = stream.verdict == Verdict.BROKEN
+    coverage = stream.recent_coverage if is_broken else stream.recent_interval[1]
+    return rank, coverage - stream.target_coverage
 
 
-def _model(
-    model: ModelView, now: float, shared: list[_Reason]
-) -> dict[tuple[str, StreamName], Finding]:
+def _model(model: ModelView, now: float, shared: list[_Reason]) -> dict[tuple[str, Slice], Finding]:
     if not model.streams:
-        return {("", POOLED): _finding([*shared, ("few_labels", "No prediction has been read.")])}
-    # Bias is watched over a whole version, and puts each of its parts in doubt.
-    biased = {s.version: list(_label_bias(s)) for s in model.streams if s.group == POOLED}
-    found = {
-        (s.version, s.name): _finding([*_stream(model, s, now), *biased[s.version], *shared])
-        for s in (*model.streams, *model.segments)
-    }
-    for s in (
-        model.classes
-    ):  # A class has no predictions to measure a silence by, so it takes the pool's.
-        pooled = found[s.version, POOLED].reasons.items()
-        silent = [reason for reason in pooled if reason[0] == "no_recent_labels"]
-        reasons = [*_stream(model, s, now), *silent, *biased[s.version], *shared]
-        found[s.version, s.name] = _finding(reasons)
-    families = [
-        ("weak_group", model.streams, "" if model.config.groups else "groups"),
-        ("weak_segment", model.segments, ""),
-        ("weak_class", model.classes, "" if model.config.by_class else "by_class"),
-    ]
-    for code, family, lacks in families:
-        weak: dict[str, list[StreamView]] = {}
-        for s in family:
-            if s.name != POOLED and found[s.version, s.name].verdict is Verdict.BROKEN:
-                weak.setdefault(s.version, []).append(s)
-        for version, parts in weak.items():
-            pool = found[version, POOLED]
-            # Where the average is broken too, promising the parts is no remedy.
-            remedy = "" if pool.verdict is Verdict.BROKEN else lacks
-            finding = _finding([*pool.reasons.items(), (code, _weak(model, parts, remedy))])
-            found[version, POOLED] = finding._replace(verdict=pool.verdict) if lacks else finding
+        return {("", POOL): _finding([*shared, ("few_labels", "No prediction has been read.")])}
+    found: dict[tuple[str, Slice], Finding] = {}
+    weak: dict[tuple[str, str, str], list[StreamView]] = {}
+    of_version, silence = shared, []
+    for stream in model.streams:
+        own = list(_stream(model, stream, now))
+        if stream.slice == POOL:
+            of_version = [*_detected(model, stream, is_pooled=True), *shared]
+            silence = [each for each in own if each[0] == "no_recent_labels"]
+        elif _is_of_labels(model, stream):  # It has no predictions to measure a silence by.
+            own += silence
+        found[stream.version, stream.slice] = finding = _finding([*own, *of_version])
+        dimension = model.config.dimensions[stream.slice.dimension]
+        if dimension.reason and finding.verdict is Verdict.BROKEN:
+            lacks = "" if dimension.is_promised else dimension.key
+            weak.setdefault((lacks, dimension.reason, stream.version), []).append(stream)
+    for (lacks, code, version), slices in sorted(weak.items()):  # Promised ones first.
+        pool = found[version, POOL]
+        # Where the average is broken too, promising the slices is no remedy.
+        remedy = "" if pool.verdict is Verdict.BROKEN else lacks
+        finding = _finding([*pool.explanations.items(), (code, _weak(model, slices, remedy))])
+        verdict = pool.verdict if lacks else finding.verdict
+        found[version, POOL] = replace(finding, verdict=verdict)
     return found
 
 
+def _is_of_labels(model: ModelView, stream: StreamView) -> bool:
+    return model.config.dimensions[stream.slice.dimension].is_of_labels
+
+
 def _stream(model: ModelView, stream: StreamView, now: float) -> Iterator[_Reason]:
-    broken = list(_broken(model, stream))
-    yield from broken
+    detected = list(_detected(model, stream, is_pooled=False))
+    broken = any(REASONS[code] is Verdict.BROKEN for code, _ in detected)
+    yield from detected
     yield from _doubtful(model, stream)
     lack = None
     if silence := _silence(model, stream, now):
@@ -162,7 +146,7 @@ def _stream(model: ModelView, stream: StreamView, now: float) -> Iterator[_Reaso
     if lack:
         yield lack
         yield from _judge_only(stream, now)
-    elif not broken and (stream.shortfall.is_near or stream.coverage_wealth > _ALARM_HINT):
+    elif not broken and any(each.is_near for each in stream.detectors):
         yield (
             "few_labels",
             f"Labels lean under the target, and are still too few to tell. {_recent(model, stream)}",
@@ -180,29 +164,12 @@ def _judge_only(stream: StreamView, now: float) -> Iterator[_Reason]:
         )
 
 
-def _label_bias(stream: StreamView) -> Iterator[_Reason]:
-    for alarm in stream.alarms:
-        if alarm.raised and alarm.kind is AlarmKind.LABEL_BIAS:
-            shift = alarm.shift or 0.0
-            yield (
-                "label_bias",
-                f"Labelled predictions are not like the rest: their signal is the higher in "
-                f"{(1 + shift) / 2:.0%} of comparisons, where a fair sample gives 50%. Coverage may "
-                "differ among the unlabelled.",
-            )
-
-
-def _broken(model: ModelView, stream: StreamView) -> Iterator[_Reason]:
-    if any(alarm.raised and alarm.kind is AlarmKind.COVERAGE for alarm in stream.alarms):
-        yield (
-            "coverage_alarm",
-            f"Misses ran far above alpha, and no lasting recovery has been seen. {_recent(model, stream)}",
-        )
-    if stream.shortfall.raised_by is not None:
-        yield (
-            "under_target",
-            f"Coverage has stayed under its target by more than chance explains. {_recent(model, stream)}",
-        )
+def _detected(model: ModelView, stream: StreamView, is_pooled: bool) -> Iterator[_Reason]:
+    for each in stream.detectors:
+        if each.raised and each.reason and each.is_pooled == is_pooled:
+            code, verdict = each.reason
+            figures = f" {_recent(model, stream)}" if verdict is Verdict.BROKEN else ""
+            yield code, each.explain() + figures
 
 
 def _doubtful(model: ModelView, stream: StreamView) -> Iterator[_Reason]:
@@ -251,7 +218,7 @@ def _silence(model: ModelView, stream: StreamView, now: float) -> str | None:
     is_unusual = not now or silence > max(_LEAST_SILENCE_SECONDS, 2 * evidence.longest_gap)
     if silence > STALE_SECONDS or (is_unusual and expected * model.config.alpha >= ENOUGH_MISSES):
         lasting = f" for {duration(silence)}" if now else ""
-        over = "" if is_class(stream.name) else f", over {since:,} predictions"
+        over = "" if _is_of_labels(model, stream) else f", over {since:,} predictions"
         return f"No label has been learnt{lasting}{over}."
     return None
 
@@ -276,13 +243,14 @@ def _recent(model: ModelView, stream: StreamView) -> str:
     return f"The last {stream.recent[1]:,.0f} labels give {ratio(stream.recent[0])}, and {target}."
 
 
-def _weak(model: ModelView, parts: list[StreamView], lacks: str) -> str:
+def _weak(model: ModelView, slices: list[StreamView], lacks: str) -> str:
     """`lacks` is the config key that would promise them, if it is worth naming."""
-    parts = sorted(parts, key=lambda stream: stream.recent or (1.0, 0.0))
+    slices = sorted(slices, key=lambda stream: stream.recent or (1.0, 0.0))
     named = [
-        f"{stream_name(s.name)} at {ratio(s.recent and s.recent[0])}" for s in parts[:_PARTS_NAMED]
+        f"{slice_name(s.slice)} at {ratio(s.recent and s.recent[0])}"
+        for s in slices[:_SLICES_NAMED]
     ]
-    more = f", and {len(parts) - len(named):,} more" * (len(parts) > len(named))
+    more = f", and {len(slices) - len(named):,} more" * (len(slices) > len(named))
     unpromised = f" Only the average is promised; see `{lacks}`." * bool(lacks)
     if lacks == "by_class" and (model.config.groups or model.config.segments):
         unpromised = " Classes are not promised."
@@ -300,7 +268,8 @@ def _nothing_in_use(view: View) -> str:
 def _finding(reasons: Iterable[_Reason]) -> Finding:
     given = dict(reasons)
     ordered = {code: given[code] for code in REASONS if code in given} if given else {}
-    return Finding(next(map(REASONS.__getitem__, ordered), Verdict.KEPT), ordered)
+    verdict = next(map(REASONS.__getitem__, ordered), Verdict.KEPT)
+    return Finding(verdict=verdict, reasons=list(ordered), explanations=ordered)
 
 
 def _margin(model: ModelView, stream: StreamView) -> float:
@@ -314,6 +283,6 @@ def _worst(named: list[tuple[str, Finding, float]]) -> Finding:
     reasons = [
         (code, sentence if code == "behind" else f"{name}: {sentence}")
         for name, finding, _ in reversed(named)
-        for code, sentence in finding.reasons.items()
+        for code, sentence in finding.explanations.items()
     ]
-    return _finding(reasons)._replace(verdict=named[0][1].verdict)
+    return replace(_finding(reasons), verdict=named[0][1].verdict)

@@ -1,15 +1,12 @@
 """A copy of the core's state at one moment. Summary, metrics and pages are all drawn from it."""
 
-import math
 from collections.abc import Iterable
 from copy import copy, deepcopy
 
 from msgspec import Struct, structs
 
 from monitor.config import ModelConfig
-from monitor.core.drift import AlarmKind
-from monitor.core.drift.incidents import Incident
-from monitor.core.drift.shortfall import Shortfall
+from monitor.core.detectors.base import Detector
 from monitor.core.engine import Engine
 from monitor.core.facts import Forget, Pin
 from monitor.core.ingest.totals import IngestTotals
@@ -17,25 +14,16 @@ from monitor.core.join.totals import JoinTotals
 from monitor.core.models.estimate import Estimate
 from monitor.core.models.evidence import Evidence
 from monitor.core.models.history import History, coverage_between
+from monitor.core.models.incidents import Incident
 from monitor.core.models.model import Model
 from monitor.core.models.serving import Serving, best_coverage
 from monitor.core.models.state import Version
 from monitor.core.models.stream import Stream
 from monitor.core.models.tally import Tally
-from monitor.formats.events import POOLED
-from monitor.formats.parts import Part, StreamName, is_class
+from monitor.formats.slices import GROUP, POOL, Slice
 
 _IN_USE_SECONDS = 3600
-
-
-class AlarmView(Struct):
-    """One alarm of a stream."""
-
-    kind: AlarmKind
-    raised: bool
-    evidence: float
-    """From 0 to 1, at which it crosses, on a log scale."""
-    shift: float | None
+_NO_GROUP = Slice(GROUP, "")
 
 
 class JudgeView(Struct):
@@ -45,16 +33,16 @@ class JudgeView(Struct):
     latest: float | None
     """When its last label came."""
     is_steering: bool
-    """Whether the threshold is read off its ruler."""
+    """Whether the threshold is read off its scores."""
 
 
 class StreamView(Struct):
     """One stream's totals, threshold and recent figures."""
 
     version: str
-    name: StreamName
-    counted_as: StreamName | None
-    """The name that its counters carry. None for a pool of groups, which count for themselves."""
+    slice: Slice
+    counted_as: Slice | None
+    """The slice that its counters carry. None for a pool of groups, which count for themselves."""
     lineage: str
     """Differs between a retired version and a later one of the same name."""
     tally: Tally
@@ -64,20 +52,16 @@ class StreamView(Struct):
     """Recent coverage, and the labels that it rests on."""
     recent_size: float | None
     best_coverage: float | None
-    alarms: list[AlarmView]
+    detectors: list[Detector]
     history: History
     evidence: Evidence
-    shortfall: Shortfall
-    coverage_wealth: float
-    """The coverage alarm's statistic, which crosses at `false_alarm_labels`."""
     is_in_use: bool
     """Whether its version has had predictions about as lately as any of the model's."""
     judge: JudgeView | None
 
     @property
-    def group(self) -> str:
-        """For a part, its value."""
-        return self.name if isinstance(self.name, str) else self.name.value
+    def alarms(self) -> list[Detector]:
+        return [each for each in self.detectors if each.is_alarm]
 
 
 class ModelView(Struct):
@@ -86,9 +70,7 @@ class ModelView(Struct):
     name: str
     config: ModelConfig
     streams: list[StreamView]
-    """Each version's pool and groups."""
-    segments: list[StreamView]
-    classes: list[StreamView]
+    """By version, and then by slice, the pool first."""
     retired: Tally
     incidents: list[Incident]
     pins: list[Pin]
@@ -101,6 +83,15 @@ class ModelView(Struct):
     picks: dict[str, int]
     """For review: how many were picked, answered, and left unanswered for `label_horizon`."""
     forgotten: list[Forget]
+
+    @property
+    def pools(self) -> list[StreamView]:
+        return [each for each in self.streams if each.slice == POOL]
+
+    def of_kind(self, kind: str) -> list[StreamView]:
+        """See `Slice.kind`."""
+        kinds = {name: Slice(name, "").kind for name in self.config.dimensions}
+        return [each for each in self.streams if kinds[each.slice.dimension] == kind]
 
 
 class View(Struct):
@@ -120,12 +111,10 @@ def view_of_engine(engine: Engine) -> View:
 
 
 def model_view(model: Model) -> ModelView:
-    newest = max(map(_last_served, model.state.versions.values()), default=0.0)
-    every = [_stream(model, *named, newest) for named in model.state.streams()]
-    streams = [stream for stream in every if isinstance(stream.name, str)]
-    streams.sort(key=lambda stream: (stream.version, stream.group != POOLED, stream.group))
-    parts = [stream for stream in every if isinstance(stream.name, Part)]
-    segments = [stream for stream in parts if not is_class(stream.name)]
+    served = [each.last_served for each in model.state.versions.values()]
+    newest = max((time for time in served if time is not None), default=0.0)
+    streams = [_stream(model, *each, newest) for each in model.state.streams()]
+    streams.sort(key=lambda stream: (stream.version, stream.slice != POOL, stream.slice))
     incidents = [
         copy(each) for each in (*model.state.incidents.cleared, *model.state.incidents.open)
     ]
@@ -134,13 +123,11 @@ def model_view(model: Model) -> ModelView:
         name=model.name,
         config=model.config,
         streams=streams,
-        segments=sorted(segments, key=lambda stream: (stream.version, stream.name)),
-        classes=[stream for stream in parts if is_class(stream.name)],
         retired=model.state.retired,
         incidents=incidents,
         pins=model.state.pins,
         held_labels=len(model.state.held.queue),
-        wait=model.wait,
+        wait=model.hold.wait,
         losses=model.state.losses.now(model.config.alpha),
         sorted_runs=model.state.order.runs,
         picks={name: getattr(model.state, name) for name in ("picked", "answered", "unanswered")},
@@ -148,18 +135,15 @@ def model_view(model: Model) -> ModelView:
     )
 
 
-def _stream(
-    model: Model, version: str, name: StreamName, stream: Stream, newest: float
-) -> StreamView:
-    parent = model.state.versions[version]
-    tally, serving = stream.tally, model.serving(version, name)
+def _stream(model: Model, version: Version, stream: Stream, newest: float) -> StreamView:
+    name, tally = stream.slice, stream.tally
+    serving = model.thresholds.of(version.name, name)
     start, end = stream.history.window_start(), stream.mark(0, 0)
-    scale = math.log(model.config.false_alarm_labels)
     return StreamView(
-        version,
+        version.name,
         name,
-        counted_as=name if name != POOLED else None if parent.groups else "",
-        lineage=parent.pooled.id,
+        counted_as=name if name != POOL else None if GROUP in version.slices else _NO_GROUP,
+        lineage=version.pooled.id,
         tally=structs.replace(
             tally, size_counts=tally.size_counts[:], delay_counts=tally.delay_counts[:]
         ),
@@ -170,20 +154,11 @@ def _stream(
         recent_size=(end.size_sum - start.size_sum) / (end.sized - start.sized)
         if end.sized > start.sized
         else tally.mean_size,
-        alarms=[
-            AlarmView(
-                kind,
-                alarm.raised,
-                math.log(max(alarm.statistic, 1)) / scale,
-                getattr(alarm, "shift", None),
-            )
-            for kind, alarm in stream.alarms().items()
-        ],
+        detectors=[structs.replace(each) for each in stream.detectors],
         history=copy(stream.history),
         evidence=copy(stream.evidence),
-        shortfall=copy(stream.shortfall),
-        coverage_wealth=stream.coverage.statistic,
-        is_in_use=-math.inf < _last_served(parent) >= newest - _IN_USE_SECONDS,
+        is_in_use=version.last_served is not None
+        and version.last_served >= newest - _IN_USE_SECONDS,
         judge=_judge(stream, model.config),
     )
 
@@ -196,8 +171,3 @@ def _judge(stream: Stream, config: ModelConfig) -> JudgeView | None:
         latest=judge.latest[0] if judge.latest else None,
         is_steering=judge.offer(stream.controller, stream.window, config) is not None,
     )
-
-
-def _last_served(version: Version) -> float:
-    """Format 1 kept only the time of any event. One that a calibration file made has neither."""
-    return next((t for t in (version.last_served, version.last_seen) if t is not None), -math.inf)

@@ -1,55 +1,40 @@
 """Numbers and alarms in words, the same on a page as in a terminal."""
 
+from msgspec import UNSET, UnsetType
+
+from monitor.core.detectors import DETECTORS
 from monitor.formats.errors import printable
-from monitor.formats.events import OVERFLOW, POOLED
-from monitor.formats.parts import RARE_CLASSES, StreamName, name_in
-from monitor.formats.wire import Fields
+from monitor.formats.events import OVERFLOW
+from monitor.formats.slices import POOL, RARE_CLASSES, Slice
+from monitor.formats.summary import Forgotten, IncidentSummary, MonitorStatus, Reviews, Summary
 
-ALARM_NAMES = {
-    "coverage": "coverage decay",
-    "score_drift": "score drift",
-    "input_drift": "input drift",
-    "judge_drift": "judge drift",
-    "label_bias": "label bias",
-}
+ALARM_NAMES = {kind: each.title for kind, each in DETECTORS.items() if each.is_alarm}
 
 
-def number(value: float | str | None) -> str:
-    if value is None:
+def number(value: float | str | UnsetType | None) -> str:
+    if value is None or value is UNSET:
         return "-"
     if isinstance(value, int) or (isinstance(value, float) and 1000 <= abs(value) < 1e9):
         return f"{value:,.0f}"
     return f"{float(value):.4g}".replace("inf", "Infinity")
 
 
-def ratio(value: float | None) -> str:
-    return "-" if value is None else f"{value:.3f}"
+def ratio(value: float | UnsetType | None) -> str:
+    return "-" if value is None or value is UNSET else f"{value:.3f}"
 
 
-def direction(alarm: Fields) -> str:
-    if alarm["kind"] == "coverage":
-        return "misses above alpha"
-    if alarm["kind"] == "judge_drift":
-        return "the judge grew more lenient" if alarm["shift"] > 0 else "the judge grew stricter"
-    if alarm["kind"] == "label_bias":
-        return f"labels favour a {'high' if alarm['shift'] > 0 else 'low'} signal"
-    if abs(alarm["shift"]) < 0.05:
-        return "more at the extremes"
-    if alarm["kind"] == "score_drift":
-        return "scores got worse" if alarm["shift"] > 0 else "scores got better"
-    return "the signal rose" if alarm["shift"] > 0 else "the signal fell"
+def direction(alarm: IncidentSummary) -> str:
+    return DETECTORS[alarm.kind].direction(alarm.shift or 0.0)
 
 
-def incident_news(alarm: Fields) -> str:
+def incident_news(alarm: IncidentSummary) -> str:
     names = (
-        alarm["model"],
-        alarm["model_version"],
-        alarm["group"] != POOLED and stream_name(name_in(alarm)),
+        alarm.model,
+        alarm.model_version,
+        "" if alarm.slice == POOL else slice_name(alarm.slice),
     )
-    outcome = f"raised: {direction(alarm)}" if alarm["cleared_at"] is None else "cleared"
-    return printable(
-        f"{' '.join(filter(None, names))}: {ALARM_NAMES[alarm['kind']]} alarm {outcome}"
-    )
+    outcome = f"raised: {direction(alarm)}" if alarm.cleared_at is None else "cleared"
+    return printable(f"{' '.join(filter(None, names))}: {ALARM_NAMES[alarm.kind]} alarm {outcome}")
 
 
 def duration(seconds: float) -> str:
@@ -59,70 +44,68 @@ def duration(seconds: float) -> str:
     return f"{seconds:.3g} s"
 
 
-def stream_name(name: StreamName) -> str:
+def slice_name(name: Slice) -> str:
     """As a sentence says it."""
-    if name == OVERFLOW:
-        return "the groups past `max_groups`"
-    if isinstance(name, str):
-        return f"group {name!r}" if name else "the traffic with no group"
-    if name.segment is not None:
-        value = "past `max_groups`" if name.value == OVERFLOW else repr(name.value)
-        return f"{name.segment} {value}"
+    if name.value == OVERFLOW:
+        past = {"group": "the groups past `max_groups`", "class": "the classes past `max_classes`"}
+        return past.get(name.kind, f"{name.segment} past `max_groups`")
     if name == RARE_CLASSES:
         return "the rare classes together"
-    return "the classes past `max_classes`" if name.value == OVERFLOW else f"class {name.value!r}"
+    if name.kind == "group" and not name.value:
+        return "the traffic with no group"
+    return f"{name.segment or name.kind} {name.value!r}"
 
 
-def stream_cell(name: StreamName) -> str:
+def slice_cell(name: Slice) -> str:
     """As a table's column of groups says it."""
-    if isinstance(name, str):
-        return name
-    return f"class {name.value}" if name.segment is None else f"{name.segment}={name.value}"
+    if name.segment is not None:
+        return f"{name.segment}={name.value}"
+    return name.value if name.kind == "group" else f"{name.kind} {name.value}"
 
 
-def picks(reviews: Fields) -> str:
+def picks(reviews: Reviews) -> str:
     return (
-        f"{reviews['picked']:,} picked for review: {reviews['answered']:,} answered, "
-        f"{reviews['waiting']:,} waiting, {reviews['unanswered']:,} never answered."
+        f"{reviews.picked:,} picked for review: {reviews.answered:,} answered, "
+        f"{reviews.waiting:,} waiting, {reviews.unanswered:,} never answered."
     )
 
 
-def forgotten(request: Fields) -> str:
-    version = "" if request["model_version"] is None else f" of {request['model_version']!r}"
+def forgotten(request: Forgotten) -> str:
+    version = "" if request.model_version is None else f" of {request.model_version!r}"
     return (
-        f"The labels{version} from {request['since']} to {request['asked_at']} were forgotten: "
-        f"{request['reason']}"
+        f"The labels{version} from {request.since} to {request.asked_at} were forgotten: "
+        f"{request.reason}"
     )
 
 
-def conflicts(summary: Fields) -> str:
+def conflicts(summary: Summary) -> str:
     """Empty if there were none."""
-    count = summary.get("conflicting_labels", 0)
+    count = summary.conflicting_labels
     return bool(count) * (
         f"Labels that differed from an earlier one at the same priority, and were dropped: {count:,}. "
         "If they are corrections, map `priority` from their update time."
     )
 
 
-def open_first(incidents: list[Fields]) -> list[Fields]:
+def open_first(incidents: list[IncidentSummary]) -> list[IncidentSummary]:
     """Those that are open, coverage before drift, and then the rest; the newest first in each."""
     return sorted(
         incidents,
         key=lambda each: (
-            each["cleared_at"] is None,
-            each["kind"] == "coverage",
-            each["raised_time"] or "",
-            each["raised_at"],
+            each.cleared_at is None,
+            each.kind == "coverage",
+            each.raised_time or "",
+            each.raised_at,
         ),
         reverse=True,
     )
 
 
-def notices(status: Fields) -> list[str]:
+def notices(status: MonitorStatus) -> list[str]:
     """What an operator should know of a running monitor, beside its verdict."""
     return [
         printable(f"Another monitor, {writer}, is also publishing thresholds for {model}.")
-        for model, writer in status["other_writers"].items()
+        for model, writer in status.other_writers.items()
     ]
 
 

@@ -149,7 +149,7 @@ def _before_and_after(record: Record, kind: Kind, fields: Fields) -> str:
 
 def _say_joins(engine: Engine, is_whole: bool, say: Say) -> None:
     view = view_of_engine(engine)
-    pools = [s.tally for model in view.models for s in model.streams if s.group == "*"]
+    pools = [s.tally for model in view.models for s in model.pools]
     predictions, assumed = sum(t.predictions for t in pools), sum(t.assumed for t in pools)
     joined, orphans = predictions - view.join.pending, view.join.waiting_labels
     say(

@@ -16,7 +16,7 @@ MOST_COMPRESSED_BYTES = 4 << 20
 
 
 class DocumentRecords:
-    """A document goes whole where it can, so that clients of 0.1.0 read it, and else in pieces."""
+    """A document goes whole where it can, which is the least work for a client, and else in pieces."""
 
     def __init__(self, record_bytes: int | None) -> None:
         """`record_bytes` is a limit that the user has raised."""

@@ -6,6 +6,7 @@ from monitor.adapters.kafka.acls import Acl, missing_acls
 from monitor.adapters.kafka.broker import broker_errors, describe_topics
 from monitor.adapters.kafka.topics import WantedTopic
 from monitor.config import Config
+from monitor.core.migrations import older_changelog
 from monitor.formats.errors import ConfigError, Failure
 
 _MIB = 1 << 20
@@ -56,8 +57,8 @@ class ClusterNeeds:
         self.stages = (f"{config.name}-by-id", f"{config.name}-by-model")
 
     def changelogs(self, admin: Any) -> dict[str, str]:
-        """By stage. A cluster that 0.1.0 began keeps Quix's names, since its state is there."""
-        old = {stage: f"changelog__{self.group}--{stage}--default" for stage in self.stages}
+        """By stage. A cluster keeps those that it began with, since its state is there."""
+        old = {stage: older_changelog(self.group, stage) for stage in self.stages}
         new = {stage: f"{stage}-changelog" for stage in self.stages}
         if _seen(admin, list(old.values())):
             return old
@@ -65,7 +66,7 @@ class ClusterNeeds:
         if hidden and not _seen(admin, list(new.values())) and self._has_run(admin):
             raise Failure(
                 f"the group {self.group} has run before, but this account sees no changelog of it. It "
-                f"needs Read and Write on the topics changelog__{self.group}--*, or {self.stages[0]}-"
+                f"needs Read and Write on the topics {older_changelog(self.group, '*')}, or {self.stages[0]}-"
                 f"changelog and {self.stages[1]}-changelog"
             )
         return new

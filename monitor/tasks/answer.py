@@ -8,7 +8,7 @@ from pydantic import Field
 
 from monitor.formats.errors import Reason, Refusal
 from monitor.formats.wire import Fields, Finite, validate
-from monitor.tasks.base import Cases, Judgement, Task
+from monitor.tasks.base import Cases, Outcome, Task
 
 
 class _Event(Struct, gc=False):
@@ -50,11 +50,11 @@ class Answer(Task[float]):
     def size(self, features: float, threshold: float) -> float:
         return int(features > threshold)
 
-    def judge(self, features: float, threshold: float, truth: Any) -> Judgement:
+    def judge(self, features: float, threshold: float, truth: Any) -> Outcome:
         if not isinstance(truth, bool):
             raise Refusal(Reason.INVALID_LABEL, "`correct` must be true or false, not a list")
         score = -math.inf if truth else features
-        return Judgement(score <= threshold, score, score)
+        return Outcome(score <= threshold, score, score)
 
     def signal(self, features: float) -> float:
         return features

@@ -16,8 +16,8 @@ Cases = Sequence[tuple[F, Any]]
 """Features, each with its truth."""
 
 
-class Judgement(msgspec.Struct, array_like=True, gc=False):
-    """Whether an output covered its label, and the label's score."""
+class Outcome(msgspec.Struct, array_like=True, gc=False):
+    """What a label says of an output. It is stored, so new fields go last, with defaults."""
 
     covered: bool
     score: float | None = None
@@ -27,16 +27,17 @@ class Judgement(msgspec.Struct, array_like=True, gc=False):
     unlisted: bool = False
     true_class: str | None = None
     recall: float | None = None
-    is_void: bool = False
-    """The label is outside the promise, and counts for nothing."""
+    weight: float = 1.0
+    """0 for a label that is outside the promise, and counts for nothing."""
 
-    def agrees_with(self, other: "Judgement") -> bool:
-        """Format 1 stored no class, so that is left out."""
-        return (self.covered, self.score, self.unlisted) == (
-            other.covered,
-            other.score,
-            other.unlisted,
-        )
+    @property
+    def missed_weight(self) -> float:
+        return 0.0 if self.covered else self.weight
+
+    def agrees_with(self, other: "Outcome") -> bool:
+        """Whether the two labels lead to the same coverage and the same threshold."""
+        mine = self.covered, self.score, self.unlisted
+        return mine == (other.covered, other.score, other.unlisted)
 
 
 class Task(BaseModel, Generic[F]):
@@ -90,7 +91,7 @@ class Task(BaseModel, Generic[F]):
     def size(self, features: F, threshold: float) -> float: ...
 
     @abstractmethod
-    def judge(self, features: F, threshold: float, truth: Any) -> Judgement:
+    def judge(self, features: F, threshold: float, truth: Any) -> Outcome:
         """Judge the output at `threshold` by the label's `label_field`, or raise `Refusal`."""
 
     @abstractmethod
@@ -109,9 +110,9 @@ class Task(BaseModel, Generic[F]):
         """Like `judge`, for a label that may say nothing of what was hidden."""
         return self.judge(features, threshold, truth).covered
 
-    def judge_served(self, features: F, threshold: float, truth: Any) -> Judgement:
+    def judge_served(self, features: F, threshold: float, truth: Any) -> Outcome:
         """For `feedback: served`, which takes no score from a label."""
-        return Judgement(self.covers(features, threshold, truth))
+        return Outcome(self.covers(features, threshold, truth))
 
     def describe_mismatch(self, features: F, truth: Any) -> str | None:
         """For a label that `judge` found unlisted: the label beside what was listed."""

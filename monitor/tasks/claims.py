@@ -14,7 +14,7 @@ from pydantic import Field
 from monitor.formats import limits
 from monitor.formats.errors import Reason
 from monitor.formats.wire import Fields, Finite, validate
-from monitor.tasks.base import Cases, Judgement, Task, judgements
+from monitor.tasks.base import Cases, Outcome, Task, judgements
 
 
 class _Event(Struct, gc=False):
@@ -52,7 +52,7 @@ class Claims(Task[list[float]]):
     def size(self, features: list[float], threshold: float) -> float:
         return len(self.output(features, threshold)) / len(features) if features else 1
 
-    def judge(self, features: list[float], threshold: float, truth: Any) -> Judgement:
+    def judge(self, features: list[float], threshold: float, truth: Any) -> Outcome:
         correct = judgements(truth, len(features), "claims", range(len(features)))
         score, kept, right = -math.inf, 0, 0
         # The correct share is not monotone, so the score is the highest failure. Ties go together.
@@ -64,7 +64,7 @@ class Claims(Task[list[float]]):
             if right / kept < self.min_correct:
                 score = confidence
                 break
-        return Judgement(self.covers(features, threshold, truth), score, score)
+        return Outcome(self.covers(features, threshold, truth), score, score)
 
     def covers(self, features: list[float], threshold: float, truth: Any) -> bool:
         kept = self.output(features, threshold)

@@ -20,7 +20,7 @@ from monitor.formats.errors import Reason, Refusal
 from monitor.formats.events import by_label
 from monitor.formats.hashing import uniform
 from monitor.formats.wire import Fields, Spelled, as_name, validate
-from monitor.tasks.base import Cases, Judgement, Task
+from monitor.tasks.base import Cases, Outcome, Task
 
 _MAX_MASS = 1.02  # Rounded probabilities may sum to a little over 1.
 _ZERO_LOGPROB = -9999.0
@@ -158,21 +158,21 @@ class Classification(Task[Classes]):
             )
         return self._taken(self._ranked(features)[1], threshold)
 
-    def judge(self, features: Classes, threshold: float, truth: str) -> Judgement:
+    def judge(self, features: Classes, threshold: float, truth: str) -> Outcome:
         names = self._names(features)
         index = _find(names, truth)
         if index is None:
-            return Judgement(threshold == math.inf, math.inf, math.inf, True, truth)
+            return Outcome(threshold == math.inf, math.inf, math.inf, True, truth)
         if self.score == "lac" and not self.never_empty:
             score = 1 - features.values[index]
-            return Judgement(score <= threshold, score, score, False, names[index])
+            return Outcome(score <= threshold, score, score, False, names[index])
         order, scores = self._ranked(features)
         rank = order.index(index)
         if self._takes_crossing_class:
             covered_from = scores[rank - 1] if rank else -math.inf
         else:
             covered_from = -math.inf if self.never_empty and not rank else scores[rank]
-        return Judgement(covered_from <= threshold, scores[rank], covered_from, False, names[index])
+        return Outcome(covered_from <= threshold, scores[rank], covered_from, False, names[index])
 
     def describe_mismatch(self, features: Classes, truth: str) -> str:
         names = self._names(features)

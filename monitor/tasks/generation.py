@@ -12,7 +12,7 @@ from pydantic import Field
 from monitor.formats import limits
 from monitor.formats.errors import Reason, Refusal
 from monitor.formats.wire import Fields, Finite, validate
-from monitor.tasks.base import Cases, Judgement, Task, judgements
+from monitor.tasks.base import Cases, Outcome, Task, judgements
 
 _Row = Annotated[list[Finite], Meta(max_length=limits.SAMPLES)]
 
@@ -109,15 +109,15 @@ class Generation(Task[Draws]):
     def drawn(self, features: Draws, threshold: float) -> int:
         return sum(confidence <= threshold for confidence in self.walk(features)[0][:-1])
 
-    def judge(self, features: Draws, threshold: float, truth: Any) -> Judgement:
+    def judge(self, features: Draws, threshold: float, truth: Any) -> Outcome:
         if not features.audit:  # Drawing stopped early, so the score is unknown.
-            return Judgement(self.covers(features, threshold, truth))
+            return Outcome(self.covers(features, threshold, truth))
         confidences, kept = self.walk(features)
         correct = judgements(truth, len(features.scores), "samples", kept)
         if True not in correct:
-            return Judgement(False, math.inf, math.inf)
+            return Outcome(False, math.inf, math.inf)
         score = confidences[kept[correct.index(True)]]
-        return Judgement(score <= threshold, score, score)
+        return Outcome(score <= threshold, score, score)
 
     def covers(self, features: Draws, threshold: float, truth: Any) -> bool:
         return any(

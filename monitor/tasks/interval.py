@@ -10,7 +10,7 @@ from msgspec import Meta, Struct
 
 from monitor.formats.errors import Reason, Refusal
 from monitor.formats.wire import Fields, validate
-from monitor.tasks.base import Cases, Judgement, Task
+from monitor.tasks.base import Cases, Outcome, Task
 
 # Within these, no step of the arithmetic overflows.
 _Real = Annotated[float, Meta(ge=-1e100, le=1e100)]
@@ -79,10 +79,10 @@ class Interval(Task[Band]):
         ends = self.output(features, threshold)
         return ends[1] - ends[0] if ends else 0
 
-    def judge(self, features: Band, threshold: float, truth: float) -> Judgement:
+    def judge(self, features: Band, threshold: float, truth: float) -> Outcome:
         score = max(features.lower - truth, truth - features.upper) / features.scale
         ends = self.output(features, threshold)
-        return Judgement(bool(ends) and ends[0] <= truth <= ends[1], score, score)
+        return Outcome(bool(ends) and ends[0] <= truth <= ends[1], score, score)
 
     def signal(self, features: Band) -> float:
         return (features.lower + features.upper) / 2

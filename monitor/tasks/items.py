@@ -17,7 +17,7 @@ from monitor.formats.errors import Reason
 from monitor.formats.events import ClassName, by_label
 from monitor.formats.hashing import uniform
 from monitor.formats.wire import Fields, Finite, validate
-from monitor.tasks.base import Cases, Judgement, Task
+from monitor.tasks.base import Cases, Outcome, Task
 
 _CANDIDATE_ITEMS = 20  # A long tail would crowd out the scores near any useful threshold.
 _WHOLE = re.compile(r"^(\d+)\.0+$")
@@ -82,9 +82,11 @@ class Items(Task[Listed]):
     def size(self, features: Listed, threshold: float) -> float:
         return len([value for value in features.values if 1 - value <= threshold])
 
-    def judge(self, features: Listed, threshold: float, truth: list[str]) -> Judgement:
+    def judge(self, features: Listed, threshold: float, truth: list[str]) -> Outcome:
         if not truth:
-            return Judgement(True, -math.inf, -math.inf, is_void=self.min_recall == "mean")
+            if self.min_recall == "mean":  # There is no recall to speak of.
+                return Outcome(True, weight=0.0)
+            return Outcome(True, -math.inf, -math.inf)
         names = features.names or map(str, range(len(features.values)))
         values = dict(zip(names, features.values, strict=True))
         scores = [1 - _value_of(name, values) for name in truth]
@@ -93,9 +95,9 @@ class Items(Task[Listed]):
         else:  # As a decimal, since in floats 0.7 of 10 items could round up to 8.
             score = sorted(scores)[math.ceil(Fraction(repr(self.min_recall)) * len(scores)) - 1]
         found = sum(threshold >= each < math.inf for each in scores)
-        return Judgement(threshold >= score < math.inf, score, score, recall=found / len(scores))
+        return Outcome(threshold >= score < math.inf, score, score, recall=found / len(scores))
 
-    def judge_served(self, features: Listed, threshold: float, truth: list[str]) -> Judgement:
+    def judge_served(self, features: Listed, threshold: float, truth: list[str]) -> Outcome:
         return structs.replace(
             self.judge(features, threshold, truth), score=None, covered_from=None
         )

@@ -6,7 +6,6 @@ import msgspec
 import numpy as np
 import pytest
 
-from monitor.client.table import read_bundle
 from monitor.core.models.document import build_document
 from monitor.formats.events import Kind
 from tests.support.core import NOW, Core
@@ -37,17 +36,9 @@ def test_by_class_unrestricted_needs_infinity_and_every_class(
 
 def test_an_items_model_is_served_from_the_cache(client_of, clients, tmp_path):
     client_of(document(0.5, task={"task": "items"}), cache_file=tmp_path / "cache")
-    assert list(json.loads((tmp_path / "cache").read_text())["extra_models"]) == ["quiz"]
+    assert list(json.loads((tmp_path / "cache").read_text())["models"]) == ["quiz"]
     restarted = clients(tmp_path / "absent", cache_file=tmp_path / "cache")
     assert restarted.decide({"id": 1, "items": [0.25, 0.75]}).output == [1]
-
-
-@pytest.mark.parametrize("extra", [{}, document(task={"task": "items", "min_recall": 2})])
-def test_a_bad_extra_model_refuses_the_bundle(extra):
-    with pytest.raises(ValueError, match=r"schema|min_recall"):
-        read_bundle(
-            json.dumps({"schema": 1, "models": {}, "extra_models": {"quiz": extra}}).encode()
-        )
 
 
 @pytest.mark.parametrize(

@@ -55,16 +55,6 @@ def test_classes_and_segments(client_of, case):
     assert json.loads(decision.event)["served"] == case["served"]
 
 
-@each("extra_models")
-def test_extra_models(clients, case, tmp_path):
-    (tmp_path / "thresholds.json").write_text(json.dumps(case["bundle"]))
-    client = clients(tmp_path / "thresholds.json")
-    assert client.wait_ready(30)
-    for model, threshold in case["thresholds"].items():
-        decision = client.decide({"id": 1, "model": model, "confidence": 1, "items": []})
-        assert decision.threshold == float(threshold)
-
-
 @each("misfits")
 def test_misfit(client_of, case):
     decision = client_of(case["document"]).decide(case["prediction"])

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import pytest
 
-from monitor.adapters.http.app import status_of
-from monitor.core.drift import AlarmKind
-from monitor.core.drift.incidents import Incident
 from monitor.core.facts import Pin
+from monitor.core.models.incidents import Incident
+from monitor.formats.slices import GROUP, POOL, Slice
 from monitor.reporting.health import Health
 from monitor.reporting.pages.status import status_page
+from monitor.reporting.summary import status_of
 from monitor.reporting.view import view_of_engine
 from tests.support.core import DAY, NOW, Core
 from tests.support.pages import table_in, ticks_in, words
@@ -28,15 +28,10 @@ WELL = Health(
 )
 
 
-@pytest.fixture(autouse=True)
-def clock(monkeypatch):
-    monkeypatch.setattr("monitor.adapters.http.app.time.time", lambda: NOW)
-
-
 def page_of(core, **health):
     core.commit()
     view = view_of_engine(core.engine)
-    return status_page(view, status_of(view, replace(WELL, **health)), "nonce")
+    return status_page(view, status_of(view, replace(WELL, **health), NOW), "nonce")
 
 
 def headline(page):
@@ -146,8 +141,8 @@ def test_an_open_coverage_incident_comes_before_any_number_of_newer_ones():
     for at in range(1000, 1060):
         drift = {"model_version": "", "raised_at": at, "raised_time": NOW + at, "shift": 0.2}
         ended = {"cleared_at": at, "cleared_time": NOW + at}
-        incidents.open.append(Incident(AlarmKind.SCORE_DRIFT, group=f"g{at}", **drift))
-        incidents.cleared.append(Incident(AlarmKind.COVERAGE, group="*", **drift, **ended))
+        incidents.open.append(Incident("score_drift", slice=Slice(GROUP, f"g{at}"), **drift))
+        incidents.cleared.append(Incident("coverage", slice=POOL, **drift, **ended))
     page = page_of(core)
     rows = table_in(page, "Incidents")
     assert rows[0]["Alarm"].startswith("coverage decay")
@@ -215,7 +210,7 @@ def test_labels_in_batches_leave_no_gaps_in_the_line_of_sizes():
 def test_a_pin_is_shown_with_its_reason_as_text():
     core = Core()
     labelled(core)
-    pin = {"model_version": "", "group": "*", "pinned_at": NOW, "expires_at": NOW + DAY}
+    pin = {"model_version": "", "slice": POOL, "pinned_at": NOW, "expires_at": NOW + DAY}
     core.models["quiz"].state.pins.append(Pin(threshold=0.7, reason="<b>bad</b> labels", **pin))
     (row,) = table_in(page_of(core), "Pinned thresholds")
     assert (row["Reason"], row["Until"]) == ("<b>bad</b> labels", "2027-01-16 08:00:00 UTC")

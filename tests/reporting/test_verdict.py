@@ -6,9 +6,10 @@ from itertools import permutations
 import numpy as np
 import pytest
 
-from monitor.core.drift.shortfall import Shortfall
+from monitor.core.detectors.shortfall import Shortfall
 from monitor.formats.events import Kind
 from tests.support.core import DAY, NOW, Core, judged, model_of
+from tests.support.detectors import seen, settings
 from tests.support.timed import HOUR, START, TimedLoop, findings_of, summary_of, verdict_of
 
 FROZEN = {"adapt": "frozen", "initial_threshold": 0.9}
@@ -56,22 +57,22 @@ def test_a_small_lasting_shortfall_is_broken_without_a_page_and_kept_again_once_
         ["under_target"],
         [],
     )
-    assert "the target is 0.900" in finding.reasons["under_target"]
+    assert "the target is 0.900" in finding.explanations["under_target"]
     assert covering(loop, 0.92, 6000).verdict == "kept"
 
 
 @pytest.mark.parametrize("alpha", [0.01, 0.1, 0.5])
-@pytest.mark.parametrize("stake", [1.0, 0.5])
+@pytest.mark.parametrize("bet", [1.0, 0.5])
 @pytest.mark.parametrize("credit", [0.0, 0.1])
-def test_on_target_a_label_is_not_expected_to_add_to_the_odds_of_a_shortfall(alpha, stake, credit):
+def test_on_target_a_label_is_not_expected_to_add_to_the_odds_of_a_shortfall(alpha, bet, credit):
     """With the limit below, this is what bounds the mean run to a false `under_target`."""
     chance, start, expected = alpha * (1 + credit), 5.0, np.zeros(2)
     for missed, share in ((True, chance), (False, 1 - chance)):
         shortfall = Shortfall(quick=start, slow=start)
-        shortfall.update(missed, stake, alpha, alpha * credit, math.inf)
+        shortfall.on_label(seen(missed, alpha, bet, alpha * credit), settings())
         expected += share * np.exp(np.array([shortfall.quick, shortfall.slow]) - start)
     assert expected.max() <= 1 + 1e-12
-    if stake == 1 and not credit:
+    if bet == 1 and not credit:
         assert expected == pytest.approx(1, abs=1e-12)
 
 
@@ -96,9 +97,9 @@ def test_one_weak_group_among_200_is_named_and_breaks_the_model_only_if_promised
         loop.run(loop.rng.random(1) * 0.9 / 0.6, groups=["g0"])
     finding = verdict_of(loop.model, loop.now)
     assert finding.verdict == ("broken" if is_promised else "kept")
-    assert "'g0' at 0." in finding.reasons["weak_group"]
+    assert "'g0' at 0." in finding.explanations["weak_group"]
     findings = findings_of(loop.model, loop.now)
-    assert [key[2] for key, each in findings.streams.items() if each.verdict == "broken"] == [
+    assert [key[2].value for key, each in findings.streams.items() if each.verdict == "broken"] == [
         "*"
     ] * is_promised + ["g0"]
     assert findings.overall.verdict == finding.verdict
@@ -136,7 +137,7 @@ def test_one_heavy_label_delays_the_alarm_by_no_more_than_it_lowers_the_effectiv
         loop = looped(seed, **FROZEN)
         covering(loop, 0.9, 2000)
         heavy = judged(0.5, loop.model.serving("", ""), time=loop.now)
-        heavy.weight = weight
+        heavy.after.weight = weight
         loop.model.apply(heavy)
         covering(loop, 0.7, 1200)
         return (loop.paged_at or [math.inf])[0] - 2000
@@ -155,7 +156,9 @@ def test_rare_heavy_hits_keep_a_stream_on_target_although_its_light_labels_miss_
         (rng.random(30_000) < 0.005).tolist(), rng.random(30_000).tolist(), strict=True
     ):
         fact = judged(0 if is_heavy else draw * 0.9 / 0.85, model.serving("", ""), draw)
-        fact.weight = 100 if is_heavy else 1  # A third of the traffic, so true coverage is 0.9.
+        fact.after.weight = (
+            100 if is_heavy else 1
+        )  # A third of the traffic, so true coverage is 0.9.
         model.apply(fact)
     summary = summary_of(model)
     assert [alarm for alarm in summary["alarms"] if alarm["kind"] == "coverage"] == []

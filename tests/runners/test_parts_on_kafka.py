@@ -8,8 +8,8 @@ import pytest
 
 from monitor import Client
 from tests.support.cluster import PARTITIONS
-from tests.support.parts import uneven_rows
 from tests.support.processes import cli
+from tests.support.slices import uneven_rows
 from tests.support.verdicts import send
 
 WITH_TOKEN = {**os.environ, "CONFORMAL_HTTP__TOKEN": "open sesame"}

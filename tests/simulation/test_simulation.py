@@ -85,7 +85,7 @@ def a_corrected_label_stays_in_its_old_class(monkeypatch):
 
 
 def held_labels_are_dropped(monkeypatch):
-    monkeypatch.setattr(model, "with_revisions_folded", lambda released: [])
+    monkeypatch.setattr(model, "with_corrections_folded", lambda released: [])
 
 
 @pytest.mark.long

@@ -10,13 +10,13 @@ from monitor.adapters.config_file import build_config
 from monitor.adapters.kafka.reader import Reader
 from monitor.core.models import journal
 from monitor.formats.errors import Failure
-from monitor.reporting.summary import summarise
 from monitor.runners.service.loop import Loop
 from monitor.runners.service.state import ServiceState
 from tests.simulation.checker import Checker
 from tests.simulation.fakes import Broker, Clock, Cluster, Crash, Faults, Sink, Store
 from tests.simulation.models import draw_models
 from tests.simulation.traffic import plan_reviews, plan_traffic
+from tests.support.core import summary_of
 
 START = 1_800_000_000.0
 HORIZON = 3600
@@ -53,7 +53,7 @@ class Service:
         self.loop.turn(self.queue.popleft() if self.queue else None)
 
     def summary(self):
-        return summarise(self.service.view(), START)
+        return summary_of(self.service.view(), START)
 
 
 class World:

@@ -8,12 +8,13 @@ from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
+import msgspec
 import numpy as np
 
 from monitor.adapters.config_file import build_config
 from monitor.adapters.readers.rows import FileRow
 from monitor.core.engine import Engine
-from monitor.core.facts import Judged
+from monitor.core.facts import Labelled, Labeller, Served
 from monitor.core.ingest.ingest import Refused
 from monitor.core.models.commit import StoredModels
 from monitor.core.models.model import Model
@@ -24,9 +25,11 @@ from monitor.reporting.summary import summarise
 from monitor.reporting.view import view_of_engine
 from monitor.runners.offline.calibration_file import apply_calibration_file
 from monitor.runners.offline.labelled import Skipped, examples_in
+from monitor.tasks.base import Outcome
 
 NOW = 1_800_000_000.0
 DAY = 86_400.0
+_TRUSTED = Labeller.TRUSTED
 
 
 class MemoryStore(dict):
@@ -41,6 +44,11 @@ class MemoryStore(dict):
 def config_of(model=None, **settings):
     models = {"quiz": {"task": "classification", **(model or {})}}
     return build_config({"models": models, **settings}, "test")
+
+
+def summary_of(view, now):
+    """As its JSON, but with infinite thresholds as numbers."""
+    return msgspec.to_builtins(summarise(view, now))
 
 
 def model_of(**settings):
@@ -103,7 +111,7 @@ class Core:
 
     def summary(self, now=NOW):
         self.engine.report_unused()
-        return summarise(view_of_engine(self.engine), now)
+        return summary_of(view_of_engine(self.engine), now)
 
     def stream(self, group="*", **named):
         wanted = {"group": group, **named}.items()
@@ -120,21 +128,12 @@ class Core:
 
 
 def judged(score, serving, draw=0.5, group="", time=NOW):
-    covered = score <= serving.threshold
-    return Judged(
-        model="quiz",
-        version="",
-        group=group,
-        time=time,
-        delay=0.0,
-        covered=covered,
-        score=score,
-        covered_from=score,
-        unlisted=False,
-        controller=serving.controller,
-        learnt=serving.learnt,
-        tiebreak=draw,
+    """The first label of a prediction that was served so, at the same moment."""
+    threshold, controller, learnt = serving.threshold, serving.controller, serving.learnt
+    served = Served(
+        "quiz", "", group, None, time, 0.0, threshold, controller, learnt, draw, 1, False
     )
+    return Labelled(served, time, _TRUSTED, None, Outcome(score <= threshold, score, score), time)
 
 
 @dataclass

@@ -9,6 +9,7 @@ from monitor.core.facts import Predicted
 from monitor.core.models.estimate import Estimator
 from monitor.formats.thresholds import make_token
 from monitor.formats.wire import spell
+from monitor.tasks.base import Outcome
 from tests.support.core import DAY, NOW, Core, judged, model_of
 from tests.support.timed import START
 
@@ -178,16 +179,16 @@ class ReviewedStream:
             model.apply(Predicted("quiz", "", "", NOW, 1, False, False, False, 0, signal, draw))
             if pick < chance(sure):
                 fact = judged(1 - sure + noise, serving, draw)
-                fact.signals = signal, self._previous
-                fact.weight = 1 / chance(sure) if is_weighted else 1.0
-                fact.judge = opinion < (0.97 if fact.covered else passes)
+                fact.served.signals = signal, self._previous
+                fact.after.weight = 1 / chance(sure) if is_weighted else 1.0
+                fact.judge_after = Outcome(opinion < (0.97 if fact.after.covered else passes))
                 model.apply(fact)
                 self.labels += 1
             self._previous = signal
             while model.news:
                 news = model.news.popleft()
                 if getattr(news, "cleared_at", 0) is None:
-                    self.raised.append((news.kind.value, self.labels))
+                    self.raised.append((news.kind, self.labels))
         return self
 
     def first(self, kind):

@@ -69,7 +69,7 @@ class Monitor:
 
     def document(self, model="quiz"):
         bundle = get_json(f"{self.url}/v1/thresholds")
-        return (bundle["models"] | bundle.get("extra_models", {}))[model]
+        return bundle["models"][model]
 
     def metric(self, name, **labels):
         """The sum of the matching samples, or None if there are none."""

@@ -10,16 +10,17 @@ from monitor.core.facts import Predicted, Tick
 from monitor.core.ingest.totals import IngestTotals
 from monitor.core.join.totals import JoinTotals
 from monitor.formats.events import POOLED
-from monitor.reporting.summary import summarise
+from monitor.formats.slices import group_slice
 from monitor.reporting.verdict import decide
 from monitor.reporting.view import view_of
 from tests.support.core import DAY, NOW, Run, judged
+from tests.support.core import summary_of as summary_of_view
 
 START, HOUR = NOW - 365 * DAY, 3600
 
 
 def summary_of(model, now=NOW):
-    return summarise(view_of([model], JoinTotals(), IngestTotals()), now)
+    return summary_of_view(view_of([model], JoinTotals(), IngestTotals()), now)
 
 
 def findings_of(model, now):
@@ -27,7 +28,7 @@ def findings_of(model, now):
 
 
 def verdict_of(model, now, group=POOLED):
-    return findings_of(model, now).streams["quiz", "", group]
+    return findings_of(model, now).streams["quiz", "", group_slice(group)]
 
 
 @dataclass
@@ -59,8 +60,8 @@ class TimedLoop:
             fact = judged(
                 score, serving, draw, group, time + delay(score, score > serving.threshold)
             )
-            fact.served_at = fact.predicted_at = time
-            fact.unrestricted = unrestricted
+            fact.served.time = fact.served.ts = time
+            fact.served.unrestricted = unrestricted
             self.served += 1
             heappush(self.waiting, (fact.time, self.served, fact))
         return Run(np.array(thresholds), scores <= np.array(thresholds))
@@ -71,7 +72,7 @@ class TimedLoop:
             model.apply(heappop(self.waiting)[2])
         if model.state.held.queue:
             model.apply(Tick("quiz", time))
-        self.longest_wait = max(self.longest_wait, model.wait)
+        self.longest_wait = max(self.longest_wait, model.hold.wait)
         while model.news:
             news = model.news.popleft()
             if getattr(news, "kind", None) == "coverage" and news.cleared_at is None:

@@ -15,8 +15,9 @@ from monitor.core.facts import Command, Forget, Pin, Pinned
 from monitor.formats import limits
 from monitor.formats.errors import Failure, Reason
 from monitor.formats.events import POOLED, ClassName, read_time, rfc3339
-from monitor.formats.parts import Part, StreamName
+from monitor.formats.slices import Slice, slice_in
 from monitor.formats.wire import Spelled, dumps, parse_object, validate
+from monitor.reporting.summary import describe_pin
 
 CarryOut = Callable[[Command], None]
 """Returns once the change is stored. Raises `LookupError`, `ValueError` or `Failure` if not."""
@@ -36,13 +37,12 @@ class _Unpin(Struct, forbid_unknown_fields=True, kw_only=True):
     true_class: ClassName | None = field(default=None, name="class")
 
     @property
-    def stream(self) -> StreamName:
+    def slice(self) -> Slice:
         if (self.segment is None) != (self.value is None):
             raise ValueError("`segment` and `value` go together")
         if (self.group != POOLED) + (self.segment is not None) + (self.true_class is not None) > 1:
             raise ValueError("name only one of `group`, `segment` and `class`")
-        value = self.value if self.true_class is None else self.true_class
-        return self.group if value is None else Part(self.segment, value)
+        return slice_in(self.group, self.segment, self.value, self.true_class)
 
 
 class _Pin(_Unpin, kw_only=True):
@@ -82,7 +82,11 @@ def command_routes(token: str | None, carry_out: CarryOut) -> list[Route]:
             return PlainTextResponse(f"{error}\n", 503)
         except ValueError as error:
             return PlainTextResponse(f"{error}\n", 400)
-        done = {"pin": fact.pin} if isinstance(fact, Pinned) else {"since": rfc3339(fact.since)}
+        done: dict[str, object]
+        if isinstance(fact, Pinned):
+            done = {"pin": fact.pin and describe_pin(fact.model, fact.pin)}
+        else:
+            done = {"since": rfc3339(fact.since)}
         return Response(dumps({"model": fact.model, **done}), media_type="application/json")
 
     return [Route(f"/v1/{name}", write, methods=["POST"]) for name in _BODIES]
@@ -97,5 +101,5 @@ def _read(body: bytes, shape: type[_Unpin | _Forget]) -> Command:
         return Forget(asked.model, asked.model_version, since, asked.reason, now)
     if isinstance(asked, _Pin):
         expires_at = None if asked.seconds is None else now + asked.seconds
-        pin = Pin(asked.model_version, asked.stream, asked.threshold, asked.reason, now, expires_at)
-    return Pinned(asked.model, asked.model_version, asked.stream, pin)
+        pin = Pin(asked.model_version, asked.slice, asked.threshold, asked.reason, now, expires_at)
+    return Pinned(asked.model, asked.model_version, asked.slice, pin)

@@ -1,7 +1,7 @@
-"""Calibration on ranks: reviews say where 1 - alpha lies on the judge's ruler.
+"""Calibration on ranks: reviews say where 1 - alpha lies among the judge's scores.
 
-A trusted score is ranked on the ruler that stood when it was served. A window and a fast loop run on
-those ranks, and the threshold is today's ruler at the rank that they give.
+A trusted score is ranked among the judge's scores as they stood when it was served. A window and a
+fast loop run on those ranks, and the threshold is today's score at the rank that they give.
 
 The stream's own controller goes on learning from the scores, so it can take over at any moment. It
 alone keeps the debt, and when the debt saturates it, Infinity is served. So its bound on the misses
@@ -14,7 +14,7 @@ from msgspec import Struct, field
 
 from monitor.config import ModelConfig
 from monitor.core.calibration.controllers.base import OK, UNREACHABLE, Controller, Offer
-from monitor.core.calibration.ruler import Ruler
+from monitor.core.calibration.judge_scores import Distribution
 from monitor.core.calibration.window import Window
 from monitor.formats.thresholds import Status
 
@@ -28,18 +28,18 @@ class Ranks(Struct):
     window: Window = field(default_factory=Window)
 
     def offer(
-        self, ruler: Ruler, controller: Controller, scores: Window, config: ModelConfig
+        self, today: Distribution, controller: Controller, scores: Window, config: ModelConfig
     ) -> Offer | None:
         """None where the controller's own offer must stand."""
         if controller.is_saturated or not (limits := self._limits(controller, scores, config)):
             return None
-        threshold = ruler.score_at(self.window.ranking.threshold(self.level))
+        threshold = today.score_at(self.window.ranking.threshold(self.level))
         threshold = min(max(threshold, limits[0]), limits[1])
         return threshold, self.level, OK if threshold < math.inf else Status.SATURATED
 
     def steer(
         self,
-        served_under: Ruler,
+        served_under: Distribution,
         score: float,
         weight: float,
         controller: Controller,

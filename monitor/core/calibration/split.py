@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 from monitor.config import ModelConfig
 from monitor.core.calibration.ranking import Ranking
 from monitor.core.calibration.weighted import WeightedRanking
-from monitor.formats.events import POOLED
-from monitor.formats.parts import RARE_CLASSES, Part, Segments, StreamName, is_class
+from monitor.formats.slices import CLASS, GROUP, POOL, RARE_CLASSES, Segments, Slice, slices_of
 from monitor.formats.thresholds import Status
 
 
@@ -42,52 +41,35 @@ class Fit:
 
 def by_stream(
     config: ModelConfig, examples: Sequence[Example]
-) -> dict[tuple[str, StreamName], list[Example]]:
-    """Each version's pool and groups, and then the parts that the config promises."""
-    return {**_by_group(examples), **_by_part(config, examples)}
-
-
-def has_enough(config: ModelConfig, name: StreamName, labels: int) -> bool:
-    """Whether a group or a part gets a threshold of its own."""
-    least = config.class_labels if is_class(name) else config.min_labels
-    return labels >= max(least, config.labels_for_finite_threshold)
-
-
-def _by_part(
-    config: ModelConfig, examples: Sequence[Example]
-) -> dict[tuple[str, StreamName], list[Example]]:
-    parts: dict[tuple[str, Part], list[Example]] = defaultdict(list)
-    for example in examples:
-        for segment in (example.segments or {}).items():
-            parts[example.version, Part(*segment)].append(example)
-        if config.by_class and example.true_class is not None:
-            parts[example.version, Part(None, example.true_class)].append(example)
-    kept: dict[tuple[str, StreamName], list[Example]] = {}
-    taken = Counter[tuple[str, str | None]]()
+) -> dict[tuple[str, Slice], list[Example]]:
+    """Each version's pool and groups, and then the other slices that the config promises."""
+    grouped = {example.version for example in examples if example.group}
+    found: dict[tuple[str, tuple[str, str]], list[Example]] = defaultdict(list)
+    for each in examples:
+        names = slices_of(each.group, each.segments, each.true_class if config.by_class else None)
+        for name in (POOL, *names[each.version not in grouped :]):
+            found[each.version, name].append(each)
+    every = {(version, Slice(*name)): members for (version, name), members in found.items()}
+    first = [key for key in every if key[1] == POOL or key[1].dimension == GROUP]
+    kept = {key: every.pop(key) for key in sorted(first)}
+    taken = Counter[tuple[str, str]]()
     # Past a cap, the commonest are kept.
-    for version, part in sorted(parts, key=lambda key: (-len(parts[key]), key[0], key[1].value)):
-        members, family = parts[version, part], (version, part.segment)
-        taken[family] += 1
-        has_room = taken[family] <= (config.max_groups if part.segment else config.max_classes)
-        is_common = has_room and part != RARE_CLASSES and has_enough(config, part, len(members))
-        if part.segment is None and not is_common:
+    for version, name in sorted(every, key=lambda key: (-len(every[key]), key[0], key[1].value)):
+        members = every[version, name]
+        taken[version, name.dimension] += 1
+        has_room = taken[version, name.dimension] <= config.dimensions[name.dimension].cap
+        is_common = has_room and name != RARE_CLASSES and has_enough(config, name, len(members))
+        if name.dimension == CLASS and not is_common:
             kept.setdefault((version, RARE_CLASSES), []).extend(members)
         elif has_room:
-            kept[version, part] = members
+            kept[version, name] = members
     return kept
 
 
-def _by_group(examples: Sequence[Example]) -> dict[tuple[str, StreamName], list[Example]]:
-    """Each version's pool, and then its groups, unless "" is the only one."""
-    streams: dict[tuple[str, str], list[Example]] = defaultdict(list)
-    grouped = {example.version for example in examples if example.group}
-    for example in examples:
-        streams[example.version, POOLED].append(example)
-        if example.version in grouped:
-            streams[example.version, example.group].append(example)
-    return dict(
-        sorted(streams.items(), key=lambda item: (item[0][0], item[0][1] != POOLED, item[0][1]))
-    )
+def has_enough(config: ModelConfig, name: Slice, labels: int) -> bool:
+    """Whether a slice gets a threshold of its own."""
+    least = config.class_labels if name.dimension == CLASS else config.min_labels
+    return labels >= max(least, config.labels_for_finite_threshold)
 
 
 def split_conformal(config: ModelConfig, examples: Sequence[Example]) -> Fit:

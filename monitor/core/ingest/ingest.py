@@ -6,11 +6,11 @@ from typing import Any, Protocol
 from msgspec import Struct, field
 
 from monitor.config import Config, ModelConfig
+from monitor.core.entries import Label, Row
 from monitor.core.facts import Predicted
 from monitor.core.ingest.inputs import Events, Inputs
 from monitor.core.ingest.parser import EventParser, InForce, label_fields
 from monitor.core.ingest.totals import IngestTotals
-from monitor.core.join.entries import Label, Row
 from monitor.core.join.unused import ANY_MODEL, could_be_trusted
 from monitor.formats.errors import Refusal
 from monitor.formats.events import CLOCK_SKEW_SECONDS, Kind

@@ -5,14 +5,14 @@ from collections.abc import Callable, Mapping
 
 from monitor.config import ModelConfig
 from monitor.config.model import answer_fields
-from monitor.core.facts import Predicted
-from monitor.core.join.entries import Label, Row
+from monitor.core.entries import Label, Row
+from monitor.core.facts import Predicted, Served
 from monitor.core.packing import pack
 from monitor.formats.errors import Reason, Refusal
 from monitor.formats.events import read_label, read_prediction, read_relevant, read_time, text
 from monitor.formats.hashing import tiebreak
-from monitor.formats.parts import Segments, read_segments
-from monitor.formats.thresholds import BY_PARTS, read_token
+from monitor.formats.slices import Segments, read_segments
+from monitor.formats.thresholds import BY_SLICES, read_token
 from monitor.formats.wire import Fields
 from monitor.tasks.classification import Classification, ClassThresholds
 
@@ -60,24 +60,23 @@ class EventParser:
         if classes is None:
             size = task.size(features, threshold)
         else:
-            size, controller = len(classes), controller and controller + BY_PARTS
+            size, controller = len(classes), controller and controller + BY_SLICES
             if threshold == math.inf and size == len(features.values):
                 classes = None
-        row = Row(
+        unrestricted = threshold == math.inf and classes is None
+        served = Served(
             model=model,
             version=version,
             group=group,
+            segments=segments,
             time=time,
             ts=ts,
-            features=pack(features),
             threshold=threshold,
             controller=controller,
             learnt=learnt,
             tiebreak=draw,
             size=size,
-            is_young=config.assume_correct_after is not None,
-            segments=segments,
-            classes=classes,
+            unrestricted=unrestricted,
         )
         fact = Predicted(
             model=model,
@@ -85,7 +84,7 @@ class EventParser:
             group=group,
             time=time,
             size=size if size < _LARGEST_SIZE else math.inf,
-            unrestricted=threshold == math.inf and classes is None,
+            unrestricted=unrestricted,
             assumed=event.served is None,
             stale=stale,
             drawn=task.drawn(features, threshold),
@@ -95,7 +94,7 @@ class EventParser:
         )
         if config.is_censored:
             fact.candidate = task.candidate(features, draw, config.initial_threshold or 0.0)
-        return event_id, row, fact
+        return event_id, Row(served, pack(features), classes), fact
 
     def label(self, fields: Fields, time: float) -> tuple[str, Label]:
         event_id, event = read_label(fields, self.answers)

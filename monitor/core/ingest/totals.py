@@ -6,18 +6,10 @@ from msgspec import Struct, field
 
 from monitor.formats.errors import Refusal
 from monitor.formats.events import rfc3339
+from monitor.formats.summary import RecentRefusal
 
 _REFUSALS_KEPT = 20
 _KEPT_FOR_EACH_REASON = 3
-
-
-class RecentRefusal(Struct):
-    """An example of a refused record, for the status page."""
-
-    at: str
-    reason: str
-    origin: str
-    detail: str
 
 
 class IngestTotals(Struct):

@@ -5,15 +5,16 @@ from collections.abc import Callable, Mapping
 from msgspec import Struct, field
 
 from monitor.config import ModelConfig
+from monitor.core.entries import Entry, Label, Row
 from monitor.core.facts import Predicted
-from monitor.core.join.entries import Entry, Label, Row
-from monitor.core.join.recording import OnLabel, Recorder, conflicts, has_seen, is_trusted
+from monitor.core.join.recording import OnLabel, Recorder, conflicts
 from monitor.core.join.reviews import Reviews
 from monitor.core.join.totals import JoinTotals
 from monitor.core.join.unused import UnusedLabels
+from monitor.core.label_rules import counts_towards_coverage, is_trusted, labeller_of
 from monitor.formats import limits
 from monitor.formats.errors import Reason, Refusal
-from monitor.tasks.base import Judgement
+from monitor.tasks.base import Outcome
 
 
 class Listener(Struct):
@@ -56,7 +57,7 @@ class Join:
     def add_prediction(self, event_id: str, entry: Entry, row: Row, fact: Predicted) -> bool:
         """Returns whether the row is new."""
         for other in entry.rows:
-            if other.model == row.model and other.version == row.version:
+            if other.served.model == fact.model and other.served.version == fact.version:
                 self._totals.duplicate_predictions += 1
                 return False
         if len(entry.rows) >= limits.PREDICTIONS_PER_ID:
@@ -67,40 +68,40 @@ class Join:
         self._note_arrival(event_id, row, fact.signal)
         self._listener.predicted(fact)
         for label in tuple(entry.labels):
-            if label.matches(row) and (label.is_fact or not label.used):
+            if label.matches(row) and (label.gives_truth or not label.used):
                 self._offer_stored(event_id, entry, row, label)
         return True
 
     def add_label(self, event_id: str, entry: Entry, label: Label) -> bool:
         """Returns whether the label now waits for its prediction."""
         rows = [row for row in entry.rows if label.matches(row)]
-        if len(rows) > 1 and not label.is_fact:
+        if len(rows) > 1 and not label.gives_truth:
             detail = (
                 f"the id {event_id!r} has {len(rows)} predictions; name `model` and `model_version`"
             )
             raise Refusal(Reason.AMBIGUOUS, detail)
-        if len(rows) > 1 and all(has_seen(self._models.get(row.model), row, label) for row in rows):
+        if len(rows) > 1 and all(self._would_drop(row, label) for row in rows):
             rows = rows[:1]  # It can change nothing, and one row tells a repeat from a conflict.
-        judgements, refusals = [], []
+        outcomes, refusals = [], []
         for row in rows:
             try:
-                if judgement := self._judge(row, label):
-                    judgements.append((row, judgement))
+                if outcome := self._judge(row, label):
+                    outcomes.append((row, outcome))
             except Refusal as refusal:
-                refusal.model = row.model
+                refusal.model = row.served.model
                 refusals.append(refusal)
-        if judgements or refusals:
-            for row, judgement in judgements:
-                label.used |= self._record(event_id, row, label, judgement)
-            if judgements and not label.used:
-                self._count_dropped(label, judgements)
+        if outcomes or refusals:
+            for row, outcome in outcomes:
+                label.used |= self._record(event_id, row, label, outcome)
+            if outcomes and not label.used:
+                self._count_dropped(label, outcomes)
             is_for_others = bool(refusals) and self._may_suit_another_model(label)
-            if (is_for_others or (label.used and label.is_fact)) and len(
+            if (is_for_others or (label.used and label.gives_truth)) and len(
                 entry.labels
             ) < limits.LABELS_PER_ID:
                 label.used = True
                 entry.labels.append(label)  # Another model's prediction may yet come.
-            if not judgements:
+            if not outcomes:
                 raise refusals[0]
             for each in refusals:
                 self._listener.refused(each, event_id, label)
@@ -118,14 +119,12 @@ class Join:
     def end_silence(self, event_id: str, entry: Entry, time: float) -> None:
         """Report as covered the rows that have had no label for `assume_correct_after` by `time`."""
         for row in entry.rows:
-            if row.is_young and (config := self._models.get(row.model)):
+            if row.if_silent and (config := self._models.get(row.served.model)):
                 age = config.assume_correct_after or 0.0
-                if row.time + age < time:
-                    row.is_young = False
-                    if row.judgement is None and age:
-                        row.judgement, row.delay = Judgement(covered=True), age
-                    if row.judgement is not None:  # Format 1 kept early complaints in their rows.
-                        self._recorder.report(event_id, row, row.judgement, row.time + age)
+                if row.served.time + age < time:
+                    outcome, row.if_silent = row.if_silent, None
+                    if age or row.priorities:  # Otherwise the key has left the config.
+                        self._recorder.record_silence(event_id, row, outcome, age)
 
     def mark_overdue(self, entry: Entry, until: float) -> None:
         """Count as unmatched the labels that have been waiting since `until`, or longer."""
@@ -139,7 +138,7 @@ class Join:
         unlabelled = orphans = 0
         rows, entry.rows, labels, entry.labels = entry.rows, [], entry.labels, []
         for row in rows:
-            if row.time >= before:
+            if row.served.time >= before:
                 entry.rows.append(row)
                 continue
             unlabelled += row.is_unlabelled
@@ -163,39 +162,46 @@ class Join:
             totals.expired_labels += orphans
 
     def _note_arrival(self, event_id: str, row: Row, signal: float | None) -> None:
-        config, arrivals = self._models[row.model], self._arrivals
-        if signal is not None and self._recorder.counts(row):
-            latest = arrivals.signals[row.model]
-            row.signals = signal, latest.pop(row.version, signal)
-            latest[row.version] = signal
+        served = row.served
+        config, arrivals = self._models[served.model], self._arrivals
+        if signal is not None and counts_towards_coverage(config, row):
+            latest = arrivals.signals[served.model]
+            served.signals = signal, latest.pop(served.version, signal)
+            latest[served.version] = signal
             if len(latest) > config.max_versions:
                 del latest[next(iter(latest))]
         if config.has_judge:
-            row.sequence = arrivals.sequence = arrivals.sequence + 1
+            served.sequence = arrivals.sequence = arrivals.sequence + 1
             self._reviews.consider(event_id, row)
 
-    def _record(self, event_id: str, row: Row, label: Label, judgement: Judgement) -> bool:
-        return self._recorder.record(event_id, row, label, judgement, self._arrivals.sequence)
+    def _would_drop(self, row: Row, label: Label) -> bool:
+        config = self._models.get(row.served.model)
+        return config is not None and labeller_of(config, row, label) is None
+
+    def _record(self, event_id: str, row: Row, label: Label, outcome: Outcome) -> bool:
+        return self._recorder.record(event_id, row, label, outcome, self._arrivals.sequence)
 
     def _offer_stored(self, event_id: str, entry: Entry, row: Row, label: Label) -> None:
         try:
-            judgement = self._judge(row, label)
+            outcome = self._judge(row, label)
         except Refusal as refusal:
-            refusal.model = row.model
+            refusal.model = row.served.model
             self._end_wait(label)
             if not self._may_suit_another_model(label):
                 entry.labels.remove(label)
             self._listener.refused(refusal, event_id, label)
             return
-        if judgement is None:
+        if outcome is None:
             return
-        is_new = self._record(event_id, row, label, judgement)
+        is_new = self._record(event_id, row, label, outcome)
         if not is_new and not label.used:
-            self._count_dropped(label, [(row, judgement)])
+            self._count_dropped(label, [(row, outcome)])
         self._end_wait(label)
 
-    def _count_dropped(self, label: Label, judgements: list[tuple[Row, Judgement]]) -> None:
-        if any(conflicts(self._models[row.model], row, label, each) for row, each in judgements):
+    def _count_dropped(self, label: Label, outcomes: list[tuple[Row, Outcome]]) -> None:
+        if any(
+            conflicts(self._models[row.served.model], row, label, each) for row, each in outcomes
+        ):
             self._totals.conflicting_labels += 1
         else:
             self._totals.duplicate_labels += 1
@@ -208,11 +214,11 @@ class Join:
                 self.unused.count_unmatched(label, -1)
 
     def _may_suit_another_model(self, label: Label) -> bool:
-        return label.is_fact and label.model is None and len(self._models) > 1
+        return label.gives_truth and label.model is None and len(self._models) > 1
 
-    def _judge(self, row: Row, label: Label) -> Judgement | None:
+    def _judge(self, row: Row, label: Label) -> Outcome | None:
         """None if the label is of a kind that only another model takes."""
-        config = self._models.get(row.model)
+        config = self._models.get(row.served.model)
         if config is None:  # The model has left the config since the row was stored.
             return None
         task = config.task
@@ -221,17 +227,17 @@ class Join:
             if not (row.pick_weight and is_trusted(config, row, label)):  # A pick has its own.
                 check_weight(label, config)
             if truth is None:
-                return Judgement(bool(label.covered))
+                return Outcome(bool(label.covered))
             if config.is_censored:
-                return task.judge_served(task.unpack(row.features), row.threshold, truth)
-            judgement = task.judge(task.unpack(row.features), row.threshold, truth)
+                return task.judge_served(task.unpack(row.features), row.served.threshold, truth)
+            outcome = task.judge(task.unpack(row.features), row.served.threshold, truth)
             if row.classes is not None:
-                judgement.covered = judgement.true_class in row.classes
-            return judgement
+                outcome.covered = outcome.true_class in row.classes
+            return outcome
         others = self._models.values() if label.model is None else ()
         if any(_takes(other, label) for other in others):
             return None
-        detail = f"the model {row.model!r} takes `{task.label_field}` in its labels"
+        detail = f"the model {row.served.model!r} takes `{task.label_field}` in its labels"
         if label.covered is not None:
             detail += "; `covered` needs `feedback: served`"
         raise Refusal(Reason.INVALID_LABEL, detail)

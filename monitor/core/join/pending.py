@@ -2,18 +2,19 @@
 
 import math
 
-import msgspec
 from msgspec import Struct, field
 
 from monitor.config import Config
+from monitor.core import migrations
+from monitor.core.entries import Entry, Label, Row
 from monitor.core.facts import Picks, Predicted, Unused
-from monitor.core.join.entries import Entry, Label, Row
 from monitor.core.join.matching import Arrivals, Join, Listener
 from monitor.core.join.review_rates import ReviewRates
 from monitor.core.join.reviews import Reviews
 from monitor.core.join.timers import Cursor, Timers
 from monitor.core.join.totals import JoinTotals
 from monitor.core.packing import Changes, Readable, pack, unpack
+from monitor.tasks.base import Outcome
 
 _STATE_KEY = b"join"
 _ENTRY_PREFIX = b"e/"
@@ -22,8 +23,6 @@ _TIMERS_PER_ADVANCE = 20_000
 _EVICTIONS_PER_EVENT = 8
 # A label often comes a moment before its prediction, which is no sign of a broken join.
 _OVERDUE_SECONDS = 10.0
-
-_decode_entry = msgspec.msgpack.Decoder(Entry).decode
 
 
 class _State(Struct):
@@ -48,6 +47,7 @@ class Pending:
         self._state = unpack(stored, _State) if stored else _State()
         self.totals = self._state.totals
         self._store = store
+        self._models = config.models
         self._horizon = config.label_horizon
         self._capacity = -(-config.max_pending // shards)
         self.reviews = Reviews(config.models, self._state.review_rates, 1 / shards)
@@ -65,10 +65,12 @@ class Pending:
                 self._silences[name] = timers, model.assume_correct_after or 0.0
 
     def add_prediction(self, event_id: str, row: Row, fact: Predicted) -> None:
-        if self._join.add_prediction(event_id, self._entry_at(event_id, row.time), row, fact):
-            if row.is_young:
-                self._silences[row.model][0].push(row.time, event_id)
-            self._wait(row.time, event_id)
+        if self._silences and self._models[fact.model].assume_correct_after is not None:
+            row.if_silent = Outcome(covered=True)
+        if self._join.add_prediction(event_id, self._entry_at(event_id, fact.time), row, fact):
+            if row.if_silent:
+                self._silences[fact.model][0].push(fact.time, event_id)
+            self._wait(fact.time, event_id)
 
     def add_label(self, event_id: str, label: Label) -> None:
         if self._join.add_label(event_id, self._entry_at(event_id, label.time), label):
@@ -153,7 +155,7 @@ class Pending:
         """The entry as of a record's time, so that a match does not depend on when timers ran."""
         entry = self._entry(event_id)
         cutoff = time - self._horizon
-        if (entry.rows and entry.rows[0].time < cutoff) or (
+        if (entry.rows and entry.rows[0].served.time < cutoff) or (
             entry.labels and entry.labels[0].time < cutoff
         ):
             self._expire(event_id, entry, time)
@@ -168,5 +170,7 @@ class Pending:
         entry = self._touched.get(event_id)
         if entry is None:
             stored = self._store.get(_ENTRY_PREFIX + event_id.encode())
-            entry = self._touched[event_id] = _decode_entry(stored) if stored else Entry()
+            entry = self._touched[event_id] = (
+                migrations.read_entry(stored) if stored else Entry([], [])
+            )
         return entry

@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from monitor.config import ModelConfig
+from monitor.core.entries import Row
 from monitor.core.facts import Picks
-from monitor.core.join.entries import Row
 from monitor.core.join.review_rates import ReviewRates
+from monitor.core.label_rules import counts_towards_coverage
 from monitor.formats.events import rfc3339
 from monitor.formats.hashing import review_draw
 from monitor.formats.wire import Fields
@@ -44,38 +45,37 @@ class Reviews:
             del rates[name]
 
     def consider(self, event_id: str, row: Row) -> None:
-        config = self._models[row.model]
+        config = self._models[row.served.model]
         # An output that is outside the promise would waste its review.
-        if config.review is None or (not row.size and config.task.judges_only_shown):
+        if config.review is None or not counts_towards_coverage(config, row):
             return
-        if (rates := self._rates.get(row.model)) is None:
-            rates = self._rates[row.model] = ReviewRates(row.time, row.time)
+        if (rates := self._rates.get(row.served.model)) is None:
+            rates = self._rates[row.served.model] = ReviewRates(row.served.time, row.served.time)
         per_day = config.review.per_day * self._share
-        rate = rates.next_rate(row.group, row.time, per_day, config.max_groups)
+        rate = rates.next_rate(row.served.group, row.served.time, per_day, config.max_groups)
         if review_draw(event_id) >= rate:
             return
         row.pick_weight = 1 / rate
-        if (
-            row.time >= self.too_old
-        ):  # An older one is still picked, as its review may be in the topic.
+        # An older one is still picked, as its review may be in the topic.
+        if row.served.time >= self.too_old:
             row.is_asked_for = True
             self._counts_of(row).picked += 1
             event = {
                 "id": event_id,
-                "model": row.model,
-                "model_version": row.version,
-                "group": row.group,
-                "ts": rfc3339(row.ts),
+                "model": row.served.model,
+                "model_version": row.served.version,
+                "group": row.served.group,
+                "ts": rfc3339(row.served.ts),
                 "weight": row.pick_weight,
             }
-            self._picks.append(Pick(config.review.topic, row.time, event))
+            self._picks.append(Pick(config.review.topic, row.served.time, event))
 
     def answered(self, row: Row) -> None:
         row.is_asked_for = False
         self._counts_of(row).answered += 1
 
     def unanswered(self, row: Row) -> None:
-        if row.model in self._models:
+        if row.served.model in self._models:
             self._counts_of(row).unanswered += 1
 
     def drain_counts(self) -> list[Picks]:
@@ -87,4 +87,4 @@ class Reviews:
         return picks
 
     def _counts_of(self, row: Row) -> Picks:
-        return self._counts.setdefault(row.model, Picks(row.model))
+        return self._counts.setdefault(row.served.model, Picks(row.served.model))

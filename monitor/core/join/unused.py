@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Mapping
 
 from monitor.config import ModelConfig
+from monitor.core.entries import Label
 from monitor.core.facts import Unused
-from monitor.core.join.entries import Label
 
 ANY_MODEL = ""
 """In place of a model's name, for a label that could be any model's."""

@@ -5,16 +5,16 @@ from collections.abc import Collection
 from monitor.config import ModelConfig
 from monitor.core.facts import Command, Pin, Pinned
 from monitor.core.models import forget, pins
-from monitor.formats.parts import Part
+from monitor.formats.slices import GROUP
 
 
 def refuse_impossible(
     command: Command, config: ModelConfig, pinned: list[Pin], versions: Collection[str]
 ) -> None:
     if isinstance(command, Pinned):
-        part = command.group
-        if command.pin and isinstance(part, Part) and not config.promises(part):
-            lacks = "`by_class`" if part.segment is None else f"{part.segment!r} in `segments`"
+        name = command.slice
+        if command.pin and name.dimension != GROUP and not config.promises(name):
+            lacks = "`by_class`" if name.segment is None else f"{name.segment!r} in `segments`"
             raise ValueError(
                 f"the model does not have {lacks}, so there is no such threshold to pin"
             )

@@ -55,7 +55,8 @@ class StoredModels(Models):
             model, settings = journal.model, journal.model.state.settings
             is_retuned = apply_config(model, now)
             calibrate(model, is_retuned)
-            if is_retuned or model.config.calibration_file or model.state.settings != settings:
+            is_changed = is_retuned or model.state.settings != settings
+            if is_changed or journal.is_outdated or model.config.calibration_file:
                 self._changes |= journal.snapshot()
 
     def apply(self, fact: Fact) -> None:
@@ -70,7 +71,7 @@ class StoredModels(Models):
     def replace_pins(self, name: str, published: object) -> None:
         """With those of a document that is newer than the stored state."""
         for pin in self.by_name[name].state.pins:
-            self.apply(Pinned(name, pin.model_version, pin.group, None))
+            self.apply(Pinned(name, pin.model_version, pin.slice, None))
         self.inherit_pins(name, published)
 
     def commit(self, now: float, revision_clock: float) -> tuple[Changes, dict[str, bytes]]:

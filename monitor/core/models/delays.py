@@ -13,7 +13,7 @@ import numpy as np
 from msgspec import Struct, field
 from numpy.typing import NDArray
 
-from monitor.core.facts import Judged
+from monitor.core.facts import Labelled
 
 _SAMPLED = 4096
 _LABELS_PER_TEST = 256
@@ -67,13 +67,14 @@ class DelayWatch(Struct):
     miss_delays: list[float] = field(default_factory=list)
     sample: _Sample = field(default_factory=_Sample)
 
-    def add(self, fact: Judged, longest: float, tolerance: float) -> None:
-        """No label is later than `longest`. Differences under `tolerance` are of no account."""
-        if fact.served_at is None or fact.unrestricted:  # An output that could not miss is no test.
+    def add(self, fact: Labelled, longest: float, tolerance: float) -> None:
+        """Takes a first label, at most `longest` late. Differences under `tolerance` do not count."""
+        served = fact.served
+        if fact.after is None or served.unrestricted:  # An output that could not miss is no test.
             return
-        delay = fact.time - fact.served_at
-        self.sample.rows.fromlist([fact.served_at, delay, not fact.covered, fact.tiebreak])
-        if not fact.covered:
+        delay, missed = fact.time - served.time, not fact.after.covered
+        self.sample.rows.fromlist([served.time, delay, missed, served.tiebreak])
+        if missed:
             self.miss_delays.append(delay)
         self.untested += 1
         if self.untested == _LABELS_PER_TEST:

@@ -1,101 +1,89 @@
 """A model's state as the document that serving reads."""
 
-from collections.abc import Iterator
-
 from monitor.core.models.model import Model
 from monitor.core.models.pins import pin_for
 from monitor.core.models.serving import best_coverage
-from monitor.formats.events import OVERFLOW, POOLED, rfc3339
-from monitor.formats.parts import Part
+from monitor.core.models.stream import Stream
+from monitor.formats.events import OVERFLOW, rfc3339
+from monitor.formats.slices import CLASS, GROUP, POOL, Slice
 from monitor.formats.thresholds import Document, Entry, SegmentEntry, make_token
 from monitor.formats.wire import spell
 
 
 def build_document(model: Model, revision: int, writer: str, now: float) -> Document:
-    streams = {
-        (version, group): stream
-        for version, group, stream in model.state.streams()
-        if isinstance(group, str)
-    }
-    listed = [
-        key for key in streams if OVERFLOW not in key and (key[1] == POOLED or model.config.groups)
-    ]
-    parts = (
-        [
-            (version, name)
-            for version, name, _ in model.state.streams()
-            if isinstance(name, Part) and OVERFLOW not in (version, name.value)
-        ]
-        if model.config.segments
-        else []
-    )
-    # A pin also holds for a version or a group that has had no traffic.
-    versions = {
-        "",
-        *model.state.versions,
-        *(pin.model_version or "" for pin in model.state.pins),
-    } - {OVERFLOW}
-    for pin in model.state.pins:
-        pinned = sorted(versions) if pin.model_version is None else [pin.model_version]
-        listed += [
-            (version, pin.group)
-            for version in pinned
-            if (pin.model_version, pin.group) != (None, POOLED) and isinstance(pin.group, str)
-        ]
-        if isinstance(pin.group, Part):
-            listed += [(version, POOLED) for version in pinned]
-            parts += [(version, pin.group) for version in pinned]
-    whole = pin_for(model.state.pins, None, POOLED)
-    entries = []
-    for version, group in dict.fromkeys(listed):
-        serving, stream = model.serving(version, group), streams.get((version, group))
-        entries.append(
-            Entry(
-                model_version=version,
-                group=group,
-                threshold=spell(serving.threshold),
-                alpha=serving.level,
-                labels=stream.window.count if stream else 0,
-                status=serving.status.value,
-                best_coverage=best_coverage(stream, serving) if stream else None,
-                # A token with no controller still carries its time, which reveals stale serving.
-                token=make_token(serving.controller, serving.learnt, now),
+    config, thresholds = model.config, model.thresholds
+    entries, segments, tokens = [], [], {}
+    for (version, name), stream in _listed(model).items():
+        serving = thresholds.of(version, name)
+        if (segment := name.segment) is not None:
+            # A version's segments share one token, since each answers for all of its requests.
+            if version not in tokens:
+                shared = thresholds.by_slices(version)
+                tokens[version] = make_token(shared.controller, shared.learnt, now)
+            segments.append(
+                SegmentEntry(
+                    model_version=version,
+                    segment=segment,
+                    value=name.value,
+                    threshold=spell(serving.threshold),
+                    status=serving.status.value,
+                    token=tokens[version],
+                )
             )
+            continue
+        entry = Entry(
+            model_version=version,
+            group=name.value,
+            threshold=spell(serving.threshold),
+            alpha=serving.level,
+            labels=stream.window.count if stream else 0,
+            status=serving.status.value,
+            best_coverage=best_coverage(stream, serving) if stream else None,
+            # A token with no controller still carries its time, which reveals stale serving.
+            token=make_token(serving.controller, serving.learnt, now),
         )
-        if group == POOLED and (classes := model.thresholds.classes(version)):
-            entries[-1].classes = {name: spell(each) for name, each in classes.by_name.items()}
-            entries[-1].other_classes = spell(classes.other)
+        if name == POOL and (classes := thresholds.classes(version)):
+            entry.classes = {name: spell(each) for name, each in classes.by_name.items()}
+            entry.other_classes = spell(classes.other)
+        entries.append(entry)
+    whole = pin_for(model.state.pins, None, POOL)
     return Document(
         schema=1,
         model=model.name,
         revision=revision,
         published_at=rfc3339(now),
         writer=writer,
-        task=model.config.task.model_dump(mode="json", exclude_none=True),
-        target_alpha=model.config.alpha,
-        default_threshold=whole.threshold if whole else spell(model.thresholds.default),
+        task=config.task.model_dump(mode="json", exclude_none=True),
+        target_alpha=config.alpha,
+        default_threshold=whole.threshold if whole else spell(thresholds.default),
         thresholds=entries,
-        segments=list(_segments(model, parts, now)) if model.config.segments else None,
-        segment_names=model.config.segments or None,
-        groups=model.config.groups and bool(model.config.segments),
+        segments=segments if config.segments else None,
+        segment_names=config.segments or None,
+        groups=config.groups and bool(config.segments),
         pins=model.state.pins or None,
     )
 
 
-def _segments(model: Model, parts: list[tuple[str, Part]], now: float) -> Iterator[SegmentEntry]:
-    """A version's segments share one token, since each answers for all of its requests' misses."""
-    tokens = {}
-    for version, part in dict.fromkeys(parts):
-        if part.segment in model.config.segments:
-            if version not in tokens:
-                shared = model.thresholds.by_parts(version)
-                tokens[version] = make_token(shared.controller, shared.learnt, now)
-            serving = model.serving(version, part)
-            yield SegmentEntry(
-                model_version=version,
-                segment=part.segment,
-                value=part.value,
-                threshold=spell(serving.threshold),
-                status=serving.status.value,
-                token=tokens[version],
-            )
+def _listed(model: Model) -> dict[tuple[str, Slice], Stream | None]:
+    """The slices that have an entry, by version. Classes are inside their pool's."""
+    config, state = model.config, model.state
+    listed: dict[tuple[str, Slice], Stream | None] = {}
+    for version in state.versions.values():
+        if version.name != OVERFLOW:
+            listed[version.name, POOL] = version.pooled
+            for dimension, family in version.slices.items():
+                if dimension != CLASS and config.dimensions[dimension].is_promised:
+                    own = (each for each in family.values() if each.slice.value != OVERFLOW)
+                    listed |= {(version.name, each.slice): each for each in own}
+    # A pin also holds for a version or a slice that has had no traffic.
+    every = {"", *state.versions, *(pin.model_version or "" for pin in state.pins)} - {OVERFLOW}
+    for pin in state.pins:
+        if (pin.model_version, pin.slice) == (None, POOL):  # That is the default threshold.
+            continue
+        for name in sorted(every) if pin.model_version is None else [pin.model_version]:
+            found = state.versions.get(name)
+            if pin.slice.dimension != GROUP:
+                listed.setdefault((name, POOL), found.pooled if found else None)
+            if pin.slice.dimension in config.dimensions.keys() - {CLASS}:
+                listed.setdefault((name, pin.slice), found.stream_of(*pin.slice) if found else None)
+    return listed

@@ -4,7 +4,9 @@ import math
 
 from msgspec import Struct
 
-from monitor.core.facts import Judged, Unused
+from monitor.config import ModelConfig
+from monitor.core.facts import Labelled, Unused
+from monitor.tasks.base import Outcome
 
 ENOUGH_MISSES = 20
 """Labels are enough once this many misses would be expected among them: 200 at alpha 0.1."""
@@ -24,7 +26,7 @@ class Evidence(Struct):
     predictions: int = 0
     """The stream's count of them when the latest label came."""
     run: float = 0.0
-    """Labels that could have missed, by stake, since `run_start`. It restarts once it is enough."""
+    """Labels that could have missed, by their worth, since `run_start`. It restarts once it is enough."""
     run_start: float | None = None
     enough_since: float | None = None
     """When the last run that was enough began."""
@@ -33,9 +35,16 @@ class Evidence(Struct):
     mismatch: str | None = None
 
     def update(
-        self, fact: Judged, time: float, stake: float, alpha: float, is_calibrated: bool
+        self,
+        fact: Labelled,
+        outcome: Outcome,
+        time: float,
+        worth: float,
+        scores: int,
+        config: ModelConfig,
     ) -> None:
-        """`stake` is 0 for a label that says nothing of today's target."""
+        """`worth` is up to 1, and 0 for a label that says nothing of today's target."""
+        alpha, unrestricted = config.alpha, fact.served.unrestricted
         self.labels += 1
         if self.latest is None:
             self.latest = time
@@ -47,17 +56,17 @@ class Evidence(Struct):
                 self.longest_gap = gap
         if self.run_start is None:
             self.run_start = time
-        if not fact.unrestricted:
-            self.run += stake
+        if not unrestricted:
+            self.run += worth
             if self.run * alpha >= ENOUGH_MISSES:
                 self.enough_since, self.run_start, self.run = self.run_start, None, 0.0
-        if is_calibrated:
+        if scores >= config.min_labels:
             self.unrestricted_share += (
-                (fact.unrestricted - self.unrestricted_share) * alpha / ENOUGH_MISSES
+                (unrestricted - self.unrestricted_share) * alpha / ENOUGH_MISSES
             )
-        if fact.unlisted or self.unlisted_share:
+        if outcome.unlisted or self.unlisted_share:
             rate = max(alpha / MEMORY_MISSES, 1 / self.labels)
-            self.unlisted_share += (fact.unlisted - self.unlisted_share) * rate
+            self.unlisted_share += (outcome.unlisted - self.unlisted_share) * rate
             self.mismatch = fact.mismatch or self.mismatch
 
     def revise_unlisted(self, is_unlisted: bool, alpha: float) -> None:

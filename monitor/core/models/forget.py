@@ -3,11 +3,11 @@
 import math
 
 from monitor.config import ModelConfig
-from monitor.core.drift import AlarmKind
-from monitor.core.drift.shortfall import Shortfall
-from monitor.core.facts import Forget, Judged, Revised
+from monitor.core.facts import Forget, Labelled
+from monitor.core.label_rules import TRUSTED
 from monitor.core.models.state import ModelState
 from monitor.core.models.stream import Stream
+from monitor.core.models.versions import Routed
 from monitor.formats.events import rfc3339
 
 REQUESTS_KEPT = 20
@@ -24,12 +24,11 @@ def last_label_time(stream: Stream) -> float:
     return max(times)
 
 
-def forget_labels(stream: Stream, since: float, kept: set[AlarmKind], config: ModelConfig) -> None:
-    """Bets cannot be taken back, so the alarms start again, but for those that are `kept`."""
+def forget_labels(stream: Stream, since: float, kept: set[str], config: ModelConfig) -> None:
+    """Bets cannot be taken back, so the detectors start again, but for the kinds that are `kept`."""
     if stream.judge is not None:
         stream.judge.forget(since, config)
-    for kind in stream.alarms().keys() - kept - {AlarmKind.INPUT_DRIFT}:
-        stream.reset_alarm(kind)
+    stream.restart_detectors(lambda each: each.reads_labels and each.kind not in kept)
     if not config.is_censored:  # Its window holds no labels.
         stream.window = stream.window.until(since)
     mark = stream.history.forget(since, stream.mark(since, config.max_threshold))
@@ -37,22 +36,29 @@ def forget_labels(stream: Stream, since: float, kept: set[AlarmKind], config: Mo
         stream.learnt_weight, stream.learnt_weight_squares = mark.weight, mark.weight_squares
         stream.learnt_missed_weight = mark.missed_weight
     stream.controller.forget(since, mark.threshold if mark and mark.labels else None)
-    stream.disown_thresholds()
-    stream.shortfall = Shortfall()
+    stream.expire_tokens()
     stream.evidence.start_afresh()
     stream.evidence.unlisted_share = stream.evidence.unrestricted_share = 0.0
 
 
-def after_forgetting(state: ModelState, fact: Revised, wait: float) -> Judged | Revised | None:
-    """The correction of a forgotten label has nothing to take back, so it is learnt as a new label."""
-    came = fact.judged_at or 0.0
-    learnt = max(came, (fact.served_at or 0.0) + wait)
-    if not any(
-        applies_to(request, fact.version) and request.since <= learnt and came <= until
+def was_forgotten(state: ModelState, fact: Labelled, wait: float) -> bool:
+    """Whether the label before this one was."""
+    learnt = max(fact.first_at, fact.served.time + wait)
+    return fact.before is not None and any(
+        applies_to(request, fact.served.version)
+        and request.since <= learnt
+        and fact.first_at <= until
         for request, until in state.forgotten
-    ):
-        return fact
-    return None if fact.after is None else fact.as_first_label(fact.after)
+    )
+
+
+def as_new(routed: Routed) -> Routed:
+    """The correction of a forgotten label has nothing to take back, so it is learnt as a first one."""
+    return [
+        (stream, fact.as_first())
+        for stream, fact in routed
+        if fact.labeller is TRUSTED and fact.after is not None
+    ]
 
 
 def describe(request: Forget) -> str:

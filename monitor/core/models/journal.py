@@ -3,9 +3,10 @@
 import msgspec
 
 from monitor.config import Config
+from monitor.core import migrations
 from monitor.core.facts import Fact
 from monitor.core.models.model import Model
-from monitor.core.models.startup import migrate, refuse_other_scoring
+from monitor.core.models.startup import refuse_other_scoring
 from monitor.core.models.state import ModelState
 from monitor.core.packing import Changes, Readable, pack, unpack
 
@@ -26,16 +27,22 @@ class Journal:
         self._page_prefix = b"j/" + name.encode() + b"/"
         settings = config.models[name]
         snapshot = store.get(self._snapshot_key)
-        state = unpack(snapshot, ModelState) if snapshot else ModelState.blank(settings, epoch)
+        written_in = migrations.format_of_model(snapshot) if snapshot else migrations.FORMAT
+        self.is_outdated = written_in < migrations.FORMAT
+        """If so, it needs a snapshot before any page, since pages are in their snapshot's format."""
+        state = ModelState.blank(settings, epoch)
+        if snapshot:
+            state = unpack(migrations.upgrade_model(snapshot, written_in), ModelState)
         refuse_other_scoring(name, settings, state)
-        migrate(state)
         # The facts came under the settings of that time, and must be applied under the same.
         then = settings.as_stored(state.tuning | state.settings)
+        for _, stream in state.streams():  # A newer release may have more of them.
+            stream.fit_detectors(then.for_slice(stream.slice))
         replaying = Model(name, then, state, config.label_horizon)
         self._snapshot_bytes = len(snapshot or b"")
         self._pages = self._bytes = 0
         while page := store.get(self._page_key(self._pages)):
-            for fact in _decode_facts(page):
+            for fact in _decode_facts(migrations.upgrade_items(page, written_in)):
                 replaying.apply(fact)
             self._pages += 1
             self._bytes += len(page)

@@ -1,19 +1,18 @@
-"""What a stream keeps of its judge: the ruler that it makes, and how it compares with the reviews."""
+"""What a stream keeps of its judge: the judge's scores, and how they compare with the reviews."""
 
-import math
 from typing import Self
 
 from msgspec import Struct, field
 
 from monitor.config import ModelConfig
 from monitor.core.calibration.controllers.base import Controller, Feedback, Offer
+from monitor.core.calibration.judge_scores import JudgeScores, Moment
 from monitor.core.calibration.ranks import Ranks
-from monitor.core.calibration.ruler import Moment, Rulers
 from monitor.core.calibration.window import Window
-from monitor.core.drift.agreement import AgreementAlarm
-from monitor.core.facts import Judged, JudgeLabel, Revised
+from monitor.core.facts import Labelled, Served
 from monitor.core.models.estimate import Estimator
 from monitor.core.models.evidence import STALE_SECONDS
+from monitor.tasks.base import Outcome
 
 _LEAST_SILENCE_SECONDS = 15 * 60
 
@@ -22,9 +21,8 @@ class Judge(Struct):
     """Part of each stream of a model with `trust_priority` or `review`."""
 
     ranks: Ranks
-    rulers: Rulers = field(default_factory=Rulers)
+    scores: JudgeScores = field(default_factory=JudgeScores)
     estimator: Estimator = field(default_factory=Estimator)
-    drift: AgreementAlarm = field(default_factory=AgreementAlarm)
     latest: Moment | None = None
     """When its last label came."""
     predictions: int = 0
@@ -34,85 +32,84 @@ class Judge(Struct):
     def new(cls, config: ModelConfig) -> Self:
         return cls(Ranks(config.alpha))
 
-    def offer(self, controller: Controller, scores: Window, config: ModelConfig) -> Offer | None:
+    def offer(self, controller: Controller, trusted: Window, config: ModelConfig) -> Offer | None:
         """None while the reviews steer alone."""
-        ruler = self.rulers.today
-        return self.ranks.offer(ruler, controller, scores, config) if ruler else None
+        today = self.scores.today
+        return self.ranks.offer(today, controller, trusted, config) if today else None
 
-    def add(self, fact: JudgeLabel, predictions: int, config: ModelConfig) -> None:
-        served, outcome, now = _served(fact), fact.outcome, (fact.time, fact.joined)
+    def add(self, fact: Labelled, outcome: Outcome, predictions: int, config: ModelConfig) -> None:
+        """Take one of the judge's own labels."""
+        served, before, now = _moment(fact.served), fact.judge_before, (fact.time, fact.joined)
         self.latest, self.predictions = max(now, self.latest or now), predictions
-        if fact.replaces is None:
+        if before is None:
             self.estimator.make_room(served, config.window)
         else:
-            self.estimator.add(served, None, fact.replaces.covered, fact.replaces.weight, -1)
+            self.estimator.add(served, None, before.covered, before.weight, -1)
         self.estimator.add(served, None, outcome.covered, outcome.weight, 1)
 
-    def measure(
-        self, fact: JudgeLabel, scores: Window, config: ModelConfig, horizon: float
+    def add_score(
+        self, fact: Labelled, score: float, trusted: Window, config: ModelConfig, horizon: float
     ) -> None:
-        """Put its score on the ruler. A correction is left out, as one score barely moves a ruler."""
-        score, rulers = fact.outcome.score, self.rulers
-        if score is not None and fact.replaces is None and rulers.add(score, config.window):
-            rulers.make((fact.time, fact.joined), scores, config.window, config.min_labels, horizon)
+        """A correction is left out, as one score barely moves the distribution."""
+        if fact.judge_before is None and self.scores.add(score, config.window):
+            now = fact.time, fact.joined
+            self.scores.make(now, trusted, config.window, config.min_labels, horizon)
 
     def check_silence(self, time: float, predictions: int, config: ModelConfig) -> None:
-        """Set the ruler aside if the judge has stopped, since it describes traffic that has passed."""
+        """Set its scores aside if the judge has stopped, since they are of traffic that has passed."""
         unjudged = predictions - self.predictions
-        if self.latest is None or unjudged < config.min_labels or not self.rulers.scores.values:
+        if self.latest is None or unjudged < config.min_labels or not self.scores.latest.values:
             return
         silence = time - self.latest[0]
         # On a busy stream a window of predictions takes a moment. A log with no times has no moments.
         if silence > STALE_SECONDS or (
             unjudged >= config.window and (silence >= _LEAST_SILENCE_SECONDS or not time)
         ):
-            self.rulers.set_aside((time, self.latest[1] + unjudged))
+            self.scores.set_aside((time, self.latest[1] + unjudged))
 
     def rank(
         self,
-        fact: Judged,
+        served: Served,
+        outcome: Outcome,
         feedback: Feedback,
         controller: Controller,
-        scores: Window,
+        trusted: Window,
         config: ModelConfig,
     ) -> None:
-        """Learn a trusted label's rank, before `scores` takes its score."""
+        """Learn a trusted label's rank, before the `trusted` window takes its score."""
         ranks = self.ranks
-        ranks.window.drop_before(scores.oldest_time)
-        if fact.score is None or (ruler := self.rulers.at(_served(fact))) is None:
+        ranks.window.drop_before(trusted.oldest_time)
+        if outcome.score is None or (then := self.scores.at(_moment(served))) is None:
             return
         if feedback.score is not None:
-            ranks.steer(ruler, feedback.score, feedback.weight, controller, scores, config)
-        ranks.window.add(
-            ruler.rank(fact.score), fact.weight, feedback.time, fact.tiebreak, config.window
-        )
+            ranks.steer(then, feedback.score, feedback.weight, controller, trusted, config)
+        rank = then.rank(outcome.score)
+        ranks.window.add(rank, outcome.weight, feedback.time, served.tiebreak, config.window)
 
-    def compare(self, fact: Judged, config: ModelConfig) -> bool:
-        """Take a trusted label. Returns whether the alarm was raised or cleared."""
-        self.estimator.make_room(_served(fact), config.window)
-        self.estimator.add(_served(fact), fact.covered, fact.judge, fact.weight, 1)
-        return not fact.unrestricted and self._watch(fact.covered, fact.judge, config)
-
-    def revise(self, fact: Revised, config: ModelConfig) -> bool:
-        """Returns whether the alarm was raised or cleared."""
-        served, before, after = _served(fact), fact.before, fact.after or fact.before
-        self.estimator.add(served, before.covered, fact.judge_before, before.weight, -1)
-        self.estimator.add(served, after.covered, fact.judge, after.weight, 1)
-        if after.score is not None and after != before and (ruler := self.rulers.at(served)):
-            self.ranks.window.replace(fact.tiebreak, ruler.rank(after.score), after.weight)
-        is_new_pair = fact.judge_before is None and fact.threshold != math.inf
-        return is_new_pair and self._watch(after.covered, fact.judge, config)
+    def add_trusted(self, fact: Labelled, config: ModelConfig) -> None:
+        """Take a prediction's trusted outcome beside the judge's, in place of any pair before."""
+        served, before, after = _moment(fact.served), fact.before, fact.after
+        if before is None:
+            self.estimator.make_room(served, config.window)
+        else:
+            self._count_pair(served, before, fact.judge_before, -1)
+        if after is not None:
+            self._count_pair(served, after, fact.judge_after, 1)
+            is_corrected = before is not None and after != before
+            if is_corrected and after.score is not None and (then := self.scores.at(served)):
+                self.ranks.window.replace(
+                    fact.served.tiebreak, then.rank(after.score), after.weight
+                )
 
     def forget(self, since: float, config: ModelConfig) -> None:
         self.ranks = Ranks(config.alpha, self.ranks.window.until(since))
-        self.rulers.forget(since)
+        self.scores.forget(since)
         self.estimator = Estimator()
 
-    def _watch(self, covered: bool, judge: bool | None, config: ModelConfig) -> bool:
-        return judge is not None and self.drift.update(
-            covered, judge, config.alpha, config.window, config.false_alarm_labels
-        )
+    def _count_pair(self, served: Moment, trusted: Outcome, own: Outcome | None, sign: int) -> None:
+        judged = None if own is None else own.covered
+        self.estimator.add(served, trusted.covered, judged, trusted.weight, sign)
 
 
-def _served(fact: Judged | Revised | JudgeLabel) -> Moment:
-    return fact.served_at or 0.0, fact.sequence
+def _moment(served: Served) -> Moment:
+    return served.time, served.sequence

@@ -1,4 +1,4 @@
-"""Which threshold is in force for a stream: a pin, its own, the pool's or the default."""
+"""Which threshold is in force for a slice or a request: a pin, its own, the pool's or the default."""
 
 import math
 
@@ -7,11 +7,11 @@ from msgspec.structs import replace
 
 from monitor.config import ModelConfig
 from monitor.core.models.pins import pin_for
-from monitor.core.models.state import ModelState
+from monitor.core.models.state import ModelState, Version
 from monitor.core.models.stream import Stream
 from monitor.formats.events import OVERFLOW, POOLED
-from monitor.formats.parts import RARE_CLASSES, Part, Segments, StreamName
-from monitor.formats.thresholds import BY_PARTS, Status
+from monitor.formats.slices import CLASS, GROUP, POOL, RARE_CLASSES, Segments, slices_of
+from monitor.formats.thresholds import BY_SLICES, Status
 from monitor.tasks.classification import ClassThresholds
 
 # Looking up an enum's member is slow.
@@ -42,7 +42,8 @@ class Thresholds:
         """For a version that is not calibrated."""
         return self._within_bounds(self._state.start_threshold(self._config))
 
-    def serving(self, version_name: str, name: StreamName) -> Serving:
+    def of(self, version_name: str, name: tuple[str, str]) -> Serving:
+        """For one slice."""
         config, state = self._config, self._state
         if state.pins and (pin := pin_for(state.pins, version_name, name)):
             return Serving(float(pin.threshold), config.alpha, Status.PINNED)
@@ -50,81 +51,77 @@ class Thresholds:
         if version is None or version_name == OVERFLOW:
             is_final = config.adapt == "frozen" and state.start_threshold(config) < math.inf
             return Serving(self.default, config.alpha, Status.OK if is_final else _WARMING_UP)
-        if isinstance(name, str):
-            if not config.groups or name == POOLED or not version.groups:
-                return self._offered(version.pooled, config)
-            own = self._own(version.groups, name, config)
-        elif name.segment is not None:
-            own = self._own(version.segments.get(name.segment, {}), name.value, config)
-        elif not config.by_class:
+        dimension = config.dimensions.get(name[0])
+        is_whole = name == POOL or (name[0] == GROUP and GROUP not in version.slices)
+        if is_whole or dimension is None or not dimension.is_promised:
             return self._offered(version.pooled, config)
-        elif name == RARE_CLASSES:
-            own = self._calibrated(version.rare_classes, config.for_classes)
-        elif not (own := self._own(version.classes, name.value, config.for_classes)):
-            return _as_fallback(self.serving(version_name, RARE_CLASSES))
-        return own or _as_fallback(self._offered(version.pooled, config))
-
-    def for_request(self, version_name: str, group: str, segments: Segments) -> Serving:
-        """What a client would serve: the highest among the request's segments."""
-        config, version = self._config, self._state.versions.get(version_name)
-        if not segments or version is None or version_name == OVERFLOW:
-            return self.serving(version_name, group)
-        pins = self._state.pins
-        pinned = (
-            {pin.group for pin in pins if pin.model_version in (None, version_name)} if pins else ()
+        if own := self._own(version, name):
+            return own
+        is_class = name[0] == CLASS and name != RARE_CLASSES
+        return _as_fallback(
+            self.of(version_name, RARE_CLASSES)
+            if is_class
+            else self._offered(version.pooled, config)
         )
+
+    def for_request(self, version_name: str, group: str, segments: Segments = None) -> Serving:
+        """What a client would serve: the highest among the request's segments."""
+        if not segments or not self._config.segments:
+            return self.of(version_name, (GROUP, group))
+        config, version = self._config, self._state.versions.get(version_name)
+        in_group, *in_segments = slices_of(group, segments, None)
+        if version is None or version_name == OVERFLOW:
+            return self.of(version_name, in_group)
+        pins = self._state.pins
+        pinned = {pin.slice for pin in pins if pin.model_version in (None, version_name)}
         thresholds = [
-            self.serving(version_name, Part(*part)).threshold
-            for part in segments.items()
-            if part in pinned
-            or (part[1] != OVERFLOW and part[1] in version.segments.get(part[0], ()))
+            self.of(version_name, name).threshold
+            for name in in_segments
+            if config.promises(name)
+            and (name in pinned or (name[1] != OVERFLOW and version.stream_of(*name)))
         ]
         if not thresholds:
-            return self.serving(version_name, group)
-        if config.groups or len(thresholds) < len(config.segments) or group in pinned:
-            thresholds.append(self.serving(version_name, group).threshold)
-        return replace(self.by_parts(version_name), threshold=max(thresholds))
+            return self.of(version_name, in_group)
+        if config.groups or len(thresholds) < len(config.segments) or in_group in pinned:
+            thresholds.append(self.of(version_name, in_group).threshold)
+        return replace(self.by_slices(version_name), threshold=max(thresholds))
 
-    def by_parts(self, version_name: str) -> Serving:
+    def by_slices(self, version_name: str) -> Serving:
         """The pooled one, with the controller that a segment's token names."""
-        pooled = self.serving(version_name, POOLED)
-        return replace(pooled, controller=pooled.controller and pooled.controller + BY_PARTS)
+        pooled = self.of(version_name, POOL)
+        return replace(pooled, controller=pooled.controller and pooled.controller + BY_SLICES)
 
     def classes(self, version_name: str, group: str = POOLED) -> ClassThresholds | None:
         """None unless it serves by class. A pin on the request's group prevails."""
         config, state = self._config, self._state
         if not config.by_class or version_name == OVERFLOW:
             return None
-        if (
-            state.pins
-            and (own_pin := pin_for(state.pins, version_name, group))
-            and own_pin.group != POOLED
-        ):
+        pin = pin_for(state.pins, version_name, (GROUP, group)) if state.pins else None
+        if pin and pin.slice != POOL:
             return None
         by_name: dict[str, float] = {}
         if version := state.versions.get(version_name):
             by_name = version.class_thresholds
             while version.changed_classes:
                 name = version.changed_classes.pop()
-                if own := self._own(version.classes, name, config.for_classes):
+                if name != RARE_CLASSES.value and (own := self._own(version, (CLASS, name))):
                     by_name[name] = own.threshold
                 else:
                     by_name.pop(name, None)
         if state.pins:
-            by_name = {} if pin_for(state.pins, version_name, POOLED) else dict(by_name)
-            for pin in state.pins:
-                part = pin.group
-                is_class = isinstance(part, Part) and part.segment is None
-                if is_class and pin is pin_for(state.pins, version_name, part):
-                    by_name[part[1]] = float(pin.threshold)
-        return ClassThresholds(by_name, self.serving(version_name, RARE_CLASSES).threshold)
+            by_name = {} if pin else dict(by_name)
+            for each in state.pins:
+                if each.slice[0] == CLASS and each is pin_for(state.pins, version_name, each.slice):
+                    by_name[each.slice.value] = float(each.threshold)
+        return ClassThresholds(by_name, self.of(version_name, RARE_CLASSES).threshold)
 
-    def _own(self, family: dict[str, Stream], name: str, config: ModelConfig) -> Serving | None:
-        return None if name == OVERFLOW else self._calibrated(family.get(name), config)
-
-    def _calibrated(self, stream: Stream | None, config: ModelConfig) -> Serving | None:
-        own = stream and self._offered(stream, config)
-        return own if own and own.status is not _WARMING_UP else None
+    def _own(self, version: Version, name: tuple[str, str]) -> Serving | None:
+        """None unless the slice has a calibrated threshold of its own."""
+        stream = version.rare_classes if name == RARE_CLASSES else version.stream_of(*name)
+        if stream is None or name[1] == OVERFLOW:
+            return None
+        own = self._offered(stream, self._config.for_slice(stream.slice))
+        return None if own.status is _WARMING_UP else own
 
     def _offered(self, stream: Stream, config: ModelConfig) -> Serving:
         offer = stream.offer(config)

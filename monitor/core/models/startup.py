@@ -1,52 +1,24 @@
-"""What happens to a model when a monitor starts: an old format, a new config, a calibration file."""
+"""What happens to a model when a monitor starts: a new config, or a calibration file."""
 
 import math
 from collections.abc import Mapping, Sequence
 
 from monitor.config import ModelConfig
 from monitor.core.calibration.controllers import new_controller
-from monitor.core.calibration.controllers.frozen import Frozen
 from monitor.core.calibration.split import Example
 from monitor.core.calibration.window import Window
-from monitor.core.drift import AlarmKind
-from monitor.core.drift.bias import BiasAlarm
-from monitor.core.models import classes
+from monitor.core.detectors.agreement import JudgeDrift
+from monitor.core.models import rare_classes
 from monitor.core.models.judge import Judge
 from monitor.core.models.model import Model
-from monitor.core.models.state import FORMAT, ModelState
+from monitor.core.models.state import ModelState
 from monitor.core.models.stream import FORMER_KEPT, NO_KEY, Stream
 from monitor.formats.errors import ConfigError
-from monitor.formats.events import OVERFLOW, POOLED
-from monitor.formats.parts import Part, StreamName
+from monitor.formats.events import OVERFLOW
+from monitor.formats.slices import POOL, Slice, slices_of
 from monitor.formats.wire import Fields
 
 _TRUST_KEYS = ("trust_priority", "review")
-
-
-def migrate(state: ModelState) -> None:
-    """Bring a snapshot of an earlier format up to this one."""
-    if state.format == FORMAT:
-        return
-    state.format, held = FORMAT, state.held
-    batch, held.facts = held.facts, []
-    for fact in batch:
-        held.add(fact, is_counted=False)
-    for version in state.versions.values():
-        version.pooled.label_bias = BiasAlarm()
-        for group, stream in version.streams():
-            tally, stream.name = stream.tally, group
-            stream.learnt = tally.labels
-            stream.learnt_weight, stream.learnt_weight_squares, stream.learnt_missed_weight = (
-                tally.final_weights
-            )
-            stream.first_label_at = -math.inf if tally.labels else None
-            # Format 1 gave a new group the pool's frozen threshold, as if it were the group's own.
-            is_frozen = (
-                isinstance(stream.controller, Frozen)
-                and state.tuning.get("initial_threshold") is None
-            )
-            if is_frozen and group != POOLED and stream.controller == version.pooled.controller:
-                stream.controller = Frozen(stream.controller.alpha)
 
 
 def refuse_other_scoring(name: str, config: ModelConfig, state: ModelState) -> None:
@@ -71,47 +43,44 @@ def apply_config(model: Model, now: float) -> bool:
     state.settings = config.model_dump(exclude={"task", "calibration_file"})
     if before and before != tuning:
         state.former_alphas = [*state.former_alphas, (now, before["alpha"])][-FORMER_KEPT:]
-    if trusts_others:
-        for incident in [i for i in state.incidents.open if i.kind is AlarmKind.JUDGE_DRIFT]:
-            state.incidents.clear(incident, state.predictions, now)
     model.versions.apply_caps(now)
-    _fit_parts_to(state, config, now)
-    for _, group, stream in state.streams():
-        stream.window.trim(config.for_stream(group).window)
+    for version, stream in state.streams():
+        settings = config.for_slice(stream.slice)
+        stream.window.trim(settings.window)
         if trusts_others:
-            _change_trust(stream, config.for_stream(group))
+            _change_trust(stream, settings)
+        stream.fit_detectors(settings)
+        if config.dimensions[stream.slice.dimension].counts_only and version.rare_classes:
+            stream.window = Window()  # It was promised, and its scores would now grow stale.
+            stream.controller = state.new_controller(config, stream.slice)
         if stream.judge is not None:
             stream.judge.ranks.window.trim(config.window)
             if before != tuning:
                 stream.judge.ranks.level = config.alpha
-                stream.judge.rulers.set_aside((now, 0))
+                stream.judge.scores.set_aside((now, 0))
         if before != tuning:
-            stream.disown_thresholds()
+            stream.expire_tokens()
             if config.alpha < stream.controller.alpha:
                 stream.evidence.start_afresh()
-            stream.controller = state.new_controller(config, group)
+            stream.controller = state.new_controller(config, stream.slice)
+    for version in state.versions.values() if not config.by_class else ():
+        version.rare_classes = None
+    _fit_incidents(state, config, now)
     return before != tuning
 
 
-def _fit_parts_to(state: ModelState, config: ModelConfig, now: float) -> None:
-    for version in state.versions.values():
-        version.segments = {
-            name: family for name, family in version.segments.items() if name in config.segments
-        }
-        if not config.by_class and version.rare_classes is not None:
-            version.rare_classes = None
-            for stream in version.classes.values():  # Their scores would grow stale.
-                stream.window = Window()
-                stream.controller = state.new_controller(config, stream.name)
-        for stream in version.classes.values() if config.by_class else ():
-            # An alarm that was raised before the class was promised has no incident yet.
-            state.incidents.follow(
-                stream.alarms(), version.name, stream.name, state.predictions, now
-            )
-    for incident in state.incidents.open[:]:
-        part = incident.group
-        if isinstance(part, Part) and not config.promises(part):
-            state.incidents.clear(incident, state.predictions, now)
+def _fit_incidents(state: ModelState, config: ModelConfig, now: float) -> None:
+    """Have one open for each raised alarm, in the dimensions that now have incidents."""
+    raised = set()
+    for version, stream in state.streams():
+        if not config.dimensions[stream.slice.dimension].counts_only:
+            alarms = [each for each in stream.detectors if each.raised]
+            raised |= {(version.name, stream.slice, each.kind) for each in alarms}
+            if alarms:
+                state.incidents.follow(alarms, version.name, stream.slice, state.predictions, now)
+    for each in state.incidents.open[:]:
+        if (each.model_version, each.slice, each.kind) not in raised:
+            state.incidents.clear(each, state.predictions, now)
 
 
 def _trust(settings: Fields) -> tuple[int | None, bool]:
@@ -121,13 +90,14 @@ def _trust(settings: Fields) -> tuple[int | None, bool]:
 def _change_trust(stream: Stream, config: ModelConfig) -> None:
     """The labels so far may be a judge's. They go on giving a threshold, but no longer a verdict."""
     stream.judge = Judge.new(config) if config.has_judge else None
+    stream.restart_detectors(lambda each: isinstance(each, JudgeDrift))
     stream.evidence.start_afresh()
     stream.history.forget(-math.inf, stream.mark(stream.evidence.latest or 0.0, math.inf))
 
 
 def start_from_file(
     model: Model,
-    thresholds: Mapping[tuple[str, StreamName], float],
+    thresholds: Mapping[tuple[str, Slice], float],
     rows: Sequence[Example],
     is_retuned: bool,
 ) -> None:
@@ -141,9 +111,9 @@ def start_from_file(
     new = sorted({row.version for row in rows} - state.versions.keys())[: max(room, 0)]
     filled = {row.version for row in rows} & unlabelled.union(new)
     if is_retuned or "" in filled:
-        state.file_threshold = thresholds.get(("", POOLED))
-    for version, _, stream in state.streams():
-        if version in filled:
+        state.file_threshold = thresholds.get(("", POOL))
+    for version, stream in state.streams():
+        if version.name in filled:
             stream.window = Window()
     # By the ids' hashes, so that a window keeps a random sample of a longer file, in any row order.
     for row in sorted((row for row in rows if row.version in filled), key=lambda row: row.draw):
@@ -154,22 +124,20 @@ def start_from_file(
                 config.task.candidate(row.features, row.draw * 2**26 % 1, written or 0.0),
                 1.0,
             )
-        found, streams = model.versions.find(row.version, row.group, row.segments, 0)
-        if config.by_class and row.true_class is not None:
-            streams.append(model.versions.class_stream(found, row.true_class))
-        for stream in streams:
+        slices = slices_of(row.group, row.segments, row.true_class if config.by_class else None)
+        for stream in model.versions.find(row.version, slices, 0)[1]:
             if score is not None:
-                capacity = config.for_stream(stream.name).window
+                capacity = config.for_slice(stream.slice).window
                 stream.window.add(score, weight, -math.inf, NO_KEY, capacity)
     for name in filled if config.by_class else ():
         model.versions.rare_classes(state.versions[name])
-        classes.pool_the_rare(state.versions[name], config.for_classes)
-    for version, group, stream in state.streams():
-        if is_retuned or version in filled:
-            start = thresholds.get((version, group))
-            if start is None and not (config.promises(group) and config.adapt == "frozen"):
-                start = thresholds.get((version, POOLED))
+        rare_classes.refill(state.versions[name], config)
+    for version, stream in state.streams():
+        if is_retuned or version.name in filled:
+            start = thresholds.get((version.name, stream.slice))
+            if start is None and not (config.promises(stream.slice) and config.adapt == "frozen"):
+                start = thresholds.get((version.name, POOL))
             if start is None or written not in (None, math.inf):
-                stream.controller = state.new_controller(config, group)
+                stream.controller = state.new_controller(config, stream.slice)
             else:
                 stream.controller = new_controller(config, start)

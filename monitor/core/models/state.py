@@ -9,36 +9,30 @@ from msgspec import Struct, field
 
 from monitor.config import ModelConfig
 from monitor.core.calibration.controllers import AnyController, new_controller
-from monitor.core.drift.incidents import Incidents
-from monitor.core.drift.order import OrderWatch
 from monitor.core.facts import Forget, Pin
+from monitor.core.migrations import FORMAT
 from monitor.core.models.delays import DelayWatch
 from monitor.core.models.evidence import LabelLosses
 from monitor.core.models.held import HeldLabels
+from monitor.core.models.incidents import Incidents
+from monitor.core.models.order import OrderWatch
 from monitor.core.models.stream import Stream
 from monitor.core.models.tally import Tally
-from monitor.formats.events import POOLED
-from monitor.formats.parts import RARE_CLASSES, StreamName
+from monitor.formats.slices import CLASS, POOL, Slice
 from monitor.formats.wire import Fields
-
-FORMAT = 2
 
 
 class Version(Struct, dict=True):
-    """One `model_version`: its pooled stream, and a stream for each group, segment and class."""
+    """One `model_version`: its pooled stream, and a stream for each slice of its traffic."""
 
     name: str
     pooled: Stream
-    groups: dict[str, Stream] = field(default_factory=dict)
-    """Empty while "" is the only group, since its stream would equal the pooled one."""
+    slices: dict[str, dict[str, Stream]] = field(default_factory=dict)
+    """By dimension, and then by value. No groups while "" is the only one, which equals the pool."""
+    rare_classes: Stream | None = None
     last_seen: float | None = None
     last_served: float | None = None
     """The time of its newest prediction."""
-
-    segments: dict[str, dict[str, Stream]] = field(default_factory=dict)
-    """By segment, and then by value."""
-    classes: dict[str, Stream] = field(default_factory=dict)
-    rare_classes: Stream | None = None
 
     @cached_property
     def class_thresholds(self) -> dict[str, float]:
@@ -47,15 +41,23 @@ class Version(Struct, dict=True):
 
     @cached_property
     def changed_classes(self) -> set[str]:
-        return set(self.classes)
+        return set(self.slices.get(CLASS, ()))
 
-    def streams(self) -> Iterator[tuple[StreamName, Stream]]:
-        yield POOLED, self.pooled
-        yield from self.groups.items()
-        for family in (*self.segments.values(), self.classes):
-            yield from ((stream.name, stream) for stream in family.values())
+    def note_change(self, stream: Stream) -> None:
+        """Call it whenever the stream's threshold may have moved."""
+        if stream.slice.dimension == CLASS:
+            self.changed_classes.add(stream.slice.value)
+
+    def stream_of(self, dimension: str, value: str) -> Stream | None:
+        family = self.slices.get(dimension)
+        return family.get(value) if family else None
+
+    def streams(self) -> Iterator[Stream]:
+        yield self.pooled
+        for family in self.slices.values():
+            yield from family.values()
         if self.rare_classes is not None:
-            yield RARE_CLASSES, self.rare_classes
+            yield self.rare_classes
 
 
 class ModelState(Struct):
@@ -77,7 +79,7 @@ class ModelState(Struct):
     order: OrderWatch = field(default_factory=OrderWatch)
     pins: list[Pin] = field(default_factory=list)
     incidents: Incidents = field(default_factory=Incidents)
-    format: int = 1
+    format: int = FORMAT
     settings: Fields = field(default_factory=dict)
     """The other settings under which the journal was written."""
     former_alphas: list[tuple[float, float]] = field(default_factory=list)
@@ -95,23 +97,16 @@ class ModelState(Struct):
 
     @classmethod
     def blank(cls, config: ModelConfig, epoch: str) -> Self:
-        return cls(epoch, config.scoring(), Tally.zero(config.task.size_buckets), format=FORMAT)
+        return cls(epoch, config.scoring(), Tally.zero(config.task.size_buckets))
 
-    def streams(self) -> Iterator[tuple[str, StreamName, Stream]]:
-        """Each stream, after its version and group."""
-        for version in self.versions.values():
-            for group, stream in version.streams():
-                yield version.name, group, stream
+    def streams(self) -> Iterator[tuple[Version, Stream]]:
+        return ((version, each) for version in self.versions.values() for each in version.streams())
 
-    def new_controller(self, config: ModelConfig, group: StreamName) -> AnyController:
+    def new_controller(self, config: ModelConfig, name: Slice) -> AnyController:
         start = self.start_threshold(config)
-        if (
-            config.adapt == "frozen"
-            and config.promises(group)
-            and group != POOLED
-            and config.initial_threshold is None
-        ):
-            start = math.inf  # The pool's threshold is no promise to a group, so it calibrates too.
+        calibrates_once = config.adapt == "frozen" and config.initial_threshold is None
+        if calibrates_once and name != POOL and config.promises(name):
+            start = math.inf  # The pool's threshold is no promise to a slice, so it calibrates too.
         return new_controller(config, start)
 
     def start_threshold(self, config: ModelConfig) -> float:

@@ -8,9 +8,14 @@ from typing import Self
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from monitor.core.facts import Counted, Judged, JudgeLabel, Outcome, Predicted, Revised
+from monitor.core.facts import Counted, Labelled, Predicted
+from monitor.core.label_rules import TRUSTED
+from monitor.tasks.base import Outcome
 
 DELAY_BUCKETS_SECONDS = (1, 10, 60, 600, 3600, 6 * 3600, 86400, 3 * 86400, 7 * 86400)
+NO_OUTCOME = Outcome(covered=True, weight=0.0)
+"""Stands for a label that is withdrawn."""
+
 _PREDICTION_SUMS = ("predictions", "size_sum", "drawn", "empty", "unrestricted", "assumed", "stale")
 
 
@@ -35,11 +40,12 @@ class Tally(Struct):
     weight_squares: float = 0.0
     missed_weight: float = 0.0
     revised: int = 0
-    reviewed: int = 0
+    compared: int = 0
+    """Labels that met a trusted one of another priority."""
     overruled: int = 0
     to_covered: int = 0
     to_miss: int = 0
-    # What revisions add to the sums above, which keep each prediction's first label. These may fall.
+    # What corrections add to the sums above, which keep each prediction's first label. These may fall.
     more_unlisted: int = 0
     more_weight: float = 0.0
     more_weight_squares: float = 0.0
@@ -89,71 +95,58 @@ class Tally(Struct):
         for name in _PREDICTION_SUMS:
             setattr(self, name, getattr(self, name) + getattr(fact, name))
 
-    def count_label(self, fact: Judged) -> None:
-        self.labels += 1
-        self.delay_sum += fact.delay
-        self.delay_counts[bisect_left(DELAY_BUCKETS_SECONDS, fact.delay)] += 1
-        self.shown_labels += fact.shown
-        self.weight += fact.weight
-        self.weight_squares += fact.weight * fact.weight
-        if not fact.covered:
-            self.misses += 1
-            self.missed_weight += fact.weight
-        if fact.unlisted:
-            self.unlisted += 1
-        if fact.judge is not None:
-            self._count_pair(fact.covered, fact.judge, 1)
-        if fact.recall is not None:
-            self._count_recall(fact.recall, fact.weight)
-
-    def take_back(self, outcome: Outcome) -> None:
-        """For a class's tally, which is no counter, when a label turns out to be another class's."""
-        self.labels -= 1
-        self.to_covered += not outcome.covered
-        self.more_unlisted -= outcome.unlisted
-        self.more_weight -= outcome.weight
-        self.more_weight_squares -= outcome.weight**2
-        self.more_missed_weight -= outcome.weight * (not outcome.covered)
-
-    def _count_recall(self, recall: float | None, weight: float) -> None:
-        if recall is not None:
-            self.recall_sum += weight * recall
-            self.recall_weight += weight
-
-    def count_judge_label(self, fact: JudgeLabel) -> None:
-        if fact.replaces is None:
-            self.judge_labels += 1
-        elif not fact.replaces.covered and self.judge_misses:
-            self.judge_misses -= 1
-        self.judge_misses += not fact.outcome.covered
-
-    def _count_pair(self, covered: bool, judge: bool | None, count: int) -> None:
-        if judge is not None:
-            self.pairs += count
-            self.disagreements += count * (covered != judge)
-
-    def can_take(self, fact: Revised) -> bool:
-        """Whether it holds a label with the outcome that this revises."""
-        return self.final_misses < self.labels if fact.before.covered else self.final_misses > 0
-
-    def count_revision(self, fact: Revised) -> None:
-        self.reviewed += fact.reviewed
-        self.overruled += fact.overruled
+    def count_label(self, fact: Labelled) -> None:
+        """For a prediction that has a trusted outcome, or had one."""
         before, after = fact.before, fact.after
-        self._count_pair(before.covered, fact.judge_before, -1)
-        self._count_pair((after or before).covered, fact.judge, 1)
-        if after is not None:
-            self.revised += 1
-            self._count_recall(before.recall, -before.weight)
-            self._count_recall(after.recall, after.weight)
-            self.to_covered += after.covered and not before.covered
-            self.to_miss += before.covered and not after.covered
-            self.more_unlisted += after.unlisted - before.unlisted
-            self.more_weight += after.weight - before.weight
-            self.more_weight_squares += after.weight**2 - before.weight**2
-            self.more_missed_weight += after.weight * (not after.covered) - before.weight * (
-                not before.covered
-            )
+        if before is not None:
+            if not self._holds(before):  # It was counted elsewhere, as before a cap was raised.
+                return
+            self._count_change(fact, before, after or NO_OUTCOME)
+            self._count_details(before, fact.judge_before, -1)
+            self.labels -= after is None  # Only a class loses a label, and it has no counters.
+        elif after is not None:
+            weight, delay = after.weight, fact.delay
+            self.labels += 1
+            self.delay_sum += delay
+            self.delay_counts[bisect_left(DELAY_BUCKETS_SECONDS, delay)] += 1
+            self.shown_labels += fact.served.size > 0
+            self.weight += weight
+            self.weight_squares += weight * weight
+            self.unlisted += after.unlisted
+            if not after.covered:
+                self.misses += 1
+                self.missed_weight += weight
+        if after is not None and (fact.judge_after is not None or after.recall is not None):
+            self._count_details(after, fact.judge_after, 1)
+
+    def count_judge_label(self, before: Outcome | None, after: Outcome) -> None:
+        if before is None:
+            self.judge_labels += 1
+        elif not before.covered and self.judge_misses:
+            self.judge_misses -= 1
+        self.judge_misses += not after.covered
+
+    def _holds(self, outcome: Outcome) -> bool:
+        return self.final_misses < self.labels if outcome.covered else self.final_misses > 0
+
+    def _count_change(self, fact: Labelled, before: Outcome, after: Outcome) -> None:
+        self.compared += fact.agrees is not None
+        self.overruled += fact.agrees is False
+        self.revised += fact.labeller is TRUSTED
+        self.to_covered += after.covered and not before.covered
+        self.to_miss += before.covered and not after.covered
+        self.more_unlisted += after.unlisted - before.unlisted
+        self.more_weight += after.weight - before.weight
+        self.more_weight_squares += after.weight**2 - before.weight**2
+        self.more_missed_weight += after.missed_weight - before.missed_weight
+
+    def _count_details(self, outcome: Outcome, judge: Outcome | None, sign: int) -> None:
+        if judge is not None:
+            self.pairs += sign
+            self.disagreements += sign * (outcome.covered != judge.covered)
+        if outcome.recall is not None:
+            self.recall_sum += sign * outcome.weight * outcome.recall
+            self.recall_weight += sign * outcome.weight
 
     @property
     def final_misses(self) -> int:

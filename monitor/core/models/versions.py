@@ -1,24 +1,26 @@
-"""Finds the streams that an event belongs to. Adds versions, groups and parts, and retires old versions."""
+"""Finds the streams that a fact belongs to. Adds versions and slices, and retires old versions."""
 
 from hashlib import sha256
 
 from monitor.config import ModelConfig
-from monitor.core.drift.bias import BiasAlarm
-from monitor.core.facts import Counted, Judged, JudgeLabel, Predicted, Revised
+from monitor.core.facts import Counted, Labelled, Predicted, Served
 from monitor.core.models.judge import Judge
 from monitor.core.models.state import ModelState, Version
 from monitor.core.models.stream import Stream
 from monitor.core.models.tally import Tally
 from monitor.core.packing import pack, unpack
-from monitor.formats.events import OVERFLOW, POOLED
-from monitor.formats.parts import RARE_CLASSES, Part, Segments, StreamName
+from monitor.formats.events import OVERFLOW
+from monitor.formats.slices import GROUP, POOL, RARE_CLASSES, Slice, slices_of
 
 _IDLE_ENOUGH_TO_REPLACE_SECONDS = 3600
 _RETIREMENTS_KEPT = 200
 
+Routed = list[tuple[Stream, Labelled]]
+"""Each stream that a label concerns, the pool first, with what the label is to it."""
+
 
 class Versions:
-    """One model's versions and groups, kept within `max_versions` and `max_groups`."""
+    """One model's versions and their slices, kept within the caps."""
 
     def __init__(self, name: str, config: ModelConfig, state: ModelState) -> None:
         self._name = name
@@ -26,70 +28,61 @@ class Versions:
         self._state = state
 
     def route(
-        self, fact: Predicted | Counted | Judged | JudgeLabel
+        self, request: Predicted | Counted | Served, time: float, true_class: str | None = None
     ) -> tuple[Version, list[Stream]]:
         """Like `find`, and notes that the version has had traffic."""
         state = self._state
         if state.first_seen is None:
-            state.first_seen = fact.time
-        version, _ = found = self.find(fact.version, fact.group, fact.segments, fact.time)
-        if version.last_seen is None or fact.time > version.last_seen:
-            version.last_seen = fact.time
+            state.first_seen = time
+        slices = slices_of(request.group, request.segments, true_class)
+        version, _ = found = self.find(request.version, slices, time)
+        if version.last_seen is None or time > version.last_seen:
+            version.last_seen = time
         return found
 
     def find(
-        self, version_name: str, group: str, segments: Segments, time: float
+        self, version_name: str, slices: list[tuple[str, str]], time: float
     ) -> tuple[Version, list[Stream]]:
-        """The version, with its pooled stream, the group's, and the segments'. New ones are added."""
+        """The version, with its pooled stream and those of these slices. New ones are added."""
         version = self._state.versions.get(version_name) or self._add_version(version_name, time)
         streams = [version.pooled]
-        if group or version.groups:
-            streams.append(version.groups.get(group) or self._add_group(version, group))
-        if segments:
-            for segment in self._config.segments:
-                if (value := segments.get(segment)) is not None:
-                    family = version.segments.setdefault(segment, {})
-                    streams.append(
-                        family.get(value) or self._add_part(version, family, segment, value)
-                    )
+        for dimension, value in slices:
+            if family := version.slices.get(dimension):
+                streams.append(family.get(value) or self._add(version, dimension, value))
+            elif (value or dimension != GROUP) and dimension in self._config.dimensions:
+                streams.append(self._add(version, dimension, value))
         return version, streams
 
-    def class_stream(self, version: Version, name: str) -> Stream:
-        return version.classes.get(name) or self._add_part(version, version.classes, None, name)
+    def that_counted(self, fact: Labelled) -> tuple[Version | None, Routed]:
+        """For a prediction whose first label has been counted. None if its version has retired.
+
+        Its version or slice may have been past a cap then, and have a stream of its own by now.
+        """
+        served, time = fact.served, fact.first_at
+        for version in map(self._state.versions.get, (served.version, OVERFLOW)):
+            if version is not None and version.pooled.has_counted(time):
+                if version.name != served.version and self._was_retired(served.version, time):
+                    break
+                return version, self._routed(version, fact)
+        return None, []
 
     def rare_classes(self, version: Version) -> Stream:
         if version.rare_classes is None:
-            version.rare_classes = self._new_part(version, RARE_CLASSES)
+            version.rare_classes = self._new_slice(version, RARE_CLASSES)
         return version.rare_classes
 
-    def that_counted(self, fact: Judged | Revised) -> tuple[Version | None, list[Stream]]:
-        """Like `find`, for a label that was counted earlier. None if its version has retired.
-
-        Its version or group may have been past a cap then, and have a stream of its own by now.
-        """
-        time = fact.time if isinstance(fact, Judged) else fact.judged_at
-        for version in map(self._state.versions.get, (fact.version, OVERFLOW)):
-            if version is not None and version.pooled.has_counted(time):
-                if version.name != fact.version and self._was_retired(fact.version, time):
-                    break
-                streams = [version.pooled, *_that_counted(version.groups, fact.group, time)]
-                for segment, value in (fact.segments or {}).items():
-                    streams += _that_counted(version.segments.get(segment, {}), value, time)
-                return version, streams
-        return None, []
-
     def apply_caps(self, time: float) -> None:
-        """After a cap is lowered: retire the idlest versions, and pool the quietest groups and parts."""
+        """After a cap is lowered: retire the idlest versions, and merge the quietest slices."""
         config, versions = self._config, self._state.versions
         named = [each for each in versions.values() if each.name != OVERFLOW]
         named.sort(key=lambda each: -(each.last_seen or 0.0))
         for version in named[config.max_versions :]:
             self._retire(version.name, time)
         for version in versions.values():
-            self._pool(version, version.groups, config.max_groups, OVERFLOW, time)
-            self._pool(version, version.classes, config.max_classes, Part(None, OVERFLOW), time)
-            for segment, family in version.segments.items():
-                self._pool(version, family, config.max_groups, Part(segment, OVERFLOW), time)
+            for name in version.slices.keys() - config.dimensions.keys():
+                del version.slices[name]
+            for name in version.slices:
+                self._merge_past_cap(version, name, time)
 
     def retire_idle(self, time: float, idle_seconds: float) -> bool:
         """Retire those that have been idle while another had traffic. Returns whether any were."""
@@ -102,24 +95,44 @@ class Versions:
             self._retire(name, time)
         return bool(idle)
 
-    def _pool(
-        self, version: Version, family: dict[str, Stream], cap: int, name: StreamName, time: float
-    ) -> None:
-        state, named = self._state, [each for each in family if each != OVERFLOW]
-        named.sort(key=lambda each: -(family[each].tally.predictions or family[each].tally.labels))
-        for gone in map(family.pop, named[cap:]):
-            if OVERFLOW not in family:
-                family[OVERFLOW] = self._new_stream(f"{version.pooled.id}/{name}", name)
-            pooled = family[OVERFLOW]
-            pooled.tally = pooled.tally.plus(gone.tally)
-            firsts = [t for t in (pooled.first_label_at, gone.first_label_at) if t is not None]
-            pooled.first_label_at = min(firsts, default=None)
-            for incident in state.incidents.open[:]:
-                if (incident.model_version, incident.group) == (version.name, gone.name):
-                    state.incidents.clear(incident, state.predictions, time)
+    def _routed(self, version: Version, fact: Labelled) -> Routed:
+        """A correction can move a label out of one slice, and into another."""
+        served, before, after = fact.served, fact.before, fact.after
+        was_in = is_in = slices_of(
+            served.group, served.segments, after.true_class if after else None
+        )
+        if before is not None and after is not None and before.true_class != after.true_class:
+            was_in = slices_of(served.group, served.segments, before.true_class)
+        routed = [(version.pooled, fact)]
+        for dimension, value in was_in:
+            if family := version.slices.get(dimension):
+                for stream in (family.get(value), family.get(OVERFLOW)):
+                    if stream and stream.has_counted(fact.first_at):
+                        stays = (dimension, value) in is_in
+                        routed.append((stream, fact if stays else fact.as_withdrawal()))
+                        break
+        if is_in != was_in:
+            entered = [each for each in is_in if each not in was_in]
+            streams = self.find(version.name, entered, fact.time)[1][1:]
+            routed += [(stream, fact.as_first()) for stream in streams]
+        return routed
 
-    def _was_retired(self, name: str, label_time: float | None) -> bool:
-        return label_time is not None and any(
+    def _merge_past_cap(self, version: Version, dimension: str, time: float) -> None:
+        state, family = self._state, version.slices[dimension]
+        named = [each for each in family if each != OVERFLOW]
+        named.sort(key=lambda each: -(family[each].tally.predictions or family[each].tally.labels))
+        for gone in map(family.pop, named[self._config.dimensions[dimension].cap :]):
+            if OVERFLOW not in family:
+                family[OVERFLOW] = self._new_slice(version, Slice(dimension, OVERFLOW))
+            merged = family[OVERFLOW]
+            merged.tally = merged.tally.plus(gone.tally)
+            firsts = [t for t in (merged.first_label_at, gone.first_label_at) if t is not None]
+            merged.first_label_at = min(firsts, default=None)
+            for incident in state.incidents.open_in(version.name, gone.slice):
+                state.incidents.clear(incident, state.predictions, time)
+
+    def _was_retired(self, name: str, label_time: float) -> bool:
+        return any(
             name == retired and first <= label_time <= last
             for retired, first, last in self._state.retirements
         )
@@ -137,47 +150,42 @@ class Versions:
                 name = OVERFLOW
         if name not in versions:
             identity = f"{self._state.epoch}/{self._name}/{name}/{time}"
-            versions[name] = Version(name, self._new_stream(identity, POOLED))
+            versions[name] = Version(name, self._new_stream(identity, POOL))
         return versions[name]
 
-    def _add_group(self, version: Version, name: str) -> Stream:
-        groups, pooled, config = version.groups, version.pooled, self._config
-        if not groups and (pooled.tally.predictions or pooled.tally.labels or pooled.window.count):
-            # All traffic so far had no group, so the pooled stream's past is that of the group "".
-            groups[""] = unnamed = unpack(pack(pooled), Stream)
-            unnamed.id = _short_hash(f"{pooled.id}/")
-            unnamed.name, unnamed.label_bias = "", None
-            for kind in unnamed.alarms():  # An open incident stays with the pooled stream.
-                unnamed.reset_alarm(kind)
-        if len(groups) >= config.max_groups:
-            name = OVERFLOW
-        if name not in groups:
-            groups[name] = self._new_stream(f"{pooled.id}/{name}", name)
-            groups[name].began_at = pooled.learnt
-        return groups[name]
-
-    def _add_part(
-        self, version: Version, family: dict[str, Stream], segment: str | None, value: str
-    ) -> Stream:
-        cap = self._config.max_classes if segment is None else self._config.max_groups
-        if len(family) >= cap or Part(segment, value) == RARE_CLASSES:
+    def _add(self, version: Version, dimension: str, value: str) -> Stream:
+        family, pooled = version.slices.setdefault(dimension, {}), version.pooled
+        has_past = pooled.tally.predictions or pooled.tally.labels or pooled.window.count
+        if dimension == GROUP and has_past and not family:
+            family[""] = self._copy_of_pool(version)
+        is_past_cap = len(family) >= self._config.dimensions[dimension].cap
+        if is_past_cap or (dimension, value) == RARE_CLASSES:
             value = OVERFLOW
         if value not in family:
-            family[value] = self._new_part(version, Part(segment, value))
+            family[value] = self._new_slice(version, Slice(dimension, value))
         return family[value]
 
-    def _new_part(self, version: Version, part: Part) -> Stream:
-        stream = self._new_stream(f"{version.pooled.id}/{tuple(part)}", part)
+    def _copy_of_pool(self, version: Version) -> Stream:
+        """All traffic so far had no group, so the pooled stream's past is that of the group ""."""
+        stream = unpack(pack(version.pooled), Stream)
+        stream.slice, stream.id = Slice(GROUP, ""), _short_hash(f"{version.pooled.id}/")
+        stream.fit_detectors(self._config)
+        stream.restart_detectors(lambda each: each.is_alarm)  # An incident stays with the pool.
+        return stream
+
+    def _new_slice(self, version: Version, name: Slice) -> Stream:
+        stream = self._new_stream(f"{version.pooled.id}/{tuple(name)}", name)
         stream.began_at = version.pooled.learnt
         return stream
 
-    def _new_stream(self, identity: str, group: StreamName) -> Stream:
-        config = self._config.for_stream(group)
-        controller = self._state.new_controller(config, group)
-        stream = Stream(_short_hash(identity), controller, Tally.zero(config.task.size_buckets))
-        stream.name = group
-        stream.label_bias = BiasAlarm() if group == POOLED else None
+    def _new_stream(self, identity: str, name: Slice) -> Stream:
+        config = self._config.for_slice(name)
+        controller = self._state.new_controller(config, name)
+        stream = Stream(
+            name, _short_hash(identity), controller, Tally.zero(config.task.size_buckets)
+        )
         stream.judge = Judge.new(config) if config.has_judge else None
+        stream.fit_detectors(config)
         return stream
 
     def _last_seen(self) -> dict[str, float]:
@@ -193,11 +201,6 @@ class Versions:
         if pooled.first_label_at is not None:
             state.retirements.append((name, pooled.first_label_at, time))
             del state.retirements[:-_RETIREMENTS_KEPT]
-
-
-def _that_counted(family: dict[str, Stream], name: str, time: float | None) -> list[Stream]:
-    streams = filter(None, map(family.get, (name, OVERFLOW)))
-    return [each for each in streams if each.has_counted(time)][:1]
 
 
 def _short_hash(identity: str) -> str:

@@ -3,10 +3,11 @@
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from msgspec import UNSET
 
 from monitor.formats.errors import printable
 from monitor.formats.events import OVERFLOW, POOLED
-from monitor.formats.parts import RARE_CLASSES, name_in
+from monitor.formats.slices import RARE_CLASSES
 from monitor.reporting.pages.text import date, sentence
 from monitor.reporting.wording import (
     ALARM_NAMES,
@@ -16,7 +17,7 @@ from monitor.reporting.wording import (
     duration,
     number,
     ratio,
-    stream_cell,
+    slice_cell,
 )
 
 _templates = Environment(
@@ -38,8 +39,9 @@ _templates.filters |= {
     "headline": HEADLINES.get,
     "direction": direction,
     "conflicts": conflicts,
-    "key": lambda fields: stream_cell(name_in(fields)),
+    "key": lambda named: slice_cell(named.slice),
 }
+_templates.tests["given"] = lambda value: value is not UNSET
 _templates.globals |= {"OVERFLOW": OVERFLOW, "POOLED": POOLED, "RARE": RARE_CLASSES.value}
 
 

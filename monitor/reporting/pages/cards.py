@@ -7,9 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from monitor.core.models.history import MARKS_PER_WINDOW, Mark, coverage_between
-from monitor.formats.events import POOLED
-from monitor.formats.parts import name_in
-from monitor.formats.wire import Fields
+from monitor.formats.slices import POOL
+from monitor.formats.summary import LabelWait, SliceSummary, StreamSummary, Summary
 from monitor.reporting import wording
 from monitor.reporting.pages.charts import Axis, Chart, axis, chart, sampling_band
 from monitor.reporting.verdict import urgency
@@ -20,15 +19,15 @@ _LEAST_GROUP_ROWS = 5
 _MOST_CLASS_ROWS = 100
 
 _Span = tuple[Mark, Mark]
-_Described = tuple[Fields, StreamView]
+_Described = tuple[SliceSummary, StreamView]
 """A stream as the summary gives it, and as the view does."""
 
 
 @dataclass(frozen=True)
-class Parts:
+class Slices:
     """The streams that divide a model version, such as its groups."""
 
-    rows: list[tuple[Fields, Chart | None]]
+    rows: list[tuple[SliceSummary, Chart | None]]
     """The worst of them, each with its coverage chart."""
     verdicts: Counter[str]
     """Of all of them."""
@@ -38,32 +37,33 @@ class Parts:
 class Card:
     """One model version. Each template in `card/` draws a block of it."""
 
-    stream: Fields
+    stream: StreamSummary
     model: ModelView
-    wait: Fields | None
+    wait: LabelWait | None
     picks: list[str]
     forgotten: list[str]
     """These two are sentences."""
     charts: dict[str, Chart | None]
-    groups: Parts
-    segments: Parts
-    classes: Parts
+    groups: Slices
+    segments: Slices
+    classes: Slices
 
     @property
     def is_in_headline(self) -> bool:
-        return bool(self.stream["in_use"] and not self.stream["shadow"])
+        return bool(self.stream.in_use and not self.stream.shadow)
 
 
-def cards_of(view: View, status: Fields, group_rows: int = sys.maxsize) -> list[Card]:
+def cards_of(view: View, status: Summary, group_rows: int = sys.maxsize) -> list[Card]:
     """Worst first, and those in the headline before the rest. They share the `group_rows`."""
     described = {
-        (s["model"], s["model_version"], name_in(part)): part
-        for s in (*status["streams"], *status["segments"])
-        for part in (s, *s.get("classes", ()), s.get("other_classes"))
+        (s.model, s.model_version, part.slice): part
+        for s in (*status.streams, *status.segments)
+        for part in (s, *(s.classes or ()), s.other_classes)
         if part
     }
-    waits = {wait["model"]: wait for wait in status["label_waits"]}
-    pools = [(model, s) for model in view.models for s in model.streams if s.group == POOLED]
+    waits = {wait.model: wait for wait in status.label_waits}
+    pools = [(model, s) for model in view.models for s in model.pools]
+    pooled = {(s.model, s.model_version): s for s in status.streams if s.slice == POOL}
     cards = []
     for model, pool in pools:
         most = max(group_rows // len(pools), _LEAST_GROUP_ROWS)
@@ -73,37 +73,35 @@ def cards_of(view: View, status: Fields, group_rows: int = sys.maxsize) -> list[
                 for s in family
                 if s.version == pool.version
                 and s is not pool
-                and (fields := described.get((model.name, s.version, s.name)))
+                and (fields := described.get((model.name, s.version, s.slice)))
             ]
-            for family in (model.streams, model.segments, model.classes)
+            for family in map(model.of_kind, ("group", "segment", "class"))
         )
         cards.append(
             Card(
-                stream=described[model.name, pool.version, POOLED],
+                stream=pooled[model.name, pool.version],
                 model=model,
                 wait=waits.get(model.name),
-                picks=[
-                    wording.picks(each) for each in status["reviews"] if each["model"] == model.name
-                ],
+                picks=[wording.picks(each) for each in status.reviews if each.model == model.name],
                 forgotten=[
                     wording.forgotten(each)
-                    for each in status["forgotten"]
-                    if each["model"] == model.name and each["model_version"] in (None, pool.version)
+                    for each in status.forgotten
+                    if each.model == model.name and each.model_version in (None, pool.version)
                 ],
                 charts=_charts(model, pool),
-                groups=_parts(model, groups, most),
-                segments=_parts(model, segments, most),
-                classes=_parts(model, classes, min(most, _MOST_CLASS_ROWS)),
+                groups=_slices(model, groups, most),
+                segments=_slices(model, segments, most),
+                classes=_slices(model, classes, min(most, _MOST_CLASS_ROWS)),
             )
         )
     return sorted(cards, key=lambda card: (not card.is_in_headline, urgency(card.stream)))
 
 
-def _parts(model: ModelView, streams: list[_Described], most: int) -> Parts:
+def _slices(model: ModelView, streams: list[_Described], most: int) -> Slices:
     streams = sorted(streams, key=lambda pair: urgency(pair[0]))
-    return Parts(
+    return Slices(
         [(fields, _coverage_chart(model, _spans(stream))) for fields, stream in streams[:most]],
-        Counter(fields["verdict"] for fields, _ in streams),
+        Counter(fields.verdict for fields, _ in streams),
     )
 
 

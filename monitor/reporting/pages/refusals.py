@@ -2,7 +2,8 @@
 
 from collections import Counter
 
-from monitor.core.ingest.totals import IngestTotals, RecentRefusal
+from monitor.core.ingest.totals import IngestTotals
+from monitor.formats.summary import RecentRefusal
 
 _EXAMPLES_FOR_EACH_REASON = 3
 

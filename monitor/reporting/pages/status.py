@@ -1,6 +1,6 @@
 """The status page. It arranges and draws the summary, and decides no verdict of its own."""
 
-from monitor.formats.wire import Fields
+from monitor.formats.summary import MonitorStatus
 from monitor.reporting.pages import render
 from monitor.reporting.pages.cards import cards_of
 from monitor.reporting.pages.refusals import refusals_by_reason
@@ -11,8 +11,8 @@ _GROUP_ROWS = 600
 _INCIDENT_ROWS = 50
 
 
-def status_page(view: View, status: Fields, nonce: str) -> str:
-    incidents = open_first(status["alarms"])
+def status_page(view: View, status: MonitorStatus, nonce: str) -> str:
+    incidents = open_first(status.alarms)
     return render(
         "status.html",
         status=status,

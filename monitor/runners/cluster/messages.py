@@ -10,16 +10,14 @@ from zlib import crc32
 import msgspec
 from msgspec import Raw, Struct, field
 
+from monitor.core.entries import Label, Row
 from monitor.core.facts import Fact, Predicted
 from monitor.core.ingest.totals import IngestTotals
-from monitor.core.join.entries import Label, Row
+from monitor.core.migrations import FORMAT, upgrade_items
 from monitor.core.packing import pack
 from monitor.formats.errors import Failure
 
 T = TypeVar("T")
-
-FORMAT = 2
-"""The format version of messages, and of each partition's stored state."""
 
 _MESSAGE_BYTES = 256 << 10
 
@@ -103,7 +101,7 @@ def refuse_newer(stored: int) -> None:
         )
 
 
-def _items(message: bytes) -> Raw:
+def _items(message: bytes) -> bytes | Raw:
     opened = _decode_message(message)
     refuse_newer(opened.format)
-    return opened.items
+    return upgrade_items(opened.items, opened.format)

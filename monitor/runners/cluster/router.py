@@ -5,12 +5,12 @@ from collections.abc import Mapping
 
 from monitor.client.table import Table
 from monitor.config import Config
+from monitor.core.entries import Label, Row
 from monitor.core.facts import Predicted
 from monitor.core.ingest.ingest import Ingest, IngestState
 from monitor.core.ingest.totals import IngestTotals
-from monitor.core.join.entries import Label, Row
 from monitor.core.models.model import Model
-from monitor.formats.parts import Segments
+from monitor.formats.slices import Segments
 from monitor.formats.thresholds import read_token
 from monitor.runners.cluster.messages import (
     ForShard,

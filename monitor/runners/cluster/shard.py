@@ -83,12 +83,14 @@ class Shard:
         row = item.row
         try:
             # While a new config rolls out, the worker that read the record may have another config.
-            if (model := self._models.get(row.model)) is None:
+            if row.served.model not in self._models:
                 raise Refusal(
-                    Reason.UNKNOWN_MODEL, f"the model {row.model!r} is not in every worker's config"
+                    Reason.UNKNOWN_MODEL,
+                    f"the model {row.served.model!r} is not in every worker's config",
                 )
-            row.is_young = model.assume_correct_after is not None
             self.pending.add_prediction(item.id, row, item.fact)
         except Refusal as refusal:
-            value = dumps({"id": item.id, "model": row.model, "model_version": row.version})
+            value = dumps(
+                {"id": item.id, "model": row.served.model, "model_version": row.served.version}
+            )
             self._refused.append(Refused(refusal, f"a prediction for {item.id[:64]!r}", value))

@@ -13,6 +13,7 @@ from monitor.core.ingest.ingest import Refused
 from monitor.core.ingest.totals import IngestTotals
 from monitor.core.join.reviews import Pick
 from monitor.core.join.totals import JoinTotals
+from monitor.core.migrations import FORMAT
 from monitor.core.models.commit import Calibrate
 from monitor.core.models.model import Model
 from monitor.core.packing import Writable
@@ -162,5 +163,5 @@ def _check_format(store: Writable) -> None:
     """Refuse a store from a newer release, and mark any other with the current format."""
     stored = int(store.get(_FORMAT_KEY) or 0)
     messages.refuse_newer(stored)
-    if stored < messages.FORMAT:
-        store.write({_FORMAT_KEY: b"%d" % messages.FORMAT})
+    if stored < FORMAT:
+        store.write({_FORMAT_KEY: b"%d" % FORMAT})

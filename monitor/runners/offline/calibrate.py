@@ -13,10 +13,10 @@ from monitor.core.calibration.learn_then_test import learn_then_test
 from monitor.core.calibration.planning import coverage_interval
 from monitor.core.calibration.split import Example, Fit, by_stream, has_enough, split_conformal
 from monitor.formats.events import POOLED, rfc3339
-from monitor.formats.parts import RARE_CLASSES, Part, StreamName, is_class
+from monitor.formats.slices import CLASS, POOL, RARE_CLASSES, Slice
 from monitor.formats.thresholds import Document, Entry, SegmentEntry, Status, next_revision
 from monitor.formats.wire import spell
-from monitor.reporting.wording import stream_name
+from monitor.reporting.wording import slice_name
 from monitor.tasks import AnyTask
 from monitor.tasks.classification import Classification
 from monitor.tasks.generation import Generation
@@ -31,7 +31,7 @@ class Calibrated:
     """One stream's examples, and the threshold that it is served."""
 
     version: str
-    name: StreamName
+    name: Slice
     examples: Sequence[Example]
     fit: Fit
     is_own: bool
@@ -54,16 +54,16 @@ class Calibration:
         self.config = config
         self.task = config.task
         streams = by_stream(config, examples)
-        fits: dict[tuple[str, StreamName], Fit] = {}
+        fits: dict[tuple[str, Slice], Fit] = {}
         # A model has one rejection rule, so its largest stream chooses it for all.
-        for key in sorted(streams, key=lambda key: (key[1] != POOLED, -len(streams[key]))):
+        for key in sorted(streams, key=lambda key: (key[1] != POOL, -len(streams[key]))):
             name, members = key[1], streams[key]
-            if name == POOLED or (config.promises(name) and has_enough(config, name, len(members))):
+            if name == POOL or (config.promises(name) and has_enough(config, name, len(members))):
                 fits[key] = self._fit(members, choose_rule=not fits)
         self.streams: list[Calibrated] = []
         for (version, name), members in streams.items():
-            own, pooled = fits.get((version, name)), fits[version, POOLED]
-            if own is not None and (name == POOLED or own.status is not Status.WARMING_UP):
+            own, pooled = fits.get((version, name)), fits[version, POOL]
+            if own is not None and (name == POOL or own.status is not Status.WARMING_UP):
                 self.streams.append(Calibrated(version, name, members, own, is_own=True))
             else:
                 shared = Fit(pooled.threshold, Status.FALLBACK) if config.promises(name) else pooled
@@ -71,7 +71,7 @@ class Calibration:
 
     @property
     def labels(self) -> int:
-        return sum(len(stream.examples) for stream in self.streams if stream.name == POOLED)
+        return sum(len(stream.examples) for stream in self.streams if stream.name == POOL)
 
     @cached_property
     def _table(self) -> Table:
@@ -88,7 +88,7 @@ class Calibration:
 
     def is_served_alone(self, stream: Calibrated) -> bool:
         """Whether its examples get its threshold and no other."""
-        return is_class(stream.name) or not (self.config.by_class or self.config.segments)
+        return stream.name.dimension == CLASS or not (self.config.by_class or self.config.segments)
 
     def measure(self, examples: Sequence[Example]) -> Measured:
         """As a client would serve them."""
@@ -116,14 +116,16 @@ class Calibration:
         return sum(each.weight for each in covered) / weight if weight else None
 
     def warnings(self) -> list[str]:
-        seen = {stream.name.segment for stream in self.streams if isinstance(stream.name, Part)}
+        seen = {stream.name.segment for stream in self.streams}
         found = [
             f"no row has `segments.{name}`" for name in self.config.segments if name not in seen
         ]
         for stream in self.streams:
             if stream.is_own and (problem := self._problem(stream)):
                 version = stream.version and f"version {stream.version!r}"
-                name = stream_name(stream.name) if stream.name not in ("", POOLED) else ""
+                name = (
+                    "" if stream.name == POOL or not stream.name.value else slice_name(stream.name)
+                )
                 found.append(": ".join(filter(None, (version, name, problem))))
         return found
 
@@ -143,7 +145,7 @@ class Calibration:
 
     def _covers_alone(self, stream: Calibrated, example: Example) -> bool:
         """Whether the stream's own threshold covers it."""
-        if is_class(stream.name):  # By class, unrandomised APS adds no crossing class.
+        if stream.name.dimension == CLASS:  # By class, unrandomised APS adds no crossing class.
             return self._serve(example)[1]
         return self.task.covers(example.features, stream.fit.threshold, example.truth)
 
@@ -169,11 +171,11 @@ class Calibration:
         segments = []
         for stream in self.streams:
             version, part, threshold = stream.version, stream.name, spell(stream.fit.threshold)
-            if isinstance(part, str):
+            if part.kind == "group":
                 if config.promises(part):
-                    entries[version, part] = Entry(
+                    entries[version, part.value] = Entry(
                         model_version=version,
-                        group=part,
+                        group=part.value,
                         threshold=threshold,
                         alpha=config.alpha,
                         labels=len(stream.examples),
@@ -225,7 +227,7 @@ class Calibration:
             return f"coverage {target:.4g} is unreachable; the best possible is {fit.best_coverage:.3f}"
         if fit.status is Status.WARMING_UP:
             return f"{len(stream.examples)} labels are too few to promise {target:.4g}; see `plan`"
-        if is_class(stream.name):  # One class's threshold does not make an output.
+        if stream.name.dimension == CLASS:  # One class's threshold does not make an output.
             return None
         if self._vagueness(stream) >= _USELESS_FROM:
             return (

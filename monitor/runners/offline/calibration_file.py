@@ -9,7 +9,7 @@ from monitor.core.models.model import Model
 from monitor.core.models.startup import start_from_file
 from monitor.core.models.state import ModelState
 from monitor.formats.errors import ConfigError, Failure, Reason, Refusal
-from monitor.formats.events import POOLED
+from monitor.formats.slices import POOL
 from monitor.runners.offline.joined import labelled_rows
 from monitor.runners.offline.labelled import Skipped, examples_in
 
@@ -54,7 +54,7 @@ def apply_calibration_file(settings: Config, model: Model, is_retuned: bool) -> 
     thresholds = {
         (version, group): split_conformal(config, members).threshold
         for (version, group), members in by_stream(config, examples).items()
-        if group == POOLED or has_enough(config, group, len(members))
+        if group == POOL or has_enough(config, group, len(members))
     }
     start_from_file(model, thresholds, examples, is_retuned)
     log.info(

@@ -11,8 +11,8 @@ from monitor.adapters.readers.dates import DateOrder, doubt_about
 from monitor.adapters.readers.rows import FileRow
 from monitor.config import Config
 from monitor.formats.errors import ConfigError, Failure, printable
+from monitor.formats.summary import Summary
 from monitor.formats.thresholds import encode_bundle
-from monitor.formats.wire import Fields
 from monitor.reporting.summary import summarise
 from monitor.reporting.view import View
 from monitor.reporting.wording import NO_TIMES, SORTED_LABELS
@@ -64,25 +64,25 @@ class ReplayCommand:
         self.replay = Replay(self.config, time.time(), report, stack, date_order)
         self._labels, self._label_delay = labels, label_delay
 
-    def run(self, rows: Iterable[FileRow], source: str) -> tuple[View, Fields]:
+    def run(self, rows: Iterable[FileRow], source: str) -> tuple[View, Summary]:
         """The state at the end, and its summary."""
         replay, labels = self.replay, self._labels
         view = replay.merged(rows, *labels) if labels else replay.one_file(rows, self._label_delay)
         summary = summarise(view, replay.end_time)
-        if not any(stream["predictions"] for stream in summary["streams"]):
-            skipped = summary["skipped"]
+        if not any(stream.predictions for stream in summary.streams):
+            skipped = summary.skipped
             hint = f"; no `where` of `inputs` takes {skipped:,} of them" * bool(skipped)
             raise Failure(f"no usable row in {source}{hint}")
         if not replay.end_time and self.config.review_topics:
             raise Failure(f"`review` spends a budget per day, so the rows of {source} need a `ts`")
         return view, summary
 
-    def warnings(self, summary: Fields) -> Iterator[str]:
+    def warnings(self, summary: Summary) -> Iterator[str]:
         if not self.replay.end_time and any(m.written_wait for m in self.config.models.values()):
             yield NO_TIMES
         if doubt := doubt_about(self.replay.end_time):
             yield doubt
-        if summary["orphan_labels"] and (cause := self.replay.events.why_unmatched()):
+        if summary.orphan_labels and (cause := self.replay.events.why_unmatched()):
             yield printable(cause)
-        if summary["sorted_label_runs"]:
+        if summary.sorted_label_runs:
             yield SORTED_LABELS

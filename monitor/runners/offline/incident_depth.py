@@ -4,8 +4,8 @@ import math
 from collections import deque
 from typing import NamedTuple
 
-from monitor.core.drift.incidents import Incident
 from monitor.core.models.evidence import ENOUGH_MISSES
+from monitor.core.models.incidents import Incident
 from monitor.reporting.view import ModelView
 from monitor.runners.offline.comparison import STRETCH_ERRORS, Cell
 from monitor.runners.offline.outcomes import Label, Outcomes, Output, StreamKey
@@ -26,7 +26,7 @@ class Depth(NamedTuple):
 
 def depth_of(incident: Incident, model: ModelView, outcomes: Outcomes) -> Depth | None:
     """None if the stream had no labels then."""
-    stream = StreamKey(model.name, incident.model_version, incident.group)
+    stream = StreamKey(model.name, incident.model_version, incident.slice)
     length = math.ceil(ENOUGH_MISSES / model.config.alpha)
     # An alarm follows the misses that raise it, so look back from the labels learnt by then.
     first = outcomes.place_of_earlier_label(

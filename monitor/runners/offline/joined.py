@@ -8,9 +8,9 @@ from itertools import chain
 from monitor.adapters.readers.dates import DateOrder
 from monitor.adapters.readers.rows import FileRow
 from monitor.config import Config, ModelConfig
+from monitor.core.entries import Label
 from monitor.core.ingest.inputs import Events, Inputs
 from monitor.core.ingest.parser import EventParser, label_fields
-from monitor.core.join.entries import Label
 from monitor.formats import limits
 from monitor.formats.errors import Reason, Refusal
 from monitor.formats.events import Kind, has_answer, read_prediction, text
@@ -149,7 +149,7 @@ class _Join:
     def _refuse_ambiguous(self) -> None:
         for event_id, labels in self._labels.items():
             for label, row in tuple(labels):
-                if not label.is_fact and (count := self._matches(event_id, label)) > 1:
+                if not label.gives_truth and (count := self._matches(event_id, label)) > 1:
                     detail = f"the id {event_id!r} has {count} predictions; name `model` and `model_version`"
                     self._refused.append(row._replace(fields=Refusal(Reason.AMBIGUOUS, detail)))
                     labels.remove((label, row))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from monitor.config import ModelConfig
-from monitor.core.facts import Judged
+from monitor.core.facts import Labelled
 from monitor.core.models.delays import DelayWatch
 from monitor.reporting.view import ModelView
 from monitor.reporting.wording import duration
@@ -36,10 +36,10 @@ class Lateness:
         self.has_delays = False
         self.misses_are_later = False
 
-    def add(self, fact: Judged) -> None:
+    def add(self, fact: Labelled) -> None:
         self._watch.add(fact, *self._limits)
         self.labels += 1
-        self.has_delays |= fact.time != fact.served_at
+        self.has_delays |= fact.time != fact.served.time
         self.misses_are_later |= bool(self._watch.wait)
 
 

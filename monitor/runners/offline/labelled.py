@@ -54,21 +54,22 @@ def examples_in(
             if isinstance(fields, Refusal):
                 raise fields
             event_id, row, _ = parser.prediction(fields, 0.0)
+            served = row.served
             if not has_answer(fields, parser.answers):
                 skipped.unlabelled += 1
                 continue
-            task = models[row.model].task
+            task = models[served.model].task
             label = parser.label(fields, 0.0)[1]
-            if models[row.model].is_below_trust(label.priority):
+            if models[served.model].is_below_trust(label.priority):
                 skipped.untrusted += 1
                 continue
-            check_weight(label, models[row.model])
+            check_weight(label, models[served.model])
             truth = getattr(label, task.label_field)
             if truth is None:
                 raise Refusal(Reason.INVALID_LABEL, f"calibration needs `{task.label_field}`")
             features = task.unpack(row.features)
             judgement = task.judge(features, math.inf, truth)
-            if judgement.is_void:
+            if not judgement.weight:
                 skipped.nothing_relevant += 1
                 continue
             if (score := judgement.score) is None:
@@ -79,19 +80,19 @@ def examples_in(
             skipped.rejected[refusal.reason.value] += 1
             report(refusal, file_row.origin)
             continue
-        if (key := (event_id, row.model, row.version)) in seen:
+        if (key := (event_id, served.model, served.version)) in seen:
             skipped.duplicates += 1
         else:
             seen.add(key)
             yield Example(
-                model=row.model,
-                version=row.version,
-                group=row.group,
+                model=served.model,
+                version=served.version,
+                group=served.group,
                 features=features,
                 truth=truth,
                 score=score,
                 weight=label.weight,
-                draw=row.tiebreak,
-                segments=row.segments,
+                draw=served.tiebreak,
+                segments=served.segments,
                 true_class=judgement.true_class,
             )

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from monitor.config import ModelConfig
 from monitor.core.calibration.ranking import conformal_rank
 from monitor.core.calibration.split import Example, Fit
-from monitor.formats.events import POOLED
+from monitor.formats.slices import POOL
 from monitor.formats.thresholds import Status
 from monitor.formats.wire import as_name
 from monitor.runners.offline.calibrate import Calibrated, Calibration, Measured
@@ -32,7 +32,7 @@ class _MatrixCalibration(Calibration):
         self._size = int(np.count_nonzero(1 - probs <= threshold)) / count
         self._classes = int(probs.shape[1])
         examples = cast(Sequence[Example], range(count))
-        self.streams = [Calibrated("", POOLED, examples, Fit(threshold, Status.OK), is_own=True)]
+        self.streams = [Calibrated("", POOL, examples, Fit(threshold, Status.OK), is_own=True)]
 
     def measure(self, examples: Sequence[Example]) -> Measured:
         return Measured(self._covered / len(examples), self._size, None)

@@ -11,10 +11,10 @@ from collections.abc import Collection, Iterator
 from itertools import groupby
 from typing import NamedTuple
 
-from monitor.core.facts import Judged, Predicted, Revised
+from monitor.core.facts import Labelled, Predicted, Served
 from monitor.core.models.model import Model
 from monitor.formats.events import OVERFLOW, POOLED
-from monitor.formats.parts import Part, StreamName
+from monitor.formats.slices import CLASS, GROUP, SEGMENT, Slice, slices_of
 from monitor.formats.thresholds import Status
 
 MAIN = "served"
@@ -59,7 +59,7 @@ class Prediction(NamedTuple):
     """Among the model's predictions, from 1."""
     time: float
     group: str
-    parts: list[Part]
+    parts: list[Slice]
     """Its segments, and its class once a label has said it."""
     outputs: dict[str, Output]
 
@@ -77,10 +77,10 @@ class StreamKey(NamedTuple):
 
     model: str
     version: str
-    name: StreamName
+    name: Slice
 
     def as_parameters(self) -> dict[str, object]:
-        named = {"group": self.name} if isinstance(self.name, str) else self.name._asdict()
+        named = {key.replace("class", "value"): each for key, each in self.name.fields.items()}
         unset = dict.fromkeys(("group", "segment", "value"))
         return {"model": self.model, "version": self.version, **unset, **named}
 
@@ -111,13 +111,13 @@ class Outcomes:
             (fact.model, self._place, way, fact.size, fact.unrestricted, is_warm_up),
         )
 
-    def add_label(self, way: str, model: Model, fact: Judged | Revised, event_id: str) -> None:
-        outcome = fact if isinstance(fact, Judged) else fact.after
+    def add_label(self, way: str, model: Model, fact: Labelled, event_id: str) -> None:
+        outcome = fact.after
         if outcome is None:
             return
         # An id can be used again once it has expired.
         latest = "SELECT max(place) FROM prediction WHERE key = ?"
-        (place,) = self._db.execute(latest, (_key(fact),)).fetchone()
+        (place,) = self._db.execute(latest, (_key(fact.served),)).fetchone()
         self._db.execute(
             "UPDATE output SET covered = ?, weight = ? WHERE model = ? AND place = ? AND way = ?",
             (outcome.covered, outcome.weight, fact.model, place, way),
@@ -125,9 +125,9 @@ class Outcomes:
         if way == MAIN and outcome.true_class is not None:
             self._db.execute(
                 "UPDATE prediction SET true_class = ? WHERE model = ? AND place = ?",
-                (_class_of(model, fact.version, outcome.true_class), fact.model, place),
+                (_class_of(model, fact.served.version, outcome.true_class), fact.model, place),
             )
-        if way == MAIN and isinstance(fact, Judged):
+        if way == MAIN and fact.before is None:
             self._db.execute(
                 "UPDATE prediction SET id = ?, delay = ? - time, labelled_at = ? "
                 "WHERE model = ? AND place = ?",
@@ -143,8 +143,9 @@ class Outcomes:
             (model, *ways),
         )
         for (place, time, group, segments, label), outputs in groupby(rows, lambda row: row[:5]):
-            parts = [Part(*each) for each in json.loads(segments).items()] if segments else []
-            parts += [] if label is None else [Part(None, label)]
+            parts = [
+                Slice(*each) for each in slices_of("", segments and json.loads(segments), label)[1:]
+            ]
             yield Prediction(place, time, group, parts, {r[5]: Output(*r[6:]) for r in outputs})
 
     def place_of_earlier_label(
@@ -181,7 +182,7 @@ class Outcomes:
         return float(found[0]) if found else None
 
 
-def _key(fact: Predicted | Judged | Revised) -> int:
+def _key(fact: Predicted | Served) -> int:
     """A prediction's fact has no id, but `tiebreak` is 53 bits of the id's hash."""
     return hash((fact.model, fact.version, fact.tiebreak))
 
@@ -191,14 +192,18 @@ def _stream_of(model: Model, fact: Predicted) -> tuple[str, str, str | None]:
     name = fact.version if fact.version in model.state.versions else OVERFLOW
     version = model.state.versions[name]
     segments = {
-        segment: value if value in version.segments[segment] else OVERFLOW
+        segment: value if version.stream_of(SEGMENT + segment, value) else OVERFLOW
         for segment, value in (fact.segments or {}).items()
     }
-    group = fact.group if not version.groups or fact.group in version.groups else OVERFLOW
+    group = fact.group if fact.group in version.slices.get(GROUP, [fact.group]) else OVERFLOW
     return name, group, json.dumps(segments) if segments else None
 
 
 def _class_of(model: Model, version: str, name: str) -> str:
     versions = model.state.versions
-    classes = found.classes if (found := versions.get(version) or versions.get(OVERFLOW)) else {}
+    classes = (
+        found.slices.get(CLASS, {})
+        if (found := versions.get(version) or versions.get(OVERFLOW))
+        else {}
+    )
     return name if name in classes or len(classes) < model.config.max_classes else OVERFLOW

@@ -6,9 +6,9 @@ from rich.console import Console
 
 from monitor.adapters.readers.rows import FileRow
 from monitor.config import ModelConfig
-from monitor.formats.parts import RARE_CLASSES, Part
+from monitor.formats.slices import RARE_CLASSES
 from monitor.reporting.terminal import print_counts, table
-from monitor.reporting.wording import ratio, stream_cell
+from monitor.reporting.wording import ratio, slice_cell
 from monitor.runners.offline.calibrate import CONFIDENCE, Calibrated, Calibration
 from monitor.runners.offline.compare import compare
 from monitor.runners.offline.labelled import Skipped
@@ -42,7 +42,7 @@ def print_calibration(results: Mapping[str, Calibration], skipped: Skipped, on: 
                 (
                     name,
                     stream.version,
-                    stream_cell(stream.name),
+                    slice_cell(stream.name),
                     len(stream.examples),
                     stream.fit.threshold,
                     ratio(measured.coverage),
@@ -80,8 +80,8 @@ def _shown(result: Calibration) -> list[tuple[Calibrated, float | None]]:
     shown: list[tuple[Calibrated, float | None]] = []
     for version in dict.fromkeys(stream.version for stream in result.streams):
         streams = [stream for stream in result.streams if stream.version == version]
-        shown += [(stream, None) for stream in streams if isinstance(stream.name, str)]
-        parts = [(s, result.coverage_if_pooled(s)) for s in streams if isinstance(s.name, Part)]
+        shown += [(stream, None) for stream in streams if stream.name.kind == "group"]
+        parts = [(s, result.coverage_if_pooled(s)) for s in streams if s.name.kind != "group"]
         if result.config.by_class:
             parts.sort(key=lambda part: part[1] or 0)
             shown += [part for part in parts if part[0].name != RARE_CLASSES][:_CLASSES_SHOWN]

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from monitor.config import ModelConfig
-from monitor.formats.parts import StreamName, is_class
-from monitor.reporting.wording import number, ratio, stream_name
+from monitor.formats.slices import GROUP, Slice
+from monitor.reporting.wording import number, ratio, slice_name
 from monitor.runners.offline.comparison import STRETCH_ERRORS, Cell
 from monitor.runners.offline.outcomes import Prediction
 from monitor.runners.offline.rule_advice import Advice
@@ -48,10 +48,10 @@ class Promises:
     def __init__(self, config: ModelConfig, predictions: Iterable[Prediction]) -> None:
         self._config = config
         self.totals: defaultdict[str, Cell] = defaultdict(Cell)
-        self._parts: defaultdict[tuple[str, StreamName], Cell] = defaultdict(Cell)
+        self._parts: defaultdict[tuple[str, Slice], Cell] = defaultdict(Cell)
         for prediction in predictions:
             if not any(output.is_warm_up for output in prediction.outputs.values()):
-                names: list[StreamName] = [prediction.group, *prediction.parts]
+                names: list[Slice] = [Slice(GROUP, prediction.group), *prediction.parts]
                 for way, output in prediction.outputs.items():
                     self.totals[way].add(output, has_label=True)
                     for name in names:
@@ -79,7 +79,7 @@ class Promises:
         if not enough:
             return None
         name = min(enough, key=lambda name: cells[name].coverage or 0)
-        return Weakest(stream_name(name), cells[name], name in self._under(way, family))
+        return Weakest(slice_name(name), cells[name], name in self._under(way, family))
 
     def advice(self) -> Iterator[Advice]:
         """For the first family that the average hides, as `by_class` goes with no other."""
@@ -90,7 +90,7 @@ class Promises:
             if way in self.ways and (weak := self._under("average", way)):
                 cells = self._cells("average", way)
                 named = [
-                    f"{stream_name(n)} at {ratio(cells[n].coverage)}" for n in weak[:_PARTS_NAMED]
+                    f"{slice_name(n)} at {ratio(cells[n].coverage)}" for n in weak[:_PARTS_NAMED]
                 ]
                 more = f", and {len(weak) - len(named):,} more" * (len(weak) > len(named))
                 before, after = (number(self.totals[each].mean_size) for each in ("average", way))
@@ -102,14 +102,14 @@ class Promises:
                 )
                 return
 
-    def _cells(self, way: str, family: str) -> dict[StreamName, Cell]:
+    def _cells(self, way: str, family: str) -> dict[Slice, Cell]:
         return {
             name: cell
             for (its_way, name), cell in self._parts.items()
             if its_way == way and _family(name) == family
         }
 
-    def _under(self, way: str, family: str) -> list[StreamName]:
+    def _under(self, way: str, family: str) -> list[Slice]:
         """Beyond chance, lowest first."""
         cells, target = self._cells(way, family), 1 - self._config.alpha
         errors = 3 if len(cells) < _MANY_PARTS else STRETCH_ERRORS
@@ -121,5 +121,5 @@ class Promises:
         return sorted(weak, key=lambda name: cells[name].coverage or 0)
 
 
-def _family(name: StreamName) -> str:
-    return "groups" if isinstance(name, str) else "by_class" if is_class(name) else "segments"
+def _family(name: Slice) -> str:
+    return {"group": "groups", "class": "by_class", "segment": "segments"}[name.kind]

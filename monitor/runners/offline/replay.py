@@ -15,9 +15,9 @@ from monitor.adapters.store import Store
 from monitor.config import Config
 from monitor.config.model import answer_fields
 from monitor.core.engine import Engine
-from monitor.core.facts import Fact, JudgeLabel, Labelled, Predicted, Revised
+from monitor.core.entries import Row
+from monitor.core.facts import Fact, Labelled, Labeller, Predicted
 from monitor.core.ingest.ingest import Refused
-from monitor.core.join.entries import Row
 from monitor.core.models.commit import Models
 from monitor.core.models.model import Model
 from monitor.formats.errors import Reason, Refusal
@@ -85,25 +85,23 @@ class Replay:
 
     def trace_to(self, write: Callable[[Fields], object]) -> None:
         def trace(fact: Labelled, event_id: str, row: Row) -> None:
-            if isinstance(fact, JudgeLabel):
-                covered = fact.outcome.covered
-                marks = ["judge", "revised"] if fact.replaces else ["judge"]
-            elif not isinstance(fact, Revised):
-                covered, marks = fact.covered, []
-            elif fact.after is not None:
-                covered, marks = fact.after.covered, ["revised"]
-            else:
+            served, is_judges = fact.served, fact.labeller is Labeller.JUDGE
+            before, after = (
+                (fact.judge_before, fact.judge_after) if is_judges else (fact.before, fact.after)
+            )
+            if after is None or fact.labeller is Labeller.OUTRANKED:
                 return
+            marks = ["judge"] * is_judges + ["revised"] * (before is not None)
             write(
                 {
                     "id": event_id,
-                    "model": row.model,
-                    "model_version": row.version,
-                    "group": row.group,
-                    **({} if row.segments is None else {"segments": row.segments}),
-                    "threshold": row.threshold,
-                    "covered": covered,
-                    "size": row.size,
+                    "model": served.model,
+                    "model_version": served.version,
+                    "group": served.group,
+                    **({} if served.segments is None else {"segments": served.segments}),
+                    "threshold": served.threshold,
+                    "covered": after.covered,
+                    "size": served.size,
                     **dict.fromkeys(marks, True),
                 }
             )
@@ -164,10 +162,7 @@ class Replay:
                 self._write()
             engine.report_unused()
             for model in engine.models.by_name.values():
-                wait = model.wait
-                if model.config.label_batch is not None:
-                    wait = model.config.assume_correct_after or 0.0
-                model.release_held(self.end_time, wait if self.end_time else 0.0, is_last=True)
+                model.end_log(self.end_time)
         self._write()
         return view_of_engine(self.engine)
 

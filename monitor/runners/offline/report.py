@@ -9,10 +9,11 @@ from itertools import pairwise
 
 from monitor.config import Config, ModelConfig
 from monitor.core.engine import Engine
-from monitor.core.facts import Judged, JudgeLabel, Labelled, Predicted
-from monitor.core.join.entries import Row
+from monitor.core.entries import Row
+from monitor.core.facts import Labelled, Labeller, Predicted
 from monitor.formats.errors import Refusal
 from monitor.formats.events import POOLED, Kind, rfc3339
+from monitor.formats.summary import IncidentSummary, Summary
 from monitor.formats.wire import Fields
 from monitor.reporting.pages import render
 from monitor.reporting.pages.cards import cards_of
@@ -49,7 +50,7 @@ class Report:
                 other = config.model_copy(update={"models": models})
                 self._record(way, replay, replay.add_engine(other, _feed_without_served))
 
-    def html(self, source: str, label_delay: int, view: View, summary: Fields) -> str:
+    def html(self, source: str, label_delay: int, view: View, summary: Summary) -> str:
         cards = cards_of(view, summary)
         worst_first = dict.fromkeys(card.model.name for card in cards)
         models = {model.name: model for model in view.models}
@@ -73,18 +74,20 @@ class Report:
             self._outcomes.add_prediction(way, models[fact.model], fact)
 
         def labelled(fact: Labelled, event_id: str, _: Row) -> None:
-            if isinstance(fact, JudgeLabel):  # The rules are compared on trusted labels alone.
+            if (
+                fact.labeller is not Labeller.TRUSTED
+            ):  # The rules are compared on trusted labels alone.
                 return
             self._outcomes.add_label(way, models[fact.model], fact, event_id)
-            if way == MAIN and isinstance(fact, Judged):
+            if way == MAIN and fact.before is None:
                 self._lateness[fact.model].add(fact)
 
         replay.watch_predictions(engine, predicted)
         engine.observers.append(labelled)
 
-    def _section(self, model: ModelView, label_delay: int, summary: Fields) -> Fields:
-        pools = [s for s in summary["streams"] if (s["model"], s["group"]) == (model.name, POOLED)]
-        was_served = any(pool["assumed"] < pool["predictions"] for pool in pools)
+    def _section(self, model: ModelView, label_delay: int, summary: Summary) -> Fields:
+        pools = [s for s in summary.streams if (s.model, s.group) == (model.name, POOLED)]
+        was_served = any(pool.assumed < pool.predictions for pool in pools)
         predictions = partial(self._outcomes.predictions, model.name, (MAIN, *RULES))
         comparison = Comparison(model.config, predictions, was_served)
         tried = () if comparison.is_censored else PROMISES
@@ -92,7 +95,7 @@ class Report:
         lateness = self._lateness[model.name]
         is_timed = lateness.has_delays and not label_delay
         timing = LabelTiming(is_timed, lateness, self._config.label_horizon)
-        doubts = {code: text for pool in pools for code, text in pool["explanations"].items()}
+        doubts = {code: text for pool in pools for code, text in pool.explanations.items()}
         incidents = {
             rule: self._engines[rule].models.by_name[model.name].state.incidents
             for rule in comparison.rules
@@ -116,15 +119,15 @@ class Report:
             "config": _as_yaml(model.name, advice),
         }
 
-    def _incidents(self, view: View) -> list[tuple[Fields, Depth | None]]:
-        described = [
-            describe_incident(model.name, each) | {"measure": partial(depth_of, each, model)}
-            for model in view.models
-            for each in model.incidents
-        ]
+    def _incidents(self, view: View) -> list[tuple[IncidentSummary, Depth | None]]:
+        found = [(describe_incident(m.name, i), i, m) for m in view.models for i in m.incidents]
+        sources = {id(each): (incident, model) for each, incident, model in found}
         return [
-            (each, each["measure"](self._outcomes) if at < _INCIDENTS_MEASURED else None)
-            for at, each in enumerate(open_first(described))
+            (
+                each,
+                depth_of(*sources[id(each)], self._outcomes) if at < _INCIDENTS_MEASURED else None,
+            )
+            for at, each in enumerate(open_first([each for each, _, _ in found]))
         ]
 
 

@@ -7,8 +7,7 @@ the log to be chosen.
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from monitor.core.drift import AlarmKind
-from monitor.core.drift.incidents import Incidents
+from monitor.core.models.incidents import Incidents
 from monitor.reporting.wording import number, ratio
 from monitor.runners.offline.comparison import RULES, Comparison
 from monitor.runners.offline.outcomes import MAIN
@@ -154,7 +153,7 @@ def _nothing_compared(comparison: Comparison) -> Advice:
 def _alarms(incidents: Incidents, rule: str) -> Iterator[Advice]:
     """Without this, a rule could be advised under a headline that it had itself made red."""
     still_open, cleared = (
-        sum(each.kind is AlarmKind.COVERAGE for each in some)
+        sum(each.kind == "coverage" for each in some)
         for some in (incidents.open, incidents.cleared)
     )
     if count := still_open + cleared:

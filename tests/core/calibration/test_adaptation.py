@@ -101,7 +101,7 @@ def test_the_long_run_bound_holds_after_every_label_of_any_sequence(
             continue
         fact = waiting.popleft()
         model.apply(fact)
-        charged, misses = charged + bool(fact.controller), misses + (not fact.covered)
+        charged, misses = charged + bool(fact.served.controller), misses + (not fact.after.covered)
         assert misses <= alpha * (charged + horizon) + 1 + in_flight
 
 

@@ -37,7 +37,7 @@ def test_the_long_run_bound_holds_in_a_small_group_that_drifts_behind_a_healthy_
         fact = judged(float(number), serving, group="rising")
         model.apply(fact)
         if serving.status not in ("warming_up", "fallback"):
-            own.append(fact.covered)
+            own.append(fact.after.covered)
     assert len(own) == 500 - 20
     assert own.count(False) <= alpha * (len(own) + 5 / gamma) + 1
 

@@ -7,6 +7,8 @@ import pytest
 from monitor.formats import limits
 from monitor.formats.errors import ConfigError, Reason, Refusal
 from monitor.formats.events import read_time
+from monitor.reporting.summary import summarise
+from monitor.reporting.view import view_of_engine
 from monitor.reporting.wording import conflicts
 from tests.support.core import Core, config_of
 
@@ -188,7 +190,7 @@ def test_labels_that_differ_at_one_priority_are_counted_apart_from_repeats(model
     if labels_first:
         core.predict(0, probs=[0.6, 0.2, 0.2], **SERVED)
     assert core.totals("duplicate_labels", "conflicting_labels") == (1, 2)
-    assert "map `priority`" in conflicts(core.summary())
+    assert "map `priority`" in conflicts(summarise(view_of_engine(core.engine), 0))
 
 
 def test_a_choice_may_be_typed_in_any_case():

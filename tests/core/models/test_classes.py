@@ -6,10 +6,10 @@ import pytest
 from monitor.core.facts import Forget, Pin, Pinned
 from monitor.core.models.commands import refuse_impossible
 from monitor.formats.errors import ConfigError
-from monitor.formats.parts import Part
+from monitor.formats.slices import CLASS, GROUP, POOL, Slice
 from tests.support.core import NOW, Core, config_of
 from tests.support.data import data_rows
-from tests.support.parts import PartsLoop, is_on_target, uneven_rows
+from tests.support.slices import SlicesLoop, is_on_target, uneven_rows
 
 BY_CLASS = {"by_class": True}
 
@@ -36,7 +36,7 @@ def thresholds(loop):
 
 
 def test_a_weak_class_is_named_first_and_leaves_the_verdict_alone_unless_it_is_promised():
-    loop = PartsLoop().run(uneven_rows(4000)).finish()
+    loop = SlicesLoop().run(uneven_rows(4000)).finish()
     assert loop.by_class()["0"].mean() < 0.75
     assert counts(loop) == true_counts(loop)
     listed = pool(loop)["classes"]
@@ -54,7 +54,7 @@ def test_a_weak_class_is_named_first_and_leaves_the_verdict_alone_unless_it_is_p
     ids=str,
 )
 def test_by_class_covers_each_class(score):
-    loop = PartsLoop(**BY_CLASS, **score).run(uneven_rows(5000, classes=4)).finish()
+    loop = SlicesLoop(**BY_CLASS, **score).run(uneven_rows(5000, classes=4)).finish()
     assert all(map(is_on_target, loop.by_class(start=1000).values()))
     assert counts(loop) == true_counts(loop)
     assert pool(loop)["mean_size"] == pytest.approx(loop.size())
@@ -64,13 +64,13 @@ def test_by_class_covers_each_class(score):
 @pytest.mark.slow
 def test_a_promised_class_that_gets_harder_breaks_the_model_and_the_adaptive_rule_mends_it():
     rows = uneven_rows(4000, classes=4), uneven_rows(6000, 1, classes=4, harder=[2])
-    frozen = PartsLoop(**BY_CLASS, adapt="frozen", window=400).run(rows[0]).run(rows[1][:1200])
+    frozen = SlicesLoop(**BY_CLASS, adapt="frozen", window=400).run(rows[0]).run(rows[1][:1200])
     assert frozen.by_class(start=4000)["2"].mean() < 0.8
     assert pool(frozen)["verdict"] == classes(frozen)["2"]["verdict"] == "broken"
     assert "class '2'" in pool(frozen)["explanations"]["weak_class"]
     raised = {(a["kind"], a["group"], a.get("class")) for a in frozen.summary()["alarms"]}
     assert ("coverage", None, "2") in raised
-    adaptive = PartsLoop(**BY_CLASS).run(rows[0]).run(rows[1])
+    adaptive = SlicesLoop(**BY_CLASS).run(rows[0]).run(rows[1])
     assert adaptive.by_class(start=6000)["2"].mean() > 0.9 - 4 * 0.3 / np.sqrt(1000)
 
 
@@ -110,7 +110,7 @@ def test_rare_classes_share_a_threshold_from_their_own_scores():
         probs = np.full(100, 0.001)
         probs[label] = rng.uniform(0.002, 0.3) if label else rng.uniform(0.5, 0.9)
         rows.append({"probs": probs.tolist(), "label": label})
-    loop = PartsLoop(**BY_CLASS).run(rows).finish()
+    loop = SlicesLoop(**BY_CLASS).run(rows).finish()
     assert list(thresholds(loop)[0]) == ["0"]
     rare = [each for name, each in loop.by_class(start=1000).items() if name != "0"]
     assert is_on_target(np.concatenate(rare))
@@ -131,7 +131,7 @@ def test_a_class_that_gets_its_own_threshold_is_no_longer_blamed_for_the_shared_
 
 
 def test_classes_past_the_cap_are_pooled_and_counted():
-    loop = PartsLoop(**BY_CLASS, max_classes=3).run(uneven_rows(3000)).finish()
+    loop = SlicesLoop(**BY_CLASS, max_classes=3).run(uneven_rows(3000)).finish()
     truth, found = true_counts(loop), counts(loop)
     past = [truth.pop(name) for name in truth.keys() - found.keys()]
     assert found == truth | {"__overflow__": tuple(np.sum(past, axis=0))}
@@ -143,10 +143,10 @@ def test_a_correction_moves_a_label_to_its_true_class():
         wrong = [{"label": (row["label"] + 1) % 4}] * (row["segments"]["language"] == "fi")
         return [*wrong, {"label": row["label"], "priority": 1}]
 
-    loop = PartsLoop(**BY_CLASS).run(uneven_rows(5000, classes=4), first_wrong).finish()
+    loop = SlicesLoop(**BY_CLASS).run(uneven_rows(5000, classes=4), first_wrong).finish()
     assert counts(loop) == true_counts(loop)
     assert all(map(is_on_target, loop.by_class(start=1000).values()))
-    windows = loop.core.models["quiz"].state.versions[""].classes
+    windows = loop.core.models["quiz"].state.versions[""].slices[CLASS]
     assert {name: each.window.count for name, each in windows.items()} == {
         name: labels for name, (labels, _) in true_counts(loop).items()
     }
@@ -159,7 +159,7 @@ def test_with_a_judge_the_classes_rest_on_reviews_alone():
         return [{"label": int(np.argmax(row["probs"]))}, *review]
 
     rows = uneven_rows(8000, classes=4)
-    loop = PartsLoop(**BY_CLASS, trust_priority=1).run(rows, judged).finish()
+    loop = SlicesLoop(**BY_CLASS, trust_priority=1).run(rows, judged).finish()
     loop.served = [each for each in loop.served if each[0]["segments"]["tier"] == "free"]
     assert counts(loop) == true_counts(loop)
     assert all(map(is_on_target, loop.by_class(start=400).values()))
@@ -168,7 +168,7 @@ def test_with_a_judge_the_classes_rest_on_reviews_alone():
 @pytest.mark.parametrize("model", [{}, BY_CLASS, {**BY_CLASS, "label_wait": "300s"}], ids=str)
 def test_a_restart_changes_nothing(model):
     rows = uneven_rows(1500)
-    steady, restarted = PartsLoop(**model).run(rows), PartsLoop(**model)
+    steady, restarted = SlicesLoop(**model).run(rows), SlicesLoop(**model)
     for start in range(0, len(rows), 250):
         restarted.run(rows[start : start + 250]).core.restart()
     assert restarted.summary() == steady.summary()
@@ -177,7 +177,7 @@ def test_a_restart_changes_nothing(model):
 
 @pytest.mark.slow
 def test_by_class_can_be_turned_on_and_off_over_stored_state():
-    loop = PartsLoop().run(uneven_rows(3000, classes=4))
+    loop = SlicesLoop().run(uneven_rows(3000, classes=4))
     loop.core.commit()
     loop.core = Core({**BY_CLASS, "min_labels": 100}, loop.core.store)
     assert pool(loop)["verdict"] == "broken"
@@ -191,23 +191,23 @@ def test_by_class_can_be_turned_on_and_off_over_stored_state():
 
 
 def test_a_pin_holds_one_class_or_all_of_them():
-    loop = PartsLoop(**BY_CLASS).run(uneven_rows(1000, classes=4))
+    loop = SlicesLoop(**BY_CLASS).run(uneven_rows(1000, classes=4))
     model, (free, other) = loop.core.models["quiz"], thresholds(loop)
 
     def pin(name, threshold):
         model.apply(Pinned("quiz", None, name, Pin(None, name, threshold, "test", NOW, None)))
 
-    pin(Part(None, "2"), 0.25)
+    pin(Slice(CLASS, "2"), 0.25)
     assert thresholds(loop) == (free | {"2": 0.25}, other)
-    pin("*", 0.5)
+    pin(POOL, 0.5)
     assert thresholds(loop) == ({"2": 0.25}, 0.5)
-    pin("vip", 0.8)
+    pin(Slice(GROUP, "vip"), 0.8)
     loop.core.predict("assumed", probs=[0.25] * 4, group="vip")
     assert loop.core.stream("vip")["mean_size"] == 4
 
 
 def test_a_class_that_is_not_promised_cannot_be_pinned():
-    name = Part(None, "A")
+    name = Slice(CLASS, "A")
     change = Pinned("quiz", None, name, Pin(None, name, 0.5, "test", NOW, None))
     with pytest.raises(ValueError, match="does not have `by_class`"):
         refuse_impossible(change, config_of().models["quiz"], [], [""])
@@ -215,7 +215,7 @@ def test_a_class_that_is_not_promised_cannot_be_pinned():
 
 @pytest.mark.slow
 def test_forget_takes_a_broken_labellers_labels_out_of_each_class():
-    loop = PartsLoop(in_flight=0, **BY_CLASS).run(uneven_rows(3000, classes=4))
+    loop = SlicesLoop(in_flight=0, **BY_CLASS).run(uneven_rows(3000, classes=4))
     before, since = thresholds(loop)[0], loop.now + 0.5
     loop.run(uneven_rows(600, 1, classes=4), lambda row: [{"label": (row["label"] + 1) % 4}])
     assert pool(loop)["verdict"] == "broken"
@@ -243,7 +243,7 @@ def test_what_cannot_go_with_by_class_is_a_config_error(model, why):
 @pytest.mark.long
 def test_on_real_tickets_no_common_class_is_left_behind_and_sets_do_not_grow():
     rows = data_rows("tickets")
-    pooled, own = (PartsLoop(**model).run(rows) for model in ({}, BY_CLASS))
+    pooled, own = (SlicesLoop(**model).run(rows) for model in ({}, BY_CLASS))
     coverages = [
         np.array([each.mean() for each in loop.by_class(start=2000).values() if len(each) >= 100])
         for loop in (pooled, own)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from monitor.core.calibration.ruler import Rulers
+from monitor.core.calibration.judge_scores import JudgeScores
 from monitor.core.calibration.window import Window
 from monitor.core.packing import pack
 from tests.support.core import DAY, NOW, Core
@@ -123,14 +123,14 @@ def test_where_labels_give_no_scores_the_judge_moves_nothing():
     assert judged.totals("threshold", "misses") == alone.totals("threshold", "misses")
 
 
-def test_past_rulers_are_bounded_for_any_horizon():
-    rulers, trusted, rng = Rulers(), Window(), np.random.default_rng(0)
+def test_past_distributions_are_bounded_for_any_horizon():
+    scores, trusted, rng = JudgeScores(), Window(), np.random.default_rng(0)
     trusted.add(0.5, 1, 0, 0, 10)
     for n, score in enumerate(rng.random(30_000).tolist()):
-        if rulers.add(score, 100):
-            rulers.make((n, n), trusted, 100, 1, horizon=math.inf)
-    assert len(pack(rulers)) < 100_000
-    assert rulers.at((60, 60)) is not None
+        if scores.add(score, 100):
+            scores.make((n, n), trusted, 100, 1, horizon=math.inf)
+    assert len(pack(scores)) < 100_000
+    assert scores.at((60, 60)) is not None
 
 
 def sample(rng, count, flipped):

@@ -33,7 +33,7 @@ def test_late_misses_neither_saturate_nor_page(kind, written, is_written):
     loop = looped(label_wait=written if is_written else "auto")
     run = loop.run(loop.rng.random(40_000), LATE_MISSES[kind](1000, loop.rng))
     assert_kept_from(written + 200 if is_written else 20_000, run, loop)
-    assert 0.8 * written <= loop.model.wait <= 1.5 * written
+    assert 0.8 * written <= loop.model.hold.wait <= 1.5 * written
 
 
 @pytest.mark.slow
@@ -50,7 +50,7 @@ def test_corrections_five_hours_after_confirmations_through_nights_and_weekends(
     loop, times = looped(label_wait=wait), office_hours(days=25, per_day=2000)
     run = loop.run(loop.rng.random(len(times)), lambda score, _: 5 * HOUR * (score > 0.7), times)
     assert_kept_from(start, run, loop)
-    assert loop.model.wait == pytest.approx(5 * HOUR)
+    assert loop.model.hold.wait == pytest.approx(5 * HOUR)
 
 
 @pytest.mark.slow
@@ -81,9 +81,9 @@ def test_auto_holds_nothing_where_misses_come_first():
 def test_auto_lets_go_once_misses_are_prompt_again():
     loop = looped(adapt="frozen", initial_threshold=0.9)
     loop.run(loop.rng.random(3000), LATE_MISSES["fixed"](500, loop.rng))
-    assert loop.model.wait == 500
+    assert loop.model.hold.wait == 500
     loop.run(loop.rng.random(9000))
-    assert (loop.model.wait, loop.model.state.held.queue) == (0, [])
+    assert (loop.model.hold.wait, loop.model.state.held.queue) == (0, [])
 
 
 @pytest.mark.slow

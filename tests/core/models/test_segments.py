@@ -10,10 +10,10 @@ import pytest
 from monitor.client.table import Table
 from monitor.core.facts import Pin, Pinned
 from monitor.formats.errors import ConfigError
-from monitor.formats.parts import Part
+from monitor.formats.slices import GROUP, POOL, SEGMENT, Slice
 from tests.support.core import NOW, Core, config_of
 from tests.support.data import data_rows
-from tests.support.parts import PartsLoop, is_on_target, uneven_rows, with_segments
+from tests.support.slices import SlicesLoop, is_on_target, uneven_rows, with_segments
 from tests.support.timed import START
 
 BOTH = {"segments": ["language", "tier"]}
@@ -40,7 +40,7 @@ def is_covered_enough(covered):
 @pytest.mark.slow
 def test_each_of_overlapping_segments_is_covered_and_easy_ones_relax():
     rows = uneven_rows(12_000)
-    pooled, own = (PartsLoop(**model).run(rows).finish() for model in ({}, BOTH))
+    pooled, own = (SlicesLoop(**model).run(rows).finish() for model in ({}, BOTH))
     assert not is_covered_enough(pooled.by_segment(start=4000)["language", "fi"])
     assert all(map(is_on_target, own.by_segment(start=4000).values()))
     assert counts(own) == true_counts(own)
@@ -51,13 +51,13 @@ def test_each_of_overlapping_segments_is_covered_and_easy_ones_relax():
 @pytest.mark.long
 def test_a_segment_that_gets_harder_breaks_the_model_and_the_adaptive_rule_mends_it():
     rows = uneven_rows(3000), uneven_rows(6000, 1, harder=["de"])
-    frozen = PartsLoop(**BOTH, adapt="frozen", window=400).run(rows[0]).run(rows[1][:1000])
+    frozen = SlicesLoop(**BOTH, adapt="frozen", window=400).run(rows[0]).run(rows[1][:1000])
     assert frozen.by_segment(start=3000)["language", "de"].mean() < 0.75
     assert segments(frozen)["language", "de"]["verdict"] == frozen.summary()["verdict"] == "broken"
     assert "language 'de' at 0." in frozen.summary()["explanations"]["weak_segment"]
     raised = {(a["kind"], a.get("segment"), a.get("value")) for a in frozen.summary()["alarms"]}
     assert ("coverage", "language", "de") in raised
-    adaptive = PartsLoop(**BOTH).run(rows[0]).run(rows[1])
+    adaptive = SlicesLoop(**BOTH).run(rows[0]).run(rows[1])
     assert all(map(is_covered_enough, adaptive.by_segment(start=5000).values()))
 
 
@@ -75,7 +75,7 @@ def test_a_small_broken_segment_is_never_hidden_by_a_healthy_average():
 @pytest.mark.slow
 def test_the_group_is_one_more_segment():
     rows = [row | {"group": row["segments"]["language"]} for row in uneven_rows(10_000)]
-    loop = PartsLoop(segments=["tier"], groups=True).run(rows)
+    loop = SlicesLoop(segments=["tier"], groups=True).run(rows)
     assert all(map(is_on_target, loop.by_segment(start=4000).values()))
 
 
@@ -85,7 +85,7 @@ def test_requests_that_name_only_some_segments_keep_every_promise():
     for number, row in enumerate(rows):
         for name in ((), ("tier",), ("language",), ("tier", "language"))[number % 4]:
             del row["segments"][name]
-    loop = PartsLoop(**BOTH).run(rows).finish()
+    loop = SlicesLoop(**BOTH).run(rows).finish()
     assert counts(loop) == true_counts(loop)
     assert all(map(is_covered_enough, loop.by_segment(start=2000).values()))
     assert is_covered_enough(np.array([covered for _, covered, _ in loop.served[2000:]]))
@@ -94,14 +94,19 @@ def test_requests_that_name_only_some_segments_keep_every_promise():
 @pytest.mark.parametrize("groups", [False, True])
 def test_the_monitor_assumes_what_a_client_would_serve(groups):
     rows = [row | {"group": row["segments"]["tier"]} for row in uneven_rows(1500)]
-    loop = PartsLoop(**BOTH, groups=groups).run(rows)
+    loop = SlicesLoop(**BOTH, groups=groups).run(rows)
     model = loop.core.models["quiz"]
     requests = product(("", "paid", "free", "new"), ("fi", "en", "new", None), ("free", None))
     asked = [
         (g, {k: v for k, v in zip(BOTH["segments"], values, strict=True) if v})
         for g, *values in requests
     ]
-    pins = {Part("tier", "free"): 0.6, "paid": 0.97, Part("language", "new"): 0.99, "*": 0.7}
+    pins = {
+        Slice(SEGMENT + "tier", "free"): 0.6,
+        Slice(GROUP, "paid"): 0.97,
+        Slice(SEGMENT + "language", "new"): 0.99,
+        POOL: 0.7,
+    }
     for name, threshold in [(None, None), *pins.items()]:
         if name:
             model.apply(Pinned("quiz", None, name, Pin(None, name, threshold, "", NOW, None)))
@@ -136,7 +141,7 @@ def test_a_lenient_judge_and_some_reviews_keep_each_segments_true_promise():
         opinion = row["label"] if rng.random() < 0.5 else int(np.argmax(row["probs"]))
         return [{"label": opinion}, *review]
 
-    loop = PartsLoop(**BOTH, trust_priority=1).run(uneven_rows(10_000), judged).finish()
+    loop = SlicesLoop(**BOTH, trust_priority=1).run(uneven_rows(10_000), judged).finish()
     for name, covered in loop.by_segment(start=3000).items():
         assert covered.mean() >= 0.9 - 4 * 0.3 / math.sqrt(0.3 * len(covered)), name
         assert segments(loop)[name]["judge"]["labels"] == len(loop.by_segment()[name])
@@ -147,7 +152,7 @@ def test_corrections_and_restarts_leave_each_segments_totals_exact():
     def first_wrong(row):
         return [{"label": 0}, {"label": row["label"], "priority": 1}][row["label"] % 2 :]
 
-    rows, steady, restarted = uneven_rows(1500), PartsLoop(**BOTH), PartsLoop(**BOTH)
+    rows, steady, restarted = uneven_rows(1500), SlicesLoop(**BOTH), SlicesLoop(**BOTH)
     for start in range(0, len(rows), 250):
         restarted.run(rows[start : start + 250], first_wrong).core.restart()
     assert restarted.finish().summary() == steady.run(rows, first_wrong).finish().summary()
@@ -155,7 +160,7 @@ def test_corrections_and_restarts_leave_each_segments_totals_exact():
 
 
 def test_values_past_the_cap_are_pooled_counted_and_not_published():
-    loop = PartsLoop(segments=["user"], max_groups=3)
+    loop = SlicesLoop(segments=["user"], max_groups=3)
     loop.run([row | {"segments": {"user": f"u{n % 10}"}} for n, row in enumerate(uneven_rows(500))])
     found = {value: each["predictions"] for (_, value), each in segments(loop).items()}
     assert found == {"u0": 50, "u1": 50, "u2": 50, "__overflow__": 350}
@@ -164,7 +169,7 @@ def test_values_past_the_cap_are_pooled_counted_and_not_published():
 
 def test_a_segment_that_leaves_the_config_leaves_the_summary_and_its_incident_clears():
     frozen = {"adapt": "frozen", "initial_threshold": 0.1}
-    loop = PartsLoop(**BOTH, **frozen).run(uneven_rows(600))
+    loop = SlicesLoop(**BOTH, **frozen).run(uneven_rows(600))
     loop.core.commit()
     loop.core = Core({"segments": ["tier"], **frozen}, loop.core.store)
     assert {name for name, _ in segments(loop.finish())} == {"tier"}
@@ -204,7 +209,7 @@ def test_a_segment_named_twice_is_a_config_error():
 def test_on_real_tickets_three_families_are_each_on_target():
     rows = with_segments(data_rows("tickets")) * 4
     loops = [
-        PartsLoop(1000, segments=names).run(rows) for names in ([], ["length", "form", "topic"])
+        SlicesLoop(1000, segments=names).run(rows) for names in ([], ["length", "form", "topic"])
     ]
     pooled, own = ([each.mean() for each in loop.by_segment(start=2000).values()] for loop in loops)
     for loop, each in zip(loops, (pooled, own), strict=True):

@@ -9,11 +9,12 @@ from scipy.stats import beta
 
 from monitor.core.calibration.ranking import Ranking, conformal_rank
 from monitor.core.calibration.split import Example
-from monitor.core.drift.coverage import CoverageAlarm
+from monitor.core.detectors.coverage import CoverageAlarm
 from monitor.runners.offline.calibrate import Calibration
 from monitor.tasks.classification import Classes
 from tests.support.core import config_of
 from tests.support.data import write_rows
+from tests.support.detectors import seen, settings
 from tests.support.processes import cli, cli_json
 
 
@@ -119,7 +120,7 @@ def test_plan_says_what_a_review_budget_buys():
     for _ in range(200):
         alarm, misses = CoverageAlarm(), rng.random(5000) < 1 - budget["fall_to"]
         delays.append(
-            next(n for n, m in enumerate(misses.tolist()) if alarm.update(m, 1, 0.1, 1e9))
+            next(n for n, m in enumerate(misses.tolist()) if alarm.on_label(seen(m), settings()))
         )
     assert 100 * budget["days_to_alarm"] == pytest.approx(np.mean(delays), rel=0.15)
     assert "too few" not in cli(*options).stdout

@@ -34,13 +34,19 @@ class Revision(Struct, gc=False):
 
     excess: float
     """What it adds to the served misses beyond alpha. 0 if another controller offered its threshold."""
-    threshold: float | None
-    """The one that was served, if that is known."""
+    threshold: float
+    """The one that was served."""
     key: float
     """Finds its row in the window."""
     score: float | None
     weight: float
     """0 takes the label out."""
+
+    def apply_to(self, window: Window) -> None:
+        if not self.weight:
+            window.remove(self.key)
+        elif self.score is not None:
+            window.replace(self.key, self.score, self.weight)
 
 
 class Controller(Struct):
@@ -57,10 +63,7 @@ class Controller(Struct):
 
     def revise(self, revision: Revision, window: Window, config: ModelConfig) -> None:
         """Take a label that corrects an earlier one, and replace its score in the window."""
-        if not revision.weight:
-            window.remove(revision.key)
-        elif revision.score is not None:
-            window.replace(revision.key, revision.score, revision.weight)
+        revision.apply_to(window)
 
     def allowance(self) -> float:
         """How far above alpha it lets the share of misses run just now, to spend its credit."""

@@ -73,7 +73,7 @@ class DelayedACI(AdaptiveController, tag="aci"):
         """
         before = self._rerun_fast_loop(window, config)
         if revision.excess:
-            self._charge(revision.excess, self.offer(window, config), config)
+            self._add_debt(revision.excess, self.offer(window, config), config)
         super().revise(revision, window, config)
         if window.count < config.min_labels:
             return
@@ -87,7 +87,7 @@ class DelayedACI(AdaptiveController, tag="aci"):
             # After a flood of late labels the delay falls at once. A horizon that fell with it
             # would turn a fair debt into a saturating one.
             self.horizon = max(5 / gamma, 10 * self.in_flight, self.horizon - 1)
-            self._charge(weight * (feedback.missed - alpha), offer, config)
+            self._add_debt(weight * (feedback.missed - alpha), offer, config)
         if offer is None or feedback.score is None or offer[2] is UNREACHABLE:
             return
         threshold = offer[0]
@@ -95,7 +95,7 @@ class DelayedACI(AdaptiveController, tag="aci"):
             threshold = sys.float_info.max
         self.level = self.level_after(self.level, feedback.score > threshold, weight, config)
 
-    def _charge(self, excess: float, offer: Offer | None, config: ModelConfig) -> None:
+    def _add_debt(self, excess: float, offer: Offer | None, config: ModelConfig) -> None:
         """The slow loop."""
         # Credit is bounded, or a long good spell would pay for a long bad one.
         owed, least = self.debt + excess, -0.1 * self.alpha * self.horizon

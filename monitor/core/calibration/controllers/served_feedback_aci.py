@@ -19,7 +19,7 @@ from monitor.core.calibration.window import Window
 from monitor.formats.thresholds import Status
 
 
-class ServedFeedbackACI(AdaptiveController, tag="ladder"):
+class ServedFeedbackACI(AdaptiveController, tag="served_aci"):
     """Served misses move a level along the window, which holds recent candidate thresholds."""
 
     start: float = math.inf
@@ -45,8 +45,8 @@ class ServedFeedbackACI(AdaptiveController, tag="ladder"):
         before = self.offer(window, config)
         if before is None or not revision.excess:
             return
-        self._charge(revision.excess, window, config)
-        if revision.excess < 0 and revision.threshold is not None and self.level is not None:
+        self._move_level(revision.excess, window, config)
+        if revision.excess < 0 and self.level is not None:
             # Later labels have made up for a false miss already. Taking it back in full as well
             # would overshoot, so go no further than the level that was served, give or take chance.
             served = 1 - window.ranking.percentile(revision.threshold, 1)
@@ -60,9 +60,9 @@ class ServedFeedbackACI(AdaptiveController, tag="ladder"):
 
     def _steer(self, feedback: Feedback, window: Window, config: ModelConfig) -> None:
         if feedback.in_flight is not None:
-            self._charge(feedback.weight * (feedback.missed - self.alpha), window, config)
+            self._move_level(feedback.weight * (feedback.missed - self.alpha), window, config)
 
-    def _charge(self, excess: float, window: Window, config: ModelConfig) -> None:
+    def _move_level(self, excess: float, window: Window, config: ModelConfig) -> None:
         if offer := self.offer(window, config):
             change = -self._step(config.gamma or self.alpha / 20) * excess
             at_bound = (

@@ -1,4 +1,4 @@
-"""Turns labels' weights into the stakes that they bet in the alarms."""
+"""Turns labels' weights into the fractions that they bet in the detectors."""
 
 from msgspec import Struct
 
@@ -6,23 +6,23 @@ _MEMORY = 10_000
 _DECAY = 1 - 1 / _MEMORY
 
 
-class Stakes(Struct):
+class BetSizes(Struct):
     """Decaying sums of a stream's weights, kept from the first label whose weight differs.
 
-    The heaviest label stakes 1, unless it is rare. One rare heavy label would otherwise shrink
-    every other stake, by far more than it lowers the effective number of labels.
+    The heaviest label bets in full, unless it is rare. One rare heavy label would otherwise shrink
+    every other bet, by far more than it lowers the effective number of labels.
     """
 
     weight: float
     weight_squares: float
 
     @classmethod
-    def after(cls, labels: int, mean: float, heaviest: float) -> "Stakes":
+    def after(cls, labels: int, mean: float, heaviest: float) -> "BetSizes":
         weight = min(labels, _MEMORY) * mean
         return cls(weight, weight * heaviest)
 
-    def stake(self, weight: float, heaviest: float) -> float:
-        """Over 1 only for a rare heavy label, whose winnings the alarms cap."""
+    def fraction(self, weight: float, heaviest: float) -> float:
+        """Over 1 only for a rare heavy label, whose winnings the detectors cap."""
         self.weight = self.weight * _DECAY + weight
         self.weight_squares = self.weight_squares * _DECAY + weight * weight
         return weight / min(heaviest, 2 * self.weight_squares / self.weight)

@@ -1,33 +1,22 @@
 """A model's record of alarms raised and cleared."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable
 from copy import copy
-from typing import Protocol
 
 from msgspec import Struct, field
 
-from monitor.core.drift import AlarmKind
-from monitor.formats.parts import StreamName
+from monitor.core.detectors.base import Detector
+from monitor.formats.slices import Slice
 
 _CLEARED_KEPT = 200
-
-
-class Alarm(Protocol):
-    """Any alarm, as far as incidents and views go."""
-
-    raised: bool
-
-    @property
-    def statistic(self) -> float:
-        """It crosses at `false_alarm_labels`."""
 
 
 class Incident(Struct):
     """One spell during which an alarm was raised."""
 
-    kind: AlarmKind
+    kind: str
     model_version: str
-    group: StreamName
+    slice: Slice
     raised_at: int
     """The model's predictions read by then."""
     raised_time: float
@@ -42,32 +31,29 @@ class Incidents(Struct):
     open: list[Incident] = field(default_factory=list)
     cleared: list[Incident] = field(default_factory=list)
 
+    def open_in(self, version: str, name: Slice) -> list[Incident]:
+        return [each for each in self.open if (each.model_version, each.slice) == (version, name)]
+
     def follow(
         self,
-        alarms: Mapping[AlarmKind, Alarm],
+        detectors: Iterable[Detector],
         version: str,
-        group: StreamName,
+        name: Slice,
         predictions: int,
         time: float,
     ) -> list[Incident]:
         """Open and clear one stream's incidents to match its alarms. Returns those that changed."""
         changed = []
-        ours = {i.kind: i for i in self.open if (i.model_version, i.group) == (version, group)}
-        for kind, alarm in alarms.items():
-            if alarm.raised and kind not in ours:
-                incident = Incident(
-                    kind=kind,
-                    model_version=version,
-                    group=group,
-                    raised_at=predictions,
-                    raised_time=time,
-                    shift=getattr(alarm, "shift", None),
+        ours = {each.kind: each for each in self.open_in(version, name)}
+        for alarm in detectors:
+            if alarm.raised and alarm.is_alarm and alarm.kind not in ours:
+                self.open.append(
+                    Incident(alarm.kind, version, name, predictions, time, alarm.shift)
                 )
-                self.open.append(incident)
-                changed.append(copy(incident))
-            elif not alarm.raised and kind in ours:
-                self.clear(ours[kind], predictions, time)
-                changed.append(ours[kind])
+                changed.append(copy(self.open[-1]))
+            elif not alarm.raised and alarm.kind in ours:
+                self.clear(ours[alarm.kind], predictions, time)
+                changed.append(ours[alarm.kind])
         return changed
 
     def clear(self, incident: Incident, predictions: int, time: float) -> None:

@@ -5,14 +5,14 @@ import io
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from monitor.adapters.http.app import status_of
 from monitor.core.facts import Pin
-from monitor.formats.parts import Part
+from monitor.formats.slices import CLASS, SEGMENT, Slice
 from monitor.reporting import terminal
 from monitor.reporting.baseline import Baseline
 from monitor.reporting.metrics import scrape
+from monitor.reporting.summary import status_of
 from monitor.reporting.view import view_of_engine
-from tests.reporting.test_status_page import WELL, clock, page_of  # noqa: F401
+from tests.reporting.test_status_page import WELL, page_of
 from tests.support.core import NOW, Core
 from tests.support.pages import table_in
 
@@ -50,7 +50,7 @@ def by(label, found):
 def printed(show, core):
     on = terminal.console()
     on.file = io.StringIO()
-    show(status_of(view_of_engine(core.engine), WELL), on)
+    show(status_of(view_of_engine(core.engine), WELL, NOW), on)
     return [" ".join(line.split()) for line in on.file.getvalue().splitlines()]
 
 
@@ -89,8 +89,8 @@ def test_hostile_names_stay_text():
 @pytest.mark.parametrize(
     ("model", "part", "table", "heading", "name"),
     [
-        (SEGMENTED, Part("language", "weak"), "Segments", "Segment", "language weak"),
-        ({"by_class": True}, Part(None, "weak"), "Classes", "Class", "class weak"),
+        (SEGMENTED, Slice(SEGMENT + "language", "weak"), "Segments", "Segment", "language weak"),
+        ({"by_class": True}, Slice(CLASS, "weak"), "Classes", "Class", "class weak"),
     ],
 )
 def test_the_page_names_a_weak_part_first_and_in_its_pin_and_incident(

@@ -4,7 +4,9 @@ import math
 from functools import cache
 from typing import NamedTuple
 
-from msgspec import Struct
+from monitor.config import ModelConfig
+from monitor.core.detectors.base import BettingDetector, Observation, Wealth
+from monitor.formats.verdicts import Verdict
 
 # The controller itself wobbles about alpha, so the null allows a tenth more.
 _TOLERANCE = 1.1
@@ -14,14 +16,13 @@ _STILL_BAD_ODDS = 1.2
 _RECOVERY_EVIDENCE = math.log(1000)
 _QUIET_MISSES = 100
 _CALM_WEALTH = 4000
-
-_Four = tuple[float, float, float, float]
+_NEAR = 1e4
 
 
 class _Bets(NamedTuple):
     """What one outcome, a hit or a miss, does to the alarm's statistics."""
 
-    gains: _Four
+    gains: Wealth
     """Each likelihood ratio, less 1."""
     recovery: float
 
@@ -42,43 +43,45 @@ def _bets(alpha: float) -> tuple[_Bets, _Bets]:
     )
 
 
-class CoverageAlarm(Struct):
+class CoverageAlarm(BettingDetector, tag="coverage"):
     """Raised when misses run above alpha, and cleared by lasting evidence of recovery."""
 
-    raised: bool = False
-    wealth: _Four = (0.0, 0.0, 0.0, 0.0)
-    quiet: int = 0
-    """Labels since the last crossing, while raised."""
     recovery: float = 0.0
     """A CUSUM of the evidence that misses are back at alpha."""
 
-    @property
-    def statistic(self) -> float:
-        return sum(self.wealth) / 4
+    title = "coverage decay"
+    reason = ("coverage_alarm", Verdict.BROKEN)
 
-    def update(self, missed: bool, stake: float, alpha: float, limit: float) -> bool:
-        """Returns whether it was raised or cleared."""
-        bets = _bets(alpha)[missed]
+    def on_label(self, seen: Observation, config: ModelConfig) -> bool:
+        bets, fraction = _bets(seen.alpha)[seen.missed], seen.bet_fraction
         (a, b, c, d), (ga, gb, gc, gd) = self.wealth, bets.gains
-        if stake > 1:  # A miss wins no more than a full stake, and a hit can lose no more than all.
-            if not missed:
-                ga, gb, gc, gd = (max(stake * gain, -1) for gain in bets.gains)
-            stake = 1
-        a, b = (a + 1) * (1 + stake * ga), (b + 1) * (1 + stake * gb)
-        c, d = (c + 1) * (1 + stake * gc), (d + 1) * (1 + stake * gd)
+        if (
+            fraction > 1
+        ):  # A miss wins no more than a full bet, and a hit can lose no more than all.
+            if not seen.missed:
+                ga, gb, gc, gd = (max(fraction * gain, -1) for gain in bets.gains)
+            fraction = 1
+        a, b = (a + 1) * (1 + fraction * ga), (b + 1) * (1 + fraction * gb)
+        c, d = (c + 1) * (1 + fraction * gc), (d + 1) * (1 + fraction * gd)
         self.wealth = a, b, c, d
-        if a + b + c + d >= 4 * limit:
-            was_raised, self.raised = self.raised, True
-            self.wealth, self.quiet, self.recovery = (0.0, 0.0, 0.0, 0.0), 0, 0.0
-            return not was_raised
+        if a + b + c + d >= 4 * config.false_alarm_labels:
+            self.recovery = 0.0
+            return self.cross()
         if not self.raised:
             return False
         # Real misses come in runs, so only lasting evidence ends an incident.
         self.quiet += 1
-        self.recovery = max(self.recovery + stake * bets.recovery, 0)
-        recovered = self.recovery >= _RECOVERY_EVIDENCE and self.quiet * alpha >= _QUIET_MISSES
+        self.recovery = max(self.recovery + fraction * bets.recovery, 0)
+        recovered = self.recovery >= _RECOVERY_EVIDENCE and self.quiet * seen.alpha >= _QUIET_MISSES
         self.raised = not recovered or a + b + c + d > _CALM_WEALTH
         return not self.raised
+
+    @property
+    def is_near(self) -> bool:
+        return self.statistic > _NEAR
+
+    def explain(self) -> str:
+        return "Misses ran far above alpha, and no lasting recovery has been seen."
 
 
 def labels_to_notice(miss_rate: float, alpha: float, limit: float) -> float:

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from monitor.core.drift import AlarmKind
+from monitor.formats.summary import Finding
+from monitor.formats.verdicts import Verdict
 from monitor.reporting.baseline import Baseline
 from monitor.reporting.exposition import counter, gauge
-from monitor.reporting.verdict import Finding, Findings, Verdict
+from monitor.reporting.verdict import Findings
 from monitor.reporting.view import ModelView, StreamView, View
 
 _SEGMENT = ("model", "model_version", "segment", "value")
@@ -29,7 +30,7 @@ _GAUGES: dict[str, tuple[Callable[[StreamView], float | None], str]] = {
 
 
 class _Shown(NamedTuple):
-    """One part that has series."""
+    """One slice that has series."""
 
     labels: tuple[str, ...]
     model: ModelView
@@ -38,7 +39,7 @@ class _Shown(NamedTuple):
 
 
 def segment_families(view: View, baseline: Baseline, findings: Findings) -> Iterator[str]:
-    shown = [_shown(m, s, findings) for m in view.models for s in m.segments]
+    shown = [_shown(m, s, findings) for m in view.models for s in m.of_kind("segment")]
     counted = [(each.labels, baseline.counted(each.model, each.stream)) for each in shown]
     for name, (field, about) in _SEGMENT_COUNTERS.items():
         counts = ((labels, getattr(tally, field)) for labels, tally in counted)
@@ -53,7 +54,7 @@ def class_families(view: View, findings: Findings) -> Iterator[str]:
 
     A model may have a thousand classes, so one that is not promised has series only while broken.
     """
-    every = (_shown(m, s, findings) for m in view.models for s in m.classes)
+    every = (_shown(m, s, findings) for m in view.models for s in m.of_kind("class"))
     shown = [e for e in every if e.model.config.by_class or e.finding.verdict is Verdict.BROKEN]
     yield from _gauges("class", _CLASS, shown)
     promised = ((each.labels, each.model.config.by_class) for each in shown)
@@ -61,8 +62,8 @@ def class_families(view: View, findings: Findings) -> Iterator[str]:
 
 
 def _shown(model: ModelView, stream: StreamView, findings: Findings) -> _Shown:
-    names = (each for each in stream.name if each is not None)
-    finding = findings.streams[model.name, stream.version, stream.name]
+    names = stream.slice.fields.values()
+    finding = findings.streams[model.name, stream.version, stream.slice]
     return _Shown((model.name, stream.version, *names), model, stream, finding)
 
 
@@ -76,7 +77,7 @@ def _gauges(prefix: str, labels: Sequence[str], shown: list[_Shown]) -> Iterator
         (
             ((*each.labels, each.stream.serving.status.value), 1)
             for each in shown
-            if each.model.config.promises(each.stream.name)
+            if each.model.config.promises(each.stream.slice)
         ),
     )
     yield gauge(
@@ -96,9 +97,9 @@ def _gauges(prefix: str, labels: Sequence[str], shown: list[_Shown]) -> Iterator
         "1 from when an alarm is raised until it clears.",
         (*labels, "kind"),
         (
-            ((*each.labels, alarm.kind.value), alarm.raised)
+            ((*each.labels, alarm.kind), alarm.raised)
             for each in shown
             for alarm in each.stream.alarms
-            if prefix == "segment" or alarm.kind is not AlarmKind.INPUT_DRIFT
+            if prefix == "segment" or alarm.reads_labels
         ),
     )

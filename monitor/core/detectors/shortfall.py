@@ -9,7 +9,10 @@ reaches a limit L is at least exp(L) labels (Lorden, 1971).
 import math
 from functools import cache
 
-from msgspec import Struct
+from monitor.config import ModelConfig
+from monitor.core.detectors.base import Detector, Observation
+from monitor.core.facts import Labelled
+from monitor.formats.verdicts import Verdict
 
 LIMIT = math.log(1e6)
 
@@ -28,7 +31,7 @@ def _costs(alpha: float) -> tuple[float, float, float, float]:
     return math.log(quick), math.log(slow), (_ODDS[0] - 1) / quick, (_ODDS[1] - 1) / slow
 
 
-class Shortfall(Struct):
+class Shortfall(Detector, tag="under_target"):
     """Evidence that a stream misses more often than alpha."""
 
     quick: float = 0.0
@@ -38,14 +41,23 @@ class Shortfall(Struct):
     """Recent evidence of health that the sums dropped at zero. A late miss is set against it."""
     raised_by: str | None = None
     """The sum that reached the limit, while it stays near it."""
-    is_near: bool = False
+    leans: bool = False
 
-    def update(
-        self, missed: bool, stake: float, alpha: float, allowance: float, limit: float
-    ) -> None:
+    title = "lasting shortfall"
+    reason = ("under_target", Verdict.BROKEN)
+    is_alarm = False
+
+    def on_label(self, seen: Observation, config: ModelConfig) -> bool:
+        missed, alpha, allowance, fraction = (
+            seen.missed,
+            seen.alpha,
+            seen.allowance,
+            seen.bet_fraction,
+        )
+        fraction = (1.0 if missed and fraction > 1 else fraction) * _discount(seen.fact, config)
         quick_cost, slow_cost, quick_slope, slow_slope = _costs(alpha)
-        quick = self.quick + stake * (missed * _QUICK - quick_cost - quick_slope * allowance)
-        slow = self.slow + stake * (missed * _SLOW - slow_cost - slow_slope * allowance)
+        quick = self.quick + fraction * (missed * _QUICK - quick_cost - quick_slope * allowance)
+        slow = self.slow + fraction * (missed * _SLOW - slow_cost - slow_slope * allowance)
         decay = 1 - alpha / _SURPLUS_MISSES
         self.quick_surplus *= decay
         self.slow_surplus *= decay
@@ -56,11 +68,14 @@ class Shortfall(Struct):
             self.slow_surplus -= slow
             slow = 0.0
         self.quick, self.slow = quick, slow
-        if self.is_near or quick > limit - _RECOVERY or slow > limit - _RECOVERY:
-            self._decide(limit)
+        is_low = quick <= LIMIT - _RECOVERY and slow <= LIMIT - _RECOVERY
+        return (self.leans or not is_low) and self._decide(seen.siblings)
 
-    def revise(self, more_misses: float, limit: float) -> None:
-        """Take a change in the staked misses, up or down, among labels that it has seen."""
+    def on_change(self, fact: Labelled, excess: float, siblings: int, config: ModelConfig) -> bool:
+        """Unlike a bet, a sum can take a change in the misses that it has seen, up or down."""
+        if not excess:
+            return False
+        more_misses = excess * _discount(fact, config)
         quick, slow = more_misses * _QUICK, more_misses * _SLOW
         if more_misses > 0:
             quick, self.quick_surplus = (
@@ -72,9 +87,17 @@ class Shortfall(Struct):
                 max(self.slow_surplus - slow, 0),
             )
         self.quick, self.slow = max(self.quick + quick, 0), max(self.slow + slow, 0)
-        self._decide(limit)
+        return self._decide(siblings)
 
-    def _decide(self, limit: float) -> None:
+    @property
+    def is_near(self) -> bool:
+        return self.leans
+
+    def explain(self) -> str:
+        return "Coverage has stayed under its target by more than chance explains."
+
+    def _decide(self, siblings: int) -> bool:
+        limit, was_raised = LIMIT + math.log(siblings), self.raised
         # Capped, so that a mended model clears as soon after a long shortfall as after a short one.
         self.quick, self.slow = min(self.quick, limit), min(self.slow, limit)
         if self.raised_by is None:
@@ -82,4 +105,11 @@ class Shortfall(Struct):
                 self.raised_by = "quick" if self.quick == limit else "slow"
         elif getattr(self, self.raised_by) <= limit - _RECOVERY:
             self.raised_by, self.quick, self.slow = None, 0.0, 0.0
-        self.is_near = max(self.quick, self.slow) > limit - _RECOVERY
+        self.leans = max(self.quick, self.slow) > limit - _RECOVERY
+        self.raised = self.raised_by is not None
+        return self.raised != was_raised
+
+
+def _discount(fact: Labelled, config: ModelConfig) -> float:
+    """A threshold that follows late labels up to doubles the variance of misses, so they count half."""
+    return 0.5 if fact.served.controller and config.adapt != "frozen" else 1.0

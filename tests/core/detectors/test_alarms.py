@@ -3,11 +3,12 @@ import math
 import numpy as np
 import pytest
 
-from monitor.core.drift.coverage import CoverageAlarm
+from monitor.core.detectors.coverage import CoverageAlarm
 from monitor.core.facts import Predicted
 from monitor.core.models.model import Model
 from monitor.core.packing import pack, unpack
 from tests.support.core import NOW, Core, closed_loop, judged, model_of
+from tests.support.detectors import seen, settings
 from tests.support.traffic import MODELS
 
 
@@ -56,14 +57,14 @@ def test_a_million_healthy_labels_raise_no_alarm_of_any_kind(in_flight, batch):
 @pytest.mark.slow
 def test_a_million_labels_at_coverage_0_899_do_not_page():
     alarm, misses = CoverageAlarm(), np.random.default_rng(0).random(1_000_000) > 0.899
-    assert not any(alarm.update(missed, 1.0, 0.1, 1e9) for missed in misses.tolist())
+    assert not any(alarm.on_label(seen(missed), settings()) for missed in misses.tolist())
 
 
 def test_the_mean_run_to_a_false_alarm_is_at_least_the_setting():
     limit, count = 200, 400_000
     alarm, crossings = CoverageAlarm(), 0
     for missed in (np.random.default_rng(0).random(count) < 0.11).tolist():
-        alarm.update(missed, 1.0, 0.1, limit)
+        alarm.on_label(seen(missed), settings(limit))
         crossings += not any(alarm.wealth)
     assert 0 < crossings <= count / limit + 4.5 * math.sqrt(count / limit)
 
@@ -153,6 +154,6 @@ def test_alarms_follow_weighted_coverage_not_that_of_the_sample(coverage, kinds)
         chance = 1 if score > 0.8 else 0.2  # The sample's own coverage is 0.72 while all is well.
         if rng.random() < chance:
             fact = judged(score, model.serving("", ""), rng.random())
-            fact.weight = 1 / chance
+            fact.after.weight = 1 / chance
             model.apply(fact)
     assert {incident.kind for incident in incidents(model)} == kinds

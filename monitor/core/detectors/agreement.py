@@ -8,40 +8,66 @@ tried as the one at which they changed, by a likelihood-ratio test of before aga
 import math
 
 import numpy as np
-from msgspec import Struct, field
+from msgspec import field
 from numpy.typing import NDArray
+
+from monitor.config import ModelConfig
+from monitor.core.detectors.base import Detector, Observation
+from monitor.core.facts import Labelled
 
 _MISSES_PER_BLOCK = 5
 _BLOCKS_KEPT = 100
 
 
-class AgreementAlarm(Struct):
-    """Raised at a change. It then takes the new rates as usual, and clears a window later."""
+class JudgeDrift(Detector, tag="judge_drift"):
+    """Raised at a change. It then takes the new rates as usual, and clears a window later.
 
-    raised: bool = False
+    `shift` is the change in the chance of passing an output, for misses and hits alike.
+    """
+
     blocks: list[list[int]] = field(default_factory=list)
     """Counts of pairs, oldest first, each at `2 * covered + the judge found it covered`."""
-    statistic: float = 0.0
+    ratio: float = 0.0
     """The largest likelihood ratio, over the number of tests that are made for each pair."""
     quiet: int = 0
-    shift: float | None = None
-    """The change in the chance of passing an output, for misses and hits alike. Positive is lenient."""
 
-    def update(self, covered: bool, judge: bool, alpha: float, window: int, limit: float) -> bool:
-        """Returns whether it was raised or cleared."""
-        size, was_raised = math.ceil(_MISSES_PER_BLOCK / alpha), self.raised
+    title = "judge drift"
+
+    @classmethod
+    def is_wanted(cls, config: ModelConfig) -> bool:
+        return config.has_judge
+
+    def on_label(self, seen: Observation, config: ModelConfig) -> bool:
+        return self._add_pair(seen.fact, config)
+
+    def on_change(self, fact: Labelled, excess: float, siblings: int, config: ModelConfig) -> bool:
+        return fact.judge_before is None and self._add_pair(fact, config)
+
+    @property
+    def statistic(self) -> float:
+        return self.ratio
+
+    @classmethod
+    def direction(cls, shift: float) -> str:
+        return "the judge grew more lenient" if shift > 0 else "the judge grew stricter"
+
+    def _add_pair(self, fact: Labelled, config: ModelConfig) -> bool:
+        if fact.after is None or fact.judge_after is None or fact.served.unrestricted:
+            return False
+        size, was_raised = math.ceil(_MISSES_PER_BLOCK / config.alpha), self.raised
         if not self.blocks or sum(self.blocks[-1]) >= size:
             self.blocks = [*self.blocks[1 - _BLOCKS_KEPT :], [0, 0, 0, 0]]
-        self.blocks[-1][2 * covered + judge] += 1
+        self.blocks[-1][2 * fact.after.covered + fact.judge_after.covered] += 1
         if was_raised:
             self.quiet += 1
-            self.raised = self.quiet < window
+            self.raised = self.quiet < config.window
         if len(self.blocks) > 1 and sum(self.blocks[-1]) == size:
             changed_at, evidence, self.shift = _likeliest_change(self.blocks)
             # With two rates, a ratio of x comes by chance about once in x tests.
-            self.statistic = math.exp(min(evidence, math.log(limit) + 10)) * size / _BLOCKS_KEPT
-            if self.statistic >= limit:
-                self.raised, self.quiet, self.statistic = True, 0, 0.0
+            limit = config.false_alarm_labels
+            self.ratio = math.exp(min(evidence, math.log(limit) + 10)) * size / _BLOCKS_KEPT
+            if self.ratio >= limit:
+                self.raised, self.quiet, self.ratio = True, 0, 0.0
                 del self.blocks[: changed_at + 1]  # The change may lie inside that block.
         return self.raised != was_raised
 

@@ -1,6 +1,6 @@
-"""A judge's scores as a ruler: a rising map from scores to ranks, now and at past moments.
+"""The distribution of a judge's scores, now and at past moments. It maps scores to ranks, and back.
 
-The judge says how scores have moved. No guarantee rests on it, so a ruler can be coarse.
+The judge says how scores have moved. No guarantee rests on it, so a distribution can be coarse.
 """
 
 import math
@@ -20,9 +20,9 @@ Moment = tuple[float, int]
 
 _TRUSTED_SCORES = 200
 _TRUSTED_SHARE = 1 / 11
-"""The trusted scores' part of a ruler. They give it marks where a poor judge has none."""
-_RULERS_KEPT = 128
-_RULERS_PER_WINDOW = 20
+"""The trusted scores' part of a distribution. They give it quantiles where a poor judge has none."""
+_KEPT = 128
+_MADE_PER_WINDOW = 20
 _LEAST_LABELS_APART = 50
 # Dense at both ends, since a lenient or a harsh judge puts the true threshold there.
 _SHARES = [math.sin(math.pi / 2 * at / 64) ** 2 for at in range(65)]
@@ -45,103 +45,103 @@ class Floats:
         return cls(snapshot)
 
 
-class Ruler(Struct, array_like=True):
+class Distribution(Struct, array_like=True):
     """Quantiles of the finite scores, joined by straight lines that run on past both ends."""
 
     since: Moment
     labels: int
     """The judge's labels by then."""
     quantiles: Floats = field(default_factory=Floats)
-    """Empty from a moment at which there was no ruler."""
+    """Empty from a moment at which there was no distribution."""
     low: float = 0.0
     width: float = 1.0
     """The shares of the scores that are -Infinity, and finite."""
 
     def rank(self, score: float) -> float:
         """Tied scores take their lowest rank. An infinite score stays as it is."""
-        marks = self.quantiles.values
-        at = bisect_left(marks, score)
-        if at in (0, len(marks)):
-            share = bool(at) + (score - marks[-bool(at)]) / self._span
+        points = self.quantiles.values
+        at = bisect_left(points, score)
+        if at in (0, len(points)):
+            share = bool(at) + (score - points[-bool(at)]) / self._span
         else:
-            share = _between(score, marks[at - 1], marks[at], _SHARES[at - 1], _SHARES[at])
+            share = _between(score, points[at - 1], points[at], _SHARES[at - 1], _SHARES[at])
         return self.low + self.width * share
 
     def score_at(self, rank: float) -> float:
         """The highest score whose rank is at most this."""
-        marks, share = self.quantiles.values, (rank - self.low) / self.width + _ROUNDING
+        points, share = self.quantiles.values, (rank - self.low) / self.width + _ROUNDING
         at = bisect_right(_SHARES, share)
-        if at in (0, len(marks)):
-            return marks[-bool(at)] + (share - bool(at)) * self._span
-        return _between(share, _SHARES[at - 1], _SHARES[at], marks[at - 1], marks[at])
+        if at in (0, len(points)):
+            return points[-bool(at)] + (share - bool(at)) * self._span
+        return _between(share, _SHARES[at - 1], _SHARES[at], points[at - 1], points[at])
 
     @property
     def _span(self) -> float:
         return self.quantiles.values[-1] - self.quantiles.values[0] or 1.0
 
 
-class Rulers(Struct):
-    """A stream's latest judge's scores, today's ruler, and thinned past ones."""
+class JudgeScores(Struct):
+    """A stream's latest judge's scores, today's distribution, and thinned past ones."""
 
-    scores: Floats = field(default_factory=Floats)
+    latest: Floats = field(default_factory=Floats)
     labels: int = 0
-    past: list[Ruler] = field(default_factory=list)
+    past: list[Distribution] = field(default_factory=list)
     """Oldest first."""
 
     @property
-    def today(self) -> Ruler | None:
+    def today(self) -> Distribution | None:
         return self.past[-1] if self.past and self.past[-1].quantiles.values else None
 
-    def at(self, served: Moment) -> Ruler | None:
+    def at(self, served: Moment) -> Distribution | None:
         found = bisect_left(self.past, served, key=attrgetter("since"))
         return self.past[found - 1] if found and self.past[found - 1].quantiles.values else None
 
     def add(self, score: float, window: int) -> bool:
-        """Returns whether a new ruler is due."""
-        self.scores.values.append(score)
+        """Returns whether a new distribution is due."""
+        self.latest.values.append(score)
         self.labels += 1
-        return not self.labels % max(window // _RULERS_PER_WINDOW, _LEAST_LABELS_APART)
+        return not self.labels % max(window // _MADE_PER_WINDOW, _LEAST_LABELS_APART)
 
     def make(self, now: Moment, trusted: Window, window: int, least: int, horizon: float) -> None:
-        """Make today's ruler, if there are `least` scores of each kind."""
-        del self.scores.values[:-window]
-        if min(len(self.scores.values), trusted.count) < least:
+        """Make today's distribution, if there are `least` scores of each kind."""
+        del self.latest.values[:-window]
+        if min(len(self.latest.values), trusted.count) < least:
             return
-        parts = np.array(self.scores.values), trusted.newest(_TRUSTED_SCORES)[0]
+        parts = np.array(self.latest.values), trusted.newest(_TRUSTED_SCORES)[0]
         scores = np.concatenate(parts)
         masses = np.repeat(
             [(1 - _TRUSTED_SHARE) / len(parts[0]), _TRUSTED_SHARE / len(parts[1])],
             [len(part) for part in parts],
         )
-        ruler = Ruler(now, self.labels, low=float(masses[scores == -math.inf].sum()))
+        distribution = Distribution(now, self.labels, low=float(masses[scores == -math.inf].sum()))
         finite = np.flatnonzero(np.isfinite(scores))
         if len(finite):
             order = finite[scores[finite].argsort()]
             shares = masses[order].cumsum()
-            ruler.width = float(shares[-1])
-            marks = np.interp(_SHARES, shares / ruler.width, scores[order])
-            ruler.quantiles = Floats(marks.tobytes())
-        self._append(ruler, horizon)
+            distribution.width = float(shares[-1])
+            points = np.interp(_SHARES, shares / distribution.width, scores[order])
+            distribution.quantiles = Floats(points.tobytes())
+        self._append(distribution, horizon)
 
     def set_aside(self, now: Moment) -> None:
-        """Have no ruler from this moment on, until new scores make one."""
-        self.scores = Floats()
+        """Have no distribution from this moment on, until new scores make one."""
+        self.latest = Floats()
         if self.today is not None:
-            self._append(Ruler(now, self.labels), math.inf)
+            self._append(Distribution(now, self.labels), math.inf)
 
     def forget(self, since: float) -> None:
-        self.past = [ruler for ruler in self.past if ruler.since[0] < since]
+        self.past = [distribution for distribution in self.past if distribution.since[0] < since]
         self.set_aside((since, 0))
 
-    def _append(self, ruler: Ruler, horizon: float) -> None:
+    def _append(self, distribution: Distribution, horizon: float) -> None:
         past = self.past
         if past:  # Labels of several partitions are not quite in order of time.
-            ruler.since = max(ruler.since, past[-1].since)
-        past.append(ruler)
-        while len(past) > 1 and past[1].since[0] < ruler.since[0] - horizon:
+            distribution.since = max(distribution.since, past[-1].since)
+        past.append(distribution)
+        while len(past) > 1 and past[1].since[0] < distribution.since[0] - horizon:
             del past[0]
-        if len(past) > _RULERS_KEPT:
-            # Gaps grow with the root of age: a week of rulers are an hour apart when a day old.
+        if len(past) > _KEPT:
+            # Gaps grow with the root of age: over a week, those a day old are an hour apart.
             roots = [math.sqrt(self.labels - each.labels) for each in past]
             steps = [older - newer for older, newer in pairwise(roots)]
             gaps = [first + second for first, second in pairwise(steps)]

@@ -49,7 +49,7 @@ def with_segments(tickets):
     ]
 
 
-class PartsLoop:
+class SlicesLoop:
     """One request is served each second, and its label comes `in_flight` requests later."""
 
     def __init__(self, in_flight=200, **model):

@@ -1,0 +1,109 @@
+"""A label's whole life, and the rules that decide each step of it.
+
+    read ──> waiting ──> matched ──> counted ──> held ──> learnt
+     │          │           │           └──────────────────┘ at once, if there is no reason to hold
+     v          v           v
+    refused   expired     dropped
+
+read      `ingest` checks it. A bad one is refused, and counted by its reason.
+waiting   If its prediction has not come, it waits in the join for up to `label_horizon`.
+matched   The task judges what was served, which gives an outcome. `labeller_of`, below, says whose
+          word that is, or that it is dropped as a repeat. Otherwise the join sends the model one
+          `Labelled` fact, with the prediction's outcome before this label and after it.
+counted   The totals of each of its streams take `before` out, and put `after` in.
+held      Labels can come in an order that depends on their outcome, which would mislead the
+          threshold and the alarms. `Hold`, below, says when one leaves the model's queue.
+learnt    In each stream, the controller steps, the detectors bet, and the window takes its score.
+
+    before    after     It is                   When it is learnt
+    None      outcome   a first label           All three move
+    outcome   another   a correction            Its score is replaced, and the controller's step is
+                                                redone. Bets stand, as they cannot be taken back
+    outcome   the same  outranked, or a judge's Only the agreement between labellers moves
+    None      None      a judge's, unreviewed   Nothing
+
+A judge's label also joins the judge's own scores, at once. Silence under `assume_correct_after` is a
+trusted label with no priority, so any real one corrects it. A correction that names another class is
+withdrawn from one class's stream, and is a first label in the other's.
+"""
+
+from enum import Enum
+
+from msgspec import Struct
+
+from monitor.config import ModelConfig
+from monitor.core.entries import Label, Row
+from monitor.core.facts import Labelled, Labeller
+from monitor.formats import limits
+
+
+class Rank(Enum):
+    """A label's priority, beside those of the same side that its prediction has had."""
+
+    HIGHEST = "higher than all of them, or the first"
+    SEEN = "the same as one of them"
+    LOWER = "new, and not the highest"
+
+
+# Looking up an enum's member is slow.
+TRUSTED, OUTRANKED, JUDGE = Labeller
+_HIGHEST, _SEEN, _LOWER = Rank
+
+LABELLERS: dict[bool, dict[Rank, Labeller | None]] = {
+    True: {_HIGHEST: TRUSTED, _SEEN: None, _LOWER: OUTRANKED},
+    False: {_HIGHEST: JUDGE, _SEEN: None, _LOWER: None},
+}
+"""By whether a label is trusted, and by its rank. With None, it is dropped."""
+
+
+def is_trusted(config: ModelConfig, row: Row, label: Label) -> bool:
+    """Without a judge, every label is."""
+    was_picked = config.review is None or row.pick_weight > 0
+    return was_picked and not config.is_below_trust(label.priority)
+
+
+def labeller_of(config: ModelConfig, row: Row, label: Label) -> Labeller | None:
+    trusted = not config.has_judge or is_trusted(config, row, label)
+    seen = row.priorities if trusted else () if row.judge is None else (row.judge_priority,)
+    if label.priority in seen or len(seen) >= limits.LABELS_PER_ID:
+        rank = _SEEN
+    else:
+        rank = _LOWER if seen and label.priority < max(seen) else _HIGHEST
+    return LABELLERS[trusted][rank]
+
+
+def counts_towards_coverage(config: ModelConfig, row: Row) -> bool:
+    """Under `promise: shown`, a hidden output is outside the promise, and its label gives no fact."""
+    return row.served.size > 0 or not config.task.judges_only_shown
+
+
+class Hold(Struct):
+    """When a model's labels leave its queue. They leave in the order served, or a batch shuffled."""
+
+    wait: float
+    """How old a prediction must be before its label is learnt, so that late misses have come too."""
+    silence: float
+    """`assume_correct_after`, or 0. Until then, only complaints have come."""
+    pause: float | None
+    """A gap this long ends a batch."""
+    longest_batch: float
+
+    @classmethod
+    def of(cls, config: ModelConfig, measured_wait: float) -> "Hold":
+        silence = config.assume_correct_after or 0.0
+        wait = measured_wait if config.measures_wait else max(config.written_wait, silence)
+        return cls(wait, silence, config.label_batch, config.longest_batch)
+
+    def counts_on_arrival(self, fact: Labelled, any_uncounted: bool) -> bool:
+        """Otherwise it is counted as it leaves: part of a batch, or complaints alone, would mislead."""
+        if self.pause is not None:
+            return False
+        if self.silence and fact.first_at >= fact.served.time + self.silence:
+            return True
+        # A correction must never be counted before its label.
+        return not self.silence if fact.before is None else not any_uncounted
+
+    def is_batch_open(self, time: float, began: float, last_grew: float) -> bool:
+        """Nothing leaves while it is."""
+        pause = self.pause
+        return bool(pause and time - last_grew < pause and time - began < self.longest_batch)
