@@ -7,6 +7,7 @@ from monitor.config import Config
 from monitor.core.entries import Label, Row
 from monitor.core.facts import Fact, Labelled
 from monitor.core.ingest.ingest import Ingest, IngestState, refused_label
+from monitor.core.ingest.parser import Offered
 from monitor.core.join.matching import Listener
 from monitor.core.join.pending import Pending
 from monitor.core.models.commit import Models
@@ -14,7 +15,6 @@ from monitor.core.packing import Changes, Readable, pack, unpack
 from monitor.formats.errors import Refusal
 from monitor.formats.records import Record
 from monitor.formats.slices import Segments
-from monitor.tasks.classification import ClassThresholds
 
 _STATE_KEY = b"intake"
 _MODEL_OF = attrgetter("model")
@@ -31,8 +31,8 @@ class Engine:
         self.observers: list[Callable[[Labelled, str, Row], None]] = []
         """Each is called with every label's fact, its id and its prediction."""
         self._deferred: list[Fact] | None = None
-        listener = Listener(predicted=self._apply, labelled=self._labelled, refused=self._refused)
-        self.pending = Pending(config, store, listener)
+        self.listener = Listener(self._apply, self._labelled, self._refused)
+        self.pending = Pending(config, store, self.listener)
         self.ingest = Ingest(config, self._state, self._in_force, self.pending, now)
         self._drained_totals = pack(self._state.totals)
 
@@ -67,18 +67,9 @@ class Engine:
             self._drained_totals = totals
         return changes
 
-    def _in_force(
-        self, model: str, version: str, group: str, segments: Segments
-    ) -> tuple[float, str, int, ClassThresholds | None]:
+    def _in_force(self, model: str, version: str, group: str, segments: Segments) -> Offered:
         self._apply_deferred()
-        thresholds = self.models.by_name[model].thresholds
-        serving = thresholds.for_request(version, group, segments)
-        return (
-            serving.threshold,
-            serving.controller,
-            serving.learnt,
-            thresholds.classes(version, group),
-        )
+        return self.models.by_name[model].thresholds.in_force(version, group, segments)
 
     def _apply(self, fact: Fact) -> None:
         if self._deferred is None:

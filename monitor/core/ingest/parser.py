@@ -2,6 +2,9 @@
 
 import math
 from collections.abc import Callable, Mapping
+from typing import Any
+
+from msgspec.structs import replace
 
 from monitor.config import ModelConfig
 from monitor.config.model import answer_fields
@@ -19,9 +22,10 @@ from monitor.tasks.classification import Classification, ClassThresholds
 _LARGEST_SIZE = 1e15
 """A wider interval counts as unbounded. In a sum, it would swallow all later sizes."""
 
-InForce = Callable[[str, str, str, Segments], tuple[float, str, int, ClassThresholds | None]]
-"""From model, version, group and segments to the threshold in force, its controller, that one's
-label count, and the thresholds of `by_class`."""
+Offered = tuple[float, str, int, ClassThresholds | None]
+"""A threshold, its controller, that one's label count, and the thresholds of `by_class`."""
+InForce = Callable[[str, str, str, Segments], Offered]
+"""From model, version, group and segments to what is in force."""
 
 
 class EventParser:
@@ -42,7 +46,7 @@ class EventParser:
         version, group = text(event.model_version), text(event.group)
         ts = time if event.ts is None else read_time(event.ts, Reason.INVALID_PREDICTION)
         segments = read_segments(fields, config.segments) if config.segments else None
-        by_class = served_classes = classes = None
+        by_class = served_classes = None
         if event.served is None:
             threshold, controller, learnt, by_class = self._in_force(
                 model, version, group, segments
@@ -51,19 +55,10 @@ class EventParser:
         else:
             threshold, served_classes = float(event.served.threshold), event.served.classes
             controller, learnt, stale = read_token(event.served.token, ts)
-        if config.by_class and isinstance(task, Classification):
-            if by_class is not None:
-                classes = list(map(str, task.output_by_class(features, by_class)))
-            elif served_classes is not None:
-                classes = task.read_served(features, served_classes)
-        draw = tiebreak(event_id)
-        if classes is None:
-            size = task.size(features, threshold)
-        else:
-            size, controller = len(classes), controller and controller + BY_SLICES
-            if threshold == math.inf and size == len(features.values):
-                classes = None
-        unrestricted = threshold == math.inf and classes is None
+        size, classes = _output(config, features, threshold, by_class, served_classes)
+        if controller and (by_class or (config.by_class and served_classes is not None)):
+            controller += BY_SLICES
+        draw, unrestricted = tiebreak(event_id), threshold == math.inf and classes is None
         served = Served(
             model=model,
             version=version,
@@ -125,6 +120,51 @@ class EventParser:
             known = ", ".join(self._models)
             raise Refusal(Reason.UNKNOWN_MODEL, f"the model {name!r} is not one of: {known}")
         return name
+
+
+def served_instead(
+    config: ModelConfig, row: Row, fact: Predicted, features: Any, offered: Offered
+) -> tuple[Row, Predicted]:
+    """A new prediction, as it would be had it come without `served` while this was in force."""
+    threshold, controller, learnt, by_class = offered
+    size, classes = _output(config, features, threshold, by_class, None)
+    unrestricted = threshold == math.inf and classes is None
+    served = replace(
+        row.served,
+        threshold=threshold,
+        controller=controller + BY_SLICES if controller and by_class else controller,
+        learnt=learnt,
+        size=size,
+        unrestricted=unrestricted,
+    )
+    return replace(row, served=served, classes=classes), replace(
+        fact,
+        size=size if size < _LARGEST_SIZE else math.inf,
+        unrestricted=unrestricted,
+        assumed=True,
+        stale=False,
+        drawn=config.task.drawn(features, threshold),
+    )
+
+
+def _output(
+    config: ModelConfig,
+    features: Any,
+    threshold: float,
+    by_class: ClassThresholds | None,
+    served_classes: Any,
+) -> tuple[float, list[str] | None]:
+    """Its size, and the row's `classes`."""
+    task, classes = config.task, None
+    if config.by_class and isinstance(task, Classification):
+        if by_class is not None:
+            classes = list(map(str, task.output_by_class(features, by_class)))
+        elif served_classes is not None:
+            classes = task.read_served(features, served_classes)
+    if classes is None:
+        return task.size(features, threshold), None
+    is_everything = threshold == math.inf and len(classes) == len(features.values)
+    return len(classes), None if is_everything else classes
 
 
 def label_fields(event_id: str, label: Label) -> Fields:

@@ -1,6 +1,7 @@
 """Matches labels with predictions. A state machine over one id's entry, in any order of arrival."""
 
 from collections.abc import Callable, Mapping
+from typing import Any, Protocol
 
 from msgspec import Struct, field
 
@@ -17,6 +18,16 @@ from monitor.formats.errors import Reason, Refusal
 from monitor.tasks.base import Outcome
 
 
+class Watcher(Protocol):
+    """Sees what facts leave out, so that it can judge a prediction at another threshold."""
+
+    def predicted(self, event_id: str, row: Row, fact: Predicted) -> None:
+        """A new prediction, before any label meets it."""
+
+    def matched(self, event_id: str, row: Row, label: Label, outcome: Outcome) -> None:
+        """Any label that was judged, once recorded. If it now stands, `outcome` is the row's."""
+
+
 class Listener(Struct):
     """What the join calls with its results. The text is the event's id."""
 
@@ -24,6 +35,7 @@ class Listener(Struct):
     labelled: OnLabel
     refused: Callable[[Refusal, str, Label], object]
     """A label that was accepted, and that its prediction has now shown to be unusable."""
+    watcher: Watcher | None = None
 
 
 class Arrivals(Struct):
@@ -67,6 +79,8 @@ class Join:
         self._totals.pending += 1
         self._note_arrival(event_id, row, fact.signal)
         self._listener.predicted(fact)
+        if watcher := self._listener.watcher:
+            watcher.predicted(event_id, row, fact)
         for label in tuple(entry.labels):
             if label.matches(row) and (label.gives_truth or not label.used):
                 self._offer_stored(event_id, entry, row, label)
@@ -179,7 +193,10 @@ class Join:
         return config is not None and labeller_of(config, row, label) is None
 
     def _record(self, event_id: str, row: Row, label: Label, outcome: Outcome) -> bool:
-        return self._recorder.record(event_id, row, label, outcome, self._arrivals.sequence)
+        is_new = self._recorder.record(event_id, row, label, outcome, self._arrivals.sequence)
+        if watcher := self._listener.watcher:
+            watcher.matched(event_id, row, label, outcome)
+        return is_new
 
     def _offer_stored(self, event_id: str, entry: Entry, row: Row, label: Label) -> None:
         try:
@@ -228,12 +245,7 @@ class Join:
                 check_weight(label, config)
             if truth is None:
                 return Outcome(bool(label.covered))
-            if config.is_censored:
-                return task.judge_served(task.unpack(row.features), row.served.threshold, truth)
-            outcome = task.judge(task.unpack(row.features), row.served.threshold, truth)
-            if row.classes is not None:
-                outcome.covered = outcome.true_class in row.classes
-            return outcome
+            return outcome_of(config, row, task.unpack(row.features), truth)
         others = self._models.values() if label.model is None else ()
         if any(_takes(other, label) for other in others):
             return None
@@ -241,6 +253,16 @@ class Join:
         if label.covered is not None:
             detail += "; `covered` needs `feedback: served`"
         raise Refusal(Reason.INVALID_LABEL, detail)
+
+
+def outcome_of(config: ModelConfig, row: Row, features: Any, truth: Any) -> Outcome:
+    """What the truth says of the output that the row was served. Raises `Refusal`."""
+    if config.is_censored:
+        return config.task.judge_served(features, row.served.threshold, truth)
+    outcome = config.task.judge(features, row.served.threshold, truth)
+    if row.classes is not None:
+        outcome.covered = outcome.true_class in row.classes
+    return outcome
 
 
 def _takes(config: ModelConfig, label: Label) -> bool:

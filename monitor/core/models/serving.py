@@ -86,6 +86,14 @@ class Thresholds:
             thresholds.append(self.of(version_name, in_group).threshold)
         return replace(self.by_slices(version_name), threshold=max(thresholds))
 
+    def in_force(
+        self, version_name: str, group: str, segments: Segments
+    ) -> tuple[float, str, int, ClassThresholds | None]:
+        """All that a prediction without `served` is taken to have been served."""
+        serving = self.for_request(version_name, group, segments)
+        by_class = self.classes(version_name, group)
+        return serving.threshold, serving.controller, serving.learnt, by_class
+
     def by_slices(self, version_name: str) -> Serving:
         """The pooled one, with the controller that a segment's token names."""
         pooled = self.of(version_name, POOL)
