@@ -24,7 +24,7 @@ pytestmark = pytest.mark.slow
 
 GIVEN = {"task": "classification", "score": "given"}
 MISS_VARIANCE = 0.1 * 0.9
-WINDOW = 2000
+WINDOW, GAMMA = 2000, 0.005
 
 
 def replay(folder, model, scores_by_model, *options):
@@ -43,22 +43,27 @@ def replay(folder, model, scores_by_model, *options):
 @pytest.mark.parametrize("in_flight", [0, 20_000])
 def test_healthy_traffic_is_covered_at_the_target_and_raises_no_alarm(tmp_path, in_flight):
     count, trace = 60_000, tmp_path / "trace.jsonl"
-    scores = np.random.default_rng(in_flight).random(in_flight + WINDOW + count)
+    scores = np.random.default_rng(in_flight).random(WINDOW + 4 * in_flight + count)
     options = ("--label-delay", in_flight, "--trace", trace)
     summary = replay(tmp_path, GIVEN, {"quiz": scores}, *options)
     served = {
         line["id"]: float(line["threshold"])
         for line in map(json.loads, trace.read_text().splitlines())
     }
-    thresholds = np.array([served[f"quiz-{n}"] for n in range(len(scores))])[-count:]
-    covered = scores[-count:] <= thresholds
+    thresholds = np.array([served[f"quiz-{n}"] for n in range(len(scores))])
+    assert np.isfinite(thresholds[WINDOW + in_flight :]).all()
+    covered = (scores <= thresholds)[-count:]
 
-    # Two errors of at most one size add up: that of the labels judged, and that of the earlier
-    # labels which set their thresholds. The worst of 60 blocks gets a wider margin.
-    assert covered.mean() == pytest.approx(0.9, abs=4.5 * math.sqrt(2 * MISS_VARIANCE / count))
-    worst = covered.reshape(-1, 1000).mean(axis=1).min()
-    assert worst >= 0.9 - 5 * math.sqrt(2 * MISS_VARIANCE / 1000)
-    assert np.isfinite(thresholds).all()
+    # The level moves in steps of gamma until the delay is measured, two delays in. The error that
+    # it has by then fades by e with each further delay, and counting starts after two of those.
+    left = math.sqrt(GAMMA * MISS_VARIANCE / 2) * math.exp(-2)
+
+    def error(labels):
+        """The labels judged, and the earlier ones that set their thresholds, each add as much."""
+        return math.hypot(math.sqrt(2 * MISS_VARIANCE / labels), left * min(in_flight / labels, 1))
+
+    assert covered.mean() == pytest.approx(0.9, abs=4.5 * error(count))
+    assert covered.reshape(-1, 1000).mean(axis=1).min() >= 0.9 - 5 * error(1000)  # Of 60 blocks.
     # Each alarm is set to one false one in 1e9 labels, so all together have a chance under 1e-3.
     assert summary["alarms"] == []
 
