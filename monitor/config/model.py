@@ -227,6 +227,10 @@ class ModelConfig(Section):
             ),
         }
 
+    @cached_property
+    def promises_slices(self) -> bool:
+        return any(each.is_promised for name, each in self.dimensions.items() if name != ALL)
+
     def promises(self, name: tuple[str, str]) -> bool:
         """Whether this slice has a threshold of its own."""
         dimension = self.dimensions.get(name[0])

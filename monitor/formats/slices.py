@@ -49,7 +49,8 @@ def slices_of(group: str, segments: Segments, true_class: str | None) -> list[tu
     """Those that a request is in, beside the pool. Plain tuples equal slices, and cost less."""
     found = [(GROUP, group)]
     if segments:
-        found += [(SEGMENT + name, value) for name, value in segments.items()]
+        for name, value in segments.items():
+            found.append((SEGMENT + name, value))
     if true_class is not None:
         found.append((CLASS, true_class))
     return found

@@ -80,9 +80,15 @@ class Ranking:
 
     def threshold(self, level: float) -> float:
         """The conformal threshold that misses at most `level` of new scores."""
-        above = self.count - conformal_rank(self.count, level)
+        allowed = (self.count + 1) * level
+        if 1e-6 < allowed % 1 < 1 - 1e-6:  # Nearly always, and as in `conformal_rank`.
+            above = int(allowed // 1) - 1
+        else:
+            above = self.count - conformal_rank(self.count, level)
         if above < 0:
             return math.inf
+        if above < len(top := self._runs[-1]):
+            return top[-1 - above]
         for run in reversed(self._runs):
             if above < len(run):
                 return run[-1 - above]

@@ -21,6 +21,7 @@ _ODDS = (1.25, 1.1)
 _QUICK, _SLOW = (math.log(odds) for odds in _ODDS)
 _RECOVERY = 7.0
 """How far a sum must fall from the limit to clear. Within this of the limit, it is a hint."""
+_LEANING = LIMIT - _RECOVERY
 _SURPLUS_MISSES = 2000
 
 
@@ -68,7 +69,7 @@ class Shortfall(Detector, tag="under_target"):
             self.slow_surplus -= slow
             slow = 0.0
         self.quick, self.slow = quick, slow
-        is_low = quick <= LIMIT - _RECOVERY and slow <= LIMIT - _RECOVERY
+        is_low = quick <= _LEANING and slow <= _LEANING
         return (self.leans or not is_low) and self._decide(seen.siblings)
 
     def on_change(self, fact: Labelled, excess: float, siblings: int, config: ModelConfig) -> bool:

@@ -60,19 +60,8 @@ class EventParser:
             controller += BY_SLICES
         draw, unrestricted = tiebreak(event_id), threshold == math.inf and classes is None
         served = Served(
-            model=model,
-            version=version,
-            group=group,
-            segments=segments,
-            time=time,
-            ts=ts,
-            threshold=threshold,
-            controller=controller,
-            learnt=learnt,
-            tiebreak=draw,
-            size=size,
-            unrestricted=unrestricted,
-        )
+            model, version, group, segments, time, ts, threshold, controller, learnt, draw, size, unrestricted
+        )  # fmt: skip
         fact = Predicted(
             model=model,
             version=version,

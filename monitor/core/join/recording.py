@@ -78,7 +78,8 @@ class Recorder:
         self._report(event_id, row, fact, self._models[fact.model])
 
     def _report(self, event_id: str, row: Row, fact: Labelled, config: ModelConfig) -> None:
-        self._totals.pending -= row.is_unlabelled
+        if fact.before is None and fact.judge_before is None and not row.is_void:
+            self._totals.pending -= 1
         row.outcome, row.judge, row.first_at = fact.after, fact.judge_after, fact.first_at
         row.if_silent, is_first = None, fact.before is None and fact.after is not None
         if counts_towards_coverage(config, row):

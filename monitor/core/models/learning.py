@@ -9,6 +9,7 @@ from monitor.core.detectors.base import Detector
 from monitor.core.facts import Labelled
 from monitor.core.models import rare_classes
 from monitor.core.models.attribution import Attributor
+from monitor.core.models.history import MARKS_PER_WINDOW
 from monitor.core.models.incidents import Incident
 from monitor.core.models.order import SortedLabels
 from monitor.core.models.serving import Thresholds
@@ -40,9 +41,13 @@ class Learner:
             if self._state.order.update(not fact.after.covered, served_at, config.alpha):
                 self.news.append(SortedLabels())
         pool = attributor.of_pool(version, routed)
-        # Read before any stream learns, since each must see the thresholds as they stood.
-        shared = attributor.shared_in_flight(version, fact) if len(routed) > 1 else None
-        score = attributor.score_for_slices(fact) if len(routed) > 1 else None
+        if len(routed) == 1:
+            self._learn_in(version, pooled, fact, time, pool, config)
+            return
+        shared = score = None
+        if config.promises_slices:  # Read first, since each must see the thresholds as they stood.
+            shared = attributor.shared_in_flight(version, fact)
+            score = attributor.score_for_slices(fact)
         self._learn_in(version, pooled, fact, time, pool, config)
         for stream, change in routed[1:]:
             name = stream.slice.dimension
@@ -57,7 +62,7 @@ class Learner:
             if change is not fact:
                 its.score = attributor.score_for_slices(change)
             streams = [stream]
-            if is_rare := rare_classes.is_rare(stream, settings):
+            if is_rare := config.by_class and rare_classes.is_rare(stream, settings):
                 streams.append(self._versions.rare_classes(version))
                 streams[1].count(change)
             for each in streams:
@@ -93,7 +98,7 @@ class Learner:
             self._age(version, stream, time)
         if stream.learn(fact, time, its, config):
             self.record_alarms(version, stream, time)
-        if is_first and stream.is_due_a_mark(config):
+        if is_first and not stream.learnt % -(-config.window // MARKS_PER_WINDOW):
             serving = self._thresholds.of(fact.served.version, stream.slice)
             stream.history.add(stream.mark(time, serving.threshold))
 

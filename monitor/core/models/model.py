@@ -106,7 +106,8 @@ class Model:
                 state.delays.add(fact, self._label_horizon, hold.longest_batch)
                 hold.wait = state.delays.wait
         if not (hold.wait or hold.pause or held.queue):
-            self._learn(fact, *self._count(fact), fact.time)
+            version, routed = self._count(fact)
+            self._learn(version, routed, fact.time)
             return
         if hold.pause is not None or held.is_full:
             self._release(fact.time, hold)
@@ -120,9 +121,12 @@ class Model:
         version: Version | None
         if fact.before is None and fact.after is not None:
             version, streams = self.versions.route(fact.served, fact.time, fact.after.true_class)
-            routed = [(stream, fact) for stream in streams]
-        else:
-            version, routed = self.versions.that_counted(fact)
+            routed = []
+            for stream in streams:
+                stream.count(fact)
+                routed.append((stream, fact))
+            return version, routed
+        version, routed = self.versions.that_counted(fact)
         for stream, change in routed:
             stream.count(change)
         if version is None:
@@ -134,8 +138,9 @@ class Model:
             if not each.is_counted:
                 self._count(each.fact)
 
-    def _learn(self, fact: Labelled, version: Version | None, routed: Routed, time: float) -> None:
-        if self.state.forgotten and forget.was_forgotten(self.state, fact, self.hold.wait):
+    def _learn(self, version: Version | None, routed: Routed, time: float) -> None:
+        state = self.state
+        if state.forgotten and routed and forget.was_forgotten(state, routed[0][1], self.hold.wait):
             routed = forget.as_new(routed)
         if version is not None and routed:
             self._learner.learn(version, routed, time)
@@ -158,9 +163,7 @@ class Model:
                 stream.controller.expect(sizes[stream.id])
         for fact, version, routed in due:
             # Not the tick's own time, which after an outage would make old labels look new.
-            self._learn(
-                fact, version, routed, max(fact.time, min(time, fact.served.time + hold.wait))
-            )
+            self._learn(version, routed, max(fact.time, min(time, fact.served.time + hold.wait)))
         return True
 
     def _forget(self, request: Forget) -> None:

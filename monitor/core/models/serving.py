@@ -10,7 +10,7 @@ from monitor.core.models.pins import pin_for
 from monitor.core.models.state import ModelState, Version
 from monitor.core.models.stream import Stream
 from monitor.formats.events import OVERFLOW, POOLED
-from monitor.formats.slices import CLASS, GROUP, POOL, RARE_CLASSES, Segments, slices_of
+from monitor.formats.slices import ALL, CLASS, GROUP, POOL, RARE_CLASSES, Segments, slices_of
 from monitor.formats.thresholds import BY_SLICES, Status
 from monitor.tasks.classification import ClassThresholds
 
@@ -52,10 +52,10 @@ class Thresholds:
             is_final = config.adapt == "frozen" and state.start_threshold(config) < math.inf
             return Serving(self.default, config.alpha, Status.OK if is_final else _WARMING_UP)
         dimension = config.dimensions.get(name[0])
-        is_whole = name == POOL or (name[0] == GROUP and GROUP not in version.slices)
+        is_whole = name[0] == ALL or (name[0] == GROUP and GROUP not in version.slices)
         if is_whole or dimension is None or not dimension.is_promised:
             return self._offered(version.pooled, config)
-        if own := self._own(version, name):
+        if own := self._own(version, name, dimension.settings or config):
             return own
         is_class = name[0] == CLASS and name != RARE_CLASSES
         return _as_fallback(
@@ -66,14 +66,16 @@ class Thresholds:
 
     def for_request(self, version_name: str, group: str, segments: Segments = None) -> Serving:
         """What a client would serve: the highest among the request's segments."""
-        if not segments or not self._config.segments:
-            return self.of(version_name, (GROUP, group))
         config, version = self._config, self._state.versions.get(version_name)
+        if not segments or not config.segments:
+            if version and not (config.groups or self._state.pins) and version_name != OVERFLOW:
+                return self._offered(version.pooled, config)  # The usual case, by a shorter way.
+            return self.of(version_name, (GROUP, group))
         in_group, *in_segments = slices_of(group, segments, None)
         if version is None or version_name == OVERFLOW:
             return self.of(version_name, in_group)
         pins = self._state.pins
-        pinned = {pin.slice for pin in pins if pin.model_version in (None, version_name)}
+        pinned = [p.slice for p in pins if p.model_version in (None, version_name)] if pins else []
         thresholds = [
             self.of(version_name, name).threshold
             for name in in_segments
@@ -112,7 +114,8 @@ class Thresholds:
             by_name = version.class_thresholds
             while version.changed_classes:
                 name = version.changed_classes.pop()
-                if name != RARE_CLASSES.value and (own := self._own(version, (CLASS, name))):
+                own = self._own(version, (CLASS, name), config.for_slice(RARE_CLASSES))
+                if own and name != RARE_CLASSES.value:
                     by_name[name] = own.threshold
                 else:
                     by_name.pop(name, None)
@@ -123,12 +126,12 @@ class Thresholds:
                     by_name[each.slice.value] = float(each.threshold)
         return ClassThresholds(by_name, self.of(version_name, RARE_CLASSES).threshold)
 
-    def _own(self, version: Version, name: tuple[str, str]) -> Serving | None:
+    def _own(self, version: Version, name: tuple[str, str], config: ModelConfig) -> Serving | None:
         """None unless the slice has a calibrated threshold of its own."""
         stream = version.rare_classes if name == RARE_CLASSES else version.stream_of(*name)
         if stream is None or name[1] == OVERFLOW:
             return None
-        own = self._offered(stream, self._config.for_slice(stream.slice))
+        own = self._offered(stream, config)
         return None if own.status is _WARMING_UP else own
 
     def _offered(self, stream: Stream, config: ModelConfig) -> Serving:

@@ -125,7 +125,7 @@ def start_from_file(
                 1.0,
             )
         slices = slices_of(row.group, row.segments, row.true_class if config.by_class else None)
-        for stream in model.versions.find(row.version, slices, 0)[1]:
+        for stream in model.versions.find(row.version, slices, 0):
             if score is not None:
                 capacity = config.for_slice(stream.slice).window
                 stream.window.add(score, weight, -math.inf, NO_KEY, capacity)

@@ -14,7 +14,7 @@ from monitor.core.detectors.shift import SIGNALS_KEPT
 from monitor.core.facts import Labelled, Predicted
 from monitor.core.models.bet_sizes import BetSizes
 from monitor.core.models.evidence import Evidence
-from monitor.core.models.history import MARKS_PER_WINDOW, History, Mark
+from monitor.core.models.history import History, Mark
 from monitor.core.models.judge import Judge
 from monitor.core.models.tally import NO_OUTCOME, Tally
 from monitor.formats.slices import POOL, Slice
@@ -97,7 +97,8 @@ class Stream(Struct):
 
     def count(self, fact: Labelled) -> None:
         self.tally.count_label(fact)
-        if fact.before is None and not self.has_counted(fact.first_at):
+        first = self.first_label_at
+        if (first is None or fact.first_at < first) and fact.before is None:
             self.first_label_at = fact.first_at
 
     def has_counted(self, time: float) -> bool:
@@ -164,9 +165,6 @@ class Stream(Struct):
         """From now on, the controller does not answer for the thresholds that it has offered."""
         self.former = [*self.former, (self.learnt, self.controller.alpha)][-FORMER_KEPT:]
         self.learnt += 1  # So that no new token equals an old one.
-
-    def is_due_a_mark(self, config: ModelConfig) -> bool:
-        return not self.learnt % -(-config.window // MARKS_PER_WINDOW)
 
     def mark(self, time: float, threshold: float) -> Mark:
         return Mark(

@@ -30,28 +30,23 @@ class Versions:
     def route(
         self, request: Predicted | Counted | Served, time: float, true_class: str | None = None
     ) -> tuple[Version, list[Stream]]:
-        """Like `find`, and notes that the version has had traffic."""
+        """Like `find`, for a request. It notes that the version has had traffic."""
         state = self._state
         if state.first_seen is None:
             state.first_seen = time
-        slices = slices_of(request.group, request.segments, true_class)
-        version, _ = found = self.find(request.version, slices, time)
+        version = state.versions.get(request.version) or self._add_version(request.version, time)
         if version.last_seen is None or time > version.last_seen:
             version.last_seen = time
-        return found
+        group, segments = request.group, request.segments
+        if group or segments or true_class is not None or GROUP in version.slices:
+            return version, self._streams(version, slices_of(group, segments, true_class))
+        return version, [version.pooled]
 
-    def find(
-        self, version_name: str, slices: list[tuple[str, str]], time: float
-    ) -> tuple[Version, list[Stream]]:
-        """The version, with its pooled stream and those of these slices. New ones are added."""
-        version = self._state.versions.get(version_name) or self._add_version(version_name, time)
-        streams = [version.pooled]
-        for dimension, value in slices:
-            if family := version.slices.get(dimension):
-                streams.append(family.get(value) or self._add(version, dimension, value))
-            elif (value or dimension != GROUP) and dimension in self._config.dimensions:
-                streams.append(self._add(version, dimension, value))
-        return version, streams
+    def find(self, name: str, slices: list[tuple[str, str]], time: float) -> list[Stream]:
+        """A version's pooled stream, and those of these slices. New ones are added."""
+        return self._streams(
+            self._state.versions.get(name) or self._add_version(name, time), slices
+        )
 
     def that_counted(self, fact: Labelled) -> tuple[Version | None, Routed]:
         """For a prediction whose first label has been counted. None if its version has retired.
@@ -95,6 +90,15 @@ class Versions:
             self._retire(name, time)
         return bool(idle)
 
+    def _streams(self, version: Version, slices: list[tuple[str, str]]) -> list[Stream]:
+        streams = [version.pooled]
+        for dimension, value in slices:
+            if family := version.slices.get(dimension):
+                streams.append(family.get(value) or self._add(version, dimension, value))
+            elif (value or dimension != GROUP) and dimension in self._config.dimensions:
+                streams.append(self._add(version, dimension, value))
+        return streams
+
     def _routed(self, version: Version, fact: Labelled) -> Routed:
         """A correction can move a label out of one slice, and into another."""
         served, before, after = fact.served, fact.before, fact.after
@@ -113,8 +117,7 @@ class Versions:
                         break
         if is_in != was_in:
             entered = [each for each in is_in if each not in was_in]
-            streams = self.find(version.name, entered, fact.time)[1][1:]
-            routed += [(stream, fact.as_first()) for stream in streams]
+            routed += [(stream, fact.as_first()) for stream in self._streams(version, entered)[1:]]
         return routed
 
     def _merge_past_cap(self, version: Version, dimension: str, time: float) -> None:

@@ -13,7 +13,7 @@ Offer = tuple[float, float, Status]
 
 OK, UNREACHABLE = Status.OK, Status.UNREACHABLE  # Looking up an enum's member is slow.
 
-_IN_FLIGHT_SMOOTHING = 0.01
+IN_FLIGHT_SMOOTHING = 0.01
 
 
 class Feedback(Struct, gc=False):
@@ -93,14 +93,6 @@ class AdaptiveController(Controller):
 
     def expect(self, labels: int) -> None:
         self.in_flight = max(self.in_flight, labels)
-
-    def learn(self, feedback: Feedback, window: Window, config: ModelConfig) -> None:
-        if feedback.in_flight is not None:
-            self.in_flight += _IN_FLIGHT_SMOOTHING * (feedback.in_flight - self.in_flight)
-        self._steer(feedback, window, config)
-
-    def _steer(self, feedback: Feedback, window: Window, config: ModelConfig) -> None:
-        raise NotImplementedError
 
     def _step(self, gamma: float) -> float:
         """Gamma, or less where so many labels are in flight that gamma would oscillate."""

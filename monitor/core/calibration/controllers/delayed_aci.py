@@ -16,6 +16,7 @@ import numpy as np
 
 from monitor.config import ModelConfig
 from monitor.core.calibration.controllers.base import (
+    IN_FLIGHT_SMOOTHING,
     UNREACHABLE,
     AdaptiveController,
     Feedback,
@@ -41,7 +42,7 @@ class DelayedACI(AdaptiveController, tag="aci"):
     """The labels over which the debt is repaid."""
 
     def offer(self, window: Window, config: ModelConfig) -> Offer | None:
-        if self.is_saturated:
+        if self.debt >= self.alpha * self.horizon:  # `is_saturated`, without the call.
             return math.inf, 0.0, why_infinite(window, config)
         return offer_at(self.level, window, config)
 
@@ -80,10 +81,11 @@ class DelayedACI(AdaptiveController, tag="aci"):
         change = self._rerun_fast_loop(window, config) - before
         self.level = min(max(self.level + change, min(self.level, 0)), self._highest_level)
 
-    def _steer(self, feedback: Feedback, window: Window, config: ModelConfig) -> None:
+    def learn(self, feedback: Feedback, window: Window, config: ModelConfig) -> None:
         offer, alpha, weight = self.offer(window, config), self.alpha, feedback.weight
         gamma = config.gamma or alpha / 20
         if feedback.in_flight is not None:
+            self.in_flight += IN_FLIGHT_SMOOTHING * (feedback.in_flight - self.in_flight)
             # After a flood of late labels the delay falls at once. A horizon that fell with it
             # would turn a fair debt into a saturating one.
             self.horizon = max(5 / gamma, 10 * self.in_flight, self.horizon - 1)

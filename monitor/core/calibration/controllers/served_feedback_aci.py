@@ -9,6 +9,7 @@ import math
 
 from monitor.config import ModelConfig
 from monitor.core.calibration.controllers.base import (
+    IN_FLIGHT_SMOOTHING,
     OK,
     AdaptiveController,
     Feedback,
@@ -58,8 +59,9 @@ class ServedFeedbackACI(AdaptiveController, tag="served_aci"):
         if threshold is not None and threshold < math.inf:
             self.start = threshold
 
-    def _steer(self, feedback: Feedback, window: Window, config: ModelConfig) -> None:
+    def learn(self, feedback: Feedback, window: Window, config: ModelConfig) -> None:
         if feedback.in_flight is not None:
+            self.in_flight += IN_FLIGHT_SMOOTHING * (feedback.in_flight - self.in_flight)
             self._move_level(feedback.weight * (feedback.missed - self.alpha), window, config)
 
     def _move_level(self, excess: float, window: Window, config: ModelConfig) -> None:
