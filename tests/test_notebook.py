@@ -11,6 +11,8 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from nbclient import NotebookClient
 
 import monitor
@@ -98,6 +100,31 @@ def test_a_matrix_gives_in_numpy_what_its_rows_give(probs, labels, options):
     assert [
         isinstance(each._results["default"], matrix._MatrixCalibration) for each in (fast, slow)
     ] == [True, False]
+    assert (timeless(fast.thresholds), repr(fast)) == (timeless(slow.thresholds), repr(slow))
+
+
+@pytest.mark.filterwarnings("ignore")
+@settings(max_examples=40)
+@given(
+    seed=st.integers(0, 2**32),
+    rows=st.integers(1, 150),
+    classes=st.integers(2, 6),
+    digits=st.sampled_from([1, 2, 15]),
+    kind=st.sampled_from([np.float32, np.float64]),
+    options=st.fixed_dictionaries(
+        {"alpha": st.floats(0.02, 0.9)},
+        optional={"groups": st.booleans(), "initial_threshold": st.floats(0, 1)},
+    ),
+    bound=st.sampled_from([{}, {}, {}, {"max_threshold": 0.5}]),
+)
+def test_any_matrix_gives_what_its_rows_give(seed, rows, classes, digits, kind, options, bound):
+    rng = np.random.default_rng(seed)
+    probs = (np.floor(rng.dirichlet([0.5] * classes, rows) * 10**digits) / 10**digits).astype(kind)
+    labels = rng.integers(classes, size=rows)
+    fast, slow = (
+        monitor.calibrate({"probs": each, "label": labels}, **options, **bound)
+        for each in (probs, probs.tolist())
+    )
     assert (timeless(fast.thresholds), repr(fast)) == (timeless(slow.thresholds), repr(slow))
 
 

@@ -18,6 +18,7 @@ from monitor.reporting import terminal
 if TYPE_CHECKING:
     from rich.progress import Progress
 
+    from monitor.adapters.readers.dates import DateOrder
     from monitor.adapters.readers.rows import FileRow
 
 OptionalConfig = Annotated[
@@ -61,24 +62,25 @@ def calibrate(
     """Find thresholds from labelled rows. Redirected, the output is a file that clients read."""
     from monitor.adapters.readers.rows import read_rows
     from monitor.runners.offline.commands import bundle_of, calibration_warnings, calibrations
-    from monitor.runners.offline.joined import labelled_rows
-    from monitor.runners.offline.labelled import Skipped
+    from monitor.runners.offline.compare import compare as compare_scores
     from monitor.runners.offline.printing import print_alternatives, print_calibration
 
-    stderr, skipped = terminal.console(stderr=True), Skipped()
+    stderr = terminal.console(stderr=True)
+    order: DateOrder | None = date_order.value if date_order else None
     with terminal.progress_bar(stderr) as progress:
         settings, rows = _configured(config, alpha, file, progress)
-        files = [rows, *(read_rows(each, progress, settings.models) for each in labels or ())]
-        rows = labelled_rows(settings, files, date_order.value if date_order else None, skipped)
-        kept = list(rows) if compare else []
+        read = [rows, *(read_rows(each, progress, settings.models) for each in labels or ())]
+        files = [list(each) if compare else each for each in read]
         refused = terminal.RefusalPrinter(stderr)
-        results = calibrations(settings, kept or rows, str(file), refused, skipped)
+        results, skipped = calibrations(settings, files, order, str(file), refused)
     if not as_json:
         print_calibration(results, skipped, stderr)
     for warning in calibration_warnings(results, skipped):
         stderr.print(f"warning: {warning}", soft_wrap=True)
     for name, result in results.items() if compare else ():
-        print_alternatives(name, settings.models, kept, result.labels, stderr)
+        print_alternatives(
+            name, compare_scores(name, settings, files, order, result.labels), stderr
+        )
     if as_json or not sys.stdout.isatty():
         _print(bundle_of(results))
 
@@ -126,10 +128,7 @@ def replay(
         )
         run = command.replay
         if report is not None:
-            page, comparison = (
-                stack.enter_context(_create(report, inputs)),
-                Report(run, command.config, stack),
-            )
+            page, comparison = stack.enter_context(_create(report, inputs)), Report(run)
         if trace is not None:
             out = stack.enter_context(_create(trace, inputs))
             run.trace_to(lambda line: out.write(dumps(line) + b"\n"))

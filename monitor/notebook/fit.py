@@ -19,10 +19,11 @@ from monitor.notebook.given import Given
 from monitor.reporting.terminal import as_text
 from monitor.runners.offline.calibrate import Calibration
 from monitor.runners.offline.commands import bundle_of, calibration_warnings, calibrations
-from monitor.runners.offline.joined import labelled_rows
-from monitor.runners.offline.labelled import Skipped
+from monitor.runners.offline.examples import Skipped
 from monitor.runners.offline.matrix import calibrate_matrix
 from monitor.runners.offline.printing import print_calibration
+
+_Results = tuple[dict[str, Calibration], Skipped]
 
 
 @dataclass
@@ -37,9 +38,8 @@ class Fit:
     """Thresholds from labelled rows."""
 
     def __init__(self, given: Given) -> None:
-        self._skipped = Skipped()
         with given.errors_raised():
-            self._results = _of_matrix(given) or _of_rows(given, self._skipped)
+            self._results, self._skipped = _of_matrix(given) or _of_rows(given)
         self._warnings = list(calibration_warnings(self._results, self._skipped))
         self._bundle = bundle_of(self._results)
         tables = read_bundle(self._bundle)
@@ -77,15 +77,14 @@ class Fit:
         return f'<pre style="white-space: pre; overflow-x: auto">{html.escape(repr(self))}</pre>'
 
 
-def _of_matrix(given: Given) -> dict[str, Calibration] | None:
+def _of_matrix(given: Given) -> _Results | None:
     (name, model), *others = given.config.models.items()
     if others or given.config.inputs or given.has_labels or not isinstance(given.data, Mapping):
         return None
     result = calibrate_matrix(model, given.data)
-    return None if result is None else {name: result}
+    return None if result is None else ({name: result}, Skipped())
 
 
-def _of_rows(given: Given, skipped: Skipped) -> dict[str, Calibration]:
+def _of_rows(given: Given) -> _Results:
     files = [given.rows(), *given.label_rows()]
-    rows = labelled_rows(given.config, files, given.date_order, skipped)
-    return calibrations(given.config, rows, given.source, given.refuse, skipped)
+    return calibrations(given.config, files, given.date_order, given.source, given.refuse)

@@ -53,7 +53,7 @@ class Past:
         given = self._given
         with given.errors_raised(), ExitStack() as stack:
             command = self._command(stack)
-            report = Report(command.replay, command.config, stack)
+            report = Report(command.replay)
             view, summary = command.run(given.rows(), given.source)
             if summary.streams != self._summary.streams:
                 raise ValueError("the data has changed since it was replayed; replay it again")

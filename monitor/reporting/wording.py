@@ -87,18 +87,13 @@ def conflicts(summary: Summary) -> str:
     )
 
 
+def incident_rank(each: IncidentSummary) -> tuple[bool, bool, str, int]:
+    """Highest for those that are open, coverage before drift, and then for the newest."""
+    return each.cleared_at is None, each.kind == "coverage", each.raised_time or "", each.raised_at
+
+
 def open_first(incidents: list[IncidentSummary]) -> list[IncidentSummary]:
-    """Those that are open, coverage before drift, and then the rest; the newest first in each."""
-    return sorted(
-        incidents,
-        key=lambda each: (
-            each.cleared_at is None,
-            each.kind == "coverage",
-            each.raised_time or "",
-            each.raised_at,
-        ),
-        reverse=True,
-    )
+    return sorted(incidents, key=incident_rank, reverse=True)
 
 
 def notices(status: MonitorStatus) -> list[str]:

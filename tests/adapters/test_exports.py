@@ -9,7 +9,7 @@ import pytest
 from monitor.adapters.readers.python_cells import read_structure
 from monitor.adapters.readers.rows import read_rows
 from monitor.formats.errors import Refusal
-from monitor.runners.offline.labelled import Skipped, examples_in
+from monitor.runners.offline.examples import read_examples
 from tests.support.core import config_of, examples_of
 
 CONFIG = config_of({})
@@ -38,10 +38,7 @@ COLUMNS = {
 
 def scores(frame, writer, path):
     WRITERS[writer](frame, path)
-    skipped = Skipped()
-    examples = examples_in(
-        read_rows(path), CONFIG.models, lambda *why: pytest.fail(str(why)), skipped
-    )
+    examples, _ = read_examples(CONFIG, [read_rows(path)], None, lambda *why: pytest.fail(str(why)))
     return [each.score for each in examples]
 
 

@@ -4,11 +4,12 @@ import pytest
 
 from monitor.adapters.readers.rows import read_rows
 from monitor.formats.errors import Failure
-from monitor.runners.offline.labelled import Skipped, examples_in
+from monitor.runners.offline.examples import read_examples
 from tests.support.core import config_of
 from tests.support.processes import cli_json
 
-ITEMS = config_of({"task": "items", "segments": ["language"]}).models
+CONFIG = config_of({"task": "items", "segments": ["language"]})
+ITEMS = CONFIG.models
 ROW = {
     "id": "1",
     "items": {"Faq": 0.75, "a.pdf": 0.25},
@@ -65,7 +66,7 @@ def test_each_form_gives_the_same_row(read, form, models):
 def test_a_bad_cell_refuses_its_row_alone_and_is_named(read, bad, said):
     rows = read(f"id,items.a,items.b,relevant,segments.language\n{bad}\n3,0.5,0.5,[],de")
     refusals = []
-    examples = examples_in(rows, ITEMS, lambda refusal, _: refusals.append(refusal), Skipped())
+    examples, _ = read_examples(CONFIG, [rows], None, lambda refusal, _: refusals.append(refusal))
     assert [(each.truth, each.segments) for each in examples] == [([], {"language": "de"})]
     (refusal,) = refusals
     assert said in str(refusal)
@@ -73,7 +74,7 @@ def test_a_bad_cell_refuses_its_row_alone_and_is_named(read, bad, said):
 
 def test_a_segments_name_may_be_in_capitals(read):
     rows = read("id,items.a,relevant,SEGMENTS.LANGUAGE\n1,0.5,[],DE")
-    (example,) = examples_in(rows, ITEMS, pytest.fail, Skipped())
+    (example,), _ = read_examples(CONFIG, [rows], None, pytest.fail)
     assert example.segments == {"language": "DE"}
 
 

@@ -24,7 +24,7 @@ from monitor.formats.events import Kind
 from monitor.reporting.summary import summarise
 from monitor.reporting.view import view_of_engine
 from monitor.runners.offline.calibration_file import apply_calibration_file
-from monitor.runners.offline.labelled import Skipped, examples_in
+from monitor.runners.offline.examples import read_examples
 from monitor.tasks.base import Outcome
 
 NOW = 1_800_000_000.0
@@ -179,4 +179,4 @@ def examples_of(config, rows):
         raise refusal
 
     numbered = (FileRow(Path("rows"), number, row) for number, row in enumerate(rows))
-    return list(examples_in(numbered, config.models, fail, Skipped()))
+    return read_examples(config.model_copy(update={"inputs": None}), [numbered], None, fail)[0]

@@ -1,29 +1,32 @@
 """`calibrate`: thresholds from every row of a labelled file, and what they give on those rows."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
-import msgspec
-
-from monitor.client.table import Table
 from monitor.config import ModelConfig
+from monitor.core.calibration.controllers.base import Offer
+from monitor.core.calibration.controllers.frozen import Frozen
 from monitor.core.calibration.learn_then_test import learn_then_test
 from monitor.core.calibration.planning import coverage_interval
 from monitor.core.calibration.split import Example, Fit, by_stream, has_enough, split_conformal
-from monitor.formats.events import POOLED, rfc3339
-from monitor.formats.slices import CLASS, POOL, RARE_CLASSES, Slice
-from monitor.formats.thresholds import Document, Entry, SegmentEntry, Status, next_revision
-from monitor.formats.wire import spell
+from monitor.core.calibration.window import Window
+from monitor.core.models.document import build_document
+from monitor.core.models.model import Model
+from monitor.core.models.state import ModelState
+from monitor.formats.slices import CLASS, POOL, RARE_CLASSES, Slice, group_slice
+from monitor.formats.thresholds import Document, Status, next_revision
 from monitor.reporting.wording import slice_name
 from monitor.tasks import AnyTask
-from monitor.tasks.classification import Classification
+from monitor.tasks.classification import Classification, ClassThresholds
 from monitor.tasks.generation import Generation
 
 CONFIDENCE = 0.95
 
 _USELESS_FROM = 0.9
+
+_Key = tuple[str, Slice]
+"""A version, and one of its slices."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,15 @@ class Measured:
     drawn: float | None
 
 
+class _Fitted(Frozen):
+    """Offers a fit as it is, whatever the window holds. It is never stored."""
+
+    status: Status = Status.WARMING_UP
+
+    def offer(self, window: Window, config: ModelConfig) -> Offer | None:
+        return None if self.threshold is None else (self.threshold, self.alpha, self.status)
+
+
 class Calibration:
     """One model's thresholds, fitted for each stream of its examples."""
 
@@ -54,32 +66,23 @@ class Calibration:
         self.config = config
         self.task = config.task
         streams = by_stream(config, examples)
-        fits: dict[tuple[str, Slice], Fit] = {}
+        fits: dict[_Key, Fit] = {}
         # A model has one rejection rule, so its largest stream chooses it for all.
         for key in sorted(streams, key=lambda key: (key[1] != POOL, -len(streams[key]))):
             name, members = key[1], streams[key]
             if name == POOL or (config.promises(name) and has_enough(config, name, len(members))):
                 fits[key] = self._fit(members, choose_rule=not fits)
-        self.streams: list[Calibrated] = []
-        for (version, name), members in streams.items():
-            own, pooled = fits.get((version, name)), fits[version, POOL]
-            if own is not None and (name == POOL or own.status is not Status.WARMING_UP):
-                self.streams.append(Calibrated(version, name, members, own, is_own=True))
-            else:
-                shared = Fit(pooled.threshold, Status.FALLBACK) if config.promises(name) else pooled
-                self.streams.append(Calibrated(version, name, members, shared, is_own=False))
+        self._serve_fits(streams, fits)
 
     @property
     def labels(self) -> int:
         return sum(len(stream.examples) for stream in self.streams if stream.name == POOL)
 
-    @cached_property
-    def _table(self) -> Table:
-        return Table(msgspec.json.encode(self._document("model", 0.0, lambda _: None)))
-
     def interval(self, stream: Calibrated) -> tuple[float, float] | None:
         """Where the threshold's true coverage lies, for the rules that the Beta law describes."""
         if not stream.is_own or self.task.judges_only_shown or isinstance(self.task, Generation):
+            return None
+        if stream.fit.status is Status.BOUNDED:
             return None
         if stream.fit.threshold == math.inf:
             return (1.0, 1.0) if self.task.infinity_covers else None
@@ -105,7 +108,7 @@ class Calibration:
 
     def coverage_if_pooled(self, stream: Calibrated) -> float | None:
         """What a class or a segment would get from its version's pooled threshold."""
-        task, (threshold, _) = self.task, self._table.lookup(stream.version, POOLED)
+        task, threshold = self.task, self._model.thresholds.of(stream.version, POOL).threshold
         judged = [
             each
             for each in stream.examples
@@ -130,7 +133,49 @@ class Calibration:
         return found
 
     def document(self, name: str, now: float) -> Document:
-        return self._document(name, now, self.interval)
+        """The core's, with what the fits know in place of what a window would."""
+        document = build_document(self._model, next_revision(0, now), "calibrate", now)
+        document.model = name
+        streams = {(stream.version, stream.name): stream for stream in self.streams}
+        for entry in document.thresholds:
+            stream = streams[entry.model_version, group_slice(entry.group)]
+            entry.labels, entry.best_coverage = len(stream.examples), stream.fit.best_coverage
+            entry.coverage_interval, entry.token = self.interval(stream), None
+            entry.classes = entry.classes and dict(sorted(entry.classes.items()))
+        for segment in document.segments or ():
+            segment.token = None  # No controller answers for these thresholds.
+        if document.segments:
+            places = {(v, s.segment, s.value): at for at, (v, s) in enumerate(streams)}
+            document.segments.sort(key=lambda s: places[s.model_version, s.segment, s.value])
+        return document
+
+    def _serve_fits(
+        self, streams: Mapping[_Key, Sequence[Example]], fits: Mapping[_Key, Fit]
+    ) -> None:
+        """Put the fits in a model of the core, whose look-up then says what each stream is served."""
+        # `by_stream` has applied the caps that hold here, and no label will come.
+        caps = dict.fromkeys(("max_versions", "max_groups", "max_classes"), len(streams))
+        config = self.config.changed(task=self.task, trust_priority=None, review=None, **caps)
+        self._model = model = Model("", config, ModelState.blank(config, "calibrate"), math.inf)
+        if unversioned := fits.get(("", POOL)):
+            model.state.file_threshold = unversioned.threshold
+        for version_name, name in streams:
+            is_shared = name in (POOL, RARE_CLASSES)
+            found = model.versions.find(version_name, [] if is_shared else [name], 0.0)
+            version = model.state.versions[version_name]
+            stream = model.versions.rare_classes(version) if name == RARE_CLASSES else found[-1]
+            if fit := fits.get((version_name, name)):
+                stream.controller = _Fitted(config.alpha, fit.threshold, status=fit.status)
+            else:
+                stream.controller = _Fitted(config.alpha)
+        self._looked_up: dict[object, tuple[float, ClassThresholds | None]] = {}
+        self.streams: list[Calibrated] = []
+        for (version_name, name), members in streams.items():
+            serving, fit = model.thresholds.of(version_name, name), fits.get((version_name, name))
+            is_own = fit is not None and (name == POOL or fit.status is not Status.WARMING_UP)
+            best = fit.best_coverage if fit and is_own else None
+            served = Fit(serving.threshold, serving.status, best)
+            self.streams.append(Calibrated(version_name, name, members, served, is_own))
 
     def _effective_counts(self, stream: Calibrated) -> tuple[int, int]:
         """Its labels, and those that its threshold covers, as if all had one weight."""
@@ -147,72 +192,30 @@ class Calibration:
         """Whether the stream's own threshold covers it."""
         if stream.name.dimension == CLASS:  # By class, unrandomised APS adds no crossing class.
             return self._serve(example)[1]
-        return self.task.covers(example.features, stream.fit.threshold, example.truth)
+        threshold = stream.fit.threshold
+        if example.score <= threshold < math.inf:  # Every task promises that this covers.
+            return True
+        return self.task.covers(example.features, threshold, example.truth)
+
+    def _in_force(self, example: Example) -> tuple[float, ClassThresholds | None]:
+        key = example.version, example.group, *(example.segments or {}).items()
+        if (found := self._looked_up.get(key)) is None:
+            offered = self._model.thresholds.in_force(
+                example.version, example.group, example.segments
+            )
+            found = self._looked_up[key] = offered[0], offered[3]
+        return found
 
     def _serve(self, example: Example) -> tuple[float, bool, float]:
         """The output's size, whether it covers, and the samples drawn."""
         task, features = self.task, example.features
-        threshold, _ = self._table.lookup(example.version, example.group, example.segments)
-        by_class = self._table.classes_for(example.version, example.group)
+        threshold, by_class = self._in_force(example)
         if by_class and isinstance(task, Classification):
             output = task.output_by_class(features, by_class)
             is_unrestricted = threshold == math.inf and len(output) == len(features.values)
             return len(output), is_unrestricted or example.true_class in set(map(str, output)), 0
         is_covered = task.covers(features, threshold, example.truth)
         return task.size(features, threshold), is_covered, task.drawn(features, threshold)
-
-    def _document(
-        self, name: str, now: float, interval: Callable[[Calibrated], tuple[float, float] | None]
-    ) -> Document:
-        config, default = self.config, self.config.initial_threshold
-        if default is None:
-            default = next((s.fit.threshold for s in self.streams if not s.version), math.inf)
-        entries: dict[tuple[str, str], Entry] = {}
-        segments = []
-        for stream in self.streams:
-            version, part, threshold = stream.version, stream.name, spell(stream.fit.threshold)
-            if part.kind == "group":
-                if config.promises(part):
-                    entries[version, part.value] = Entry(
-                        model_version=version,
-                        group=part.value,
-                        threshold=threshold,
-                        alpha=config.alpha,
-                        labels=len(stream.examples),
-                        status=stream.fit.status.value,
-                        best_coverage=stream.fit.best_coverage,
-                        coverage_interval=interval(stream),
-                        classes={} if config.by_class else None,
-                        other_classes=threshold if config.by_class else None,
-                    )
-            elif part.segment is not None:
-                segments.append(
-                    SegmentEntry(
-                        model_version=version,
-                        segment=part.segment,
-                        value=part.value,
-                        threshold=threshold,
-                        status=stream.fit.status.value,
-                    )
-                )
-            elif part == RARE_CLASSES:
-                entries[version, POOLED].other_classes = threshold
-            elif (classes := entries[version, POOLED].classes) is not None:
-                classes[part.value] = threshold
-        return Document(
-            schema=1,
-            model=name,
-            revision=next_revision(0, now),
-            published_at=rfc3339(now),
-            writer="calibrate",
-            task=self.task.model_dump(mode="json", exclude_none=True),
-            target_alpha=config.alpha,
-            default_threshold=spell(default),
-            thresholds=list(entries.values()),
-            segments=segments if config.segments else None,
-            segment_names=config.segments or None,
-            groups=config.groups and bool(config.segments),
-        )
 
     def _fit(self, examples: list[Example], choose_rule: bool) -> Fit:
         task: AnyTask = self.task

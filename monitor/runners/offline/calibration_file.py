@@ -1,17 +1,17 @@
 """Starts a model's windows and thresholds from its `calibration_file`."""
 
 import logging
+from collections import Counter
 
 from monitor.adapters.readers.rows import read_rows
-from monitor.config import Config
+from monitor.config import Config, ModelConfig
 from monitor.core.calibration.split import by_stream, has_enough, split_conformal
 from monitor.core.models.model import Model
 from monitor.core.models.startup import start_from_file
 from monitor.core.models.state import ModelState
 from monitor.formats.errors import ConfigError, Failure, Reason, Refusal
 from monitor.formats.slices import POOL
-from monitor.runners.offline.joined import labelled_rows
-from monitor.runners.offline.labelled import Skipped, examples_in
+from monitor.runners.offline.examples import read_examples
 
 log = logging.getLogger(__name__)
 
@@ -22,56 +22,45 @@ def apply_calibration_file(settings: Config, model: Model, is_retuned: bool) -> 
     config, path = model.config, model.config.calibration_file
     if path is None:
         return
-    skipped, place = Skipped(), f"models.{model.name}.calibration_file"
+    place, logged = f"models.{model.name}.calibration_file", Counter[Reason]()
 
     def report(refusal: Refusal, origin: str) -> None:
+        logged[refusal.reason] += 1
         # One file may serve several models, so the rows of the others are no error.
-        if (
-            refusal.reason is not Reason.UNKNOWN_MODEL
-            and skipped.rejected[refusal.reason] <= _LOGGED_PER_REASON
-        ):
+        is_ours = refusal.reason is not Reason.UNKNOWN_MODEL
+        if is_ours and logged[refusal.reason] <= _LOGGED_PER_REASON:
             log.warning("skipped %s (%s): %s", origin, refusal.reason.value, refusal)
 
     try:
-        models = {model.name: config}
-        alone = settings.model_copy(update={"models": models})
-        rows = labelled_rows(alone, [read_rows(path, models=models)], "either", skipped)
-        examples = list(examples_in(rows, models, report, skipped))
-        if skipped.why_unmatched:
-            log.warning("%s: %s", place, skipped.why_unmatched)
+        alone = settings.model_copy(update={"models": {model.name: config}})
+        files = [read_rows(path, models=alone.models)]
+        examples, skipped = read_examples(alone, files, "either", report)
         if not examples:
-            why = (
-                f": {skipped.why_none()}"
-                if skipped.untrusted or skipped.unmatched or skipped.not_taken
-                else ""
-            )
-            raise Failure(f"{path} has no labelled row for this model{why}")
+            raise Failure(f"{path} has no labelled row for this model: {skipped.why_none()}")
     except Failure as failure:
         if is_retuned:
             raise ConfigError(f"{place}: {failure}") from None
         log.warning("%s: %s; going on from the stored state", place, failure)
         return
     thresholds = {
-        (version, group): split_conformal(config, members).threshold
-        for (version, group), members in by_stream(config, examples).items()
-        if group == POOL or has_enough(config, group, len(members))
+        (version, name): split_conformal(config, members).threshold
+        for (version, name), members in by_stream(config, examples).items()
+        if name == POOL or has_enough(config, name, len(members))
     }
     start_from_file(model, thresholds, examples, is_retuned)
-    log.info(
-        "calibrated %s on %d rows of %s; skipped %d",
-        model.name,
-        len(examples),
-        path.name,
-        skipped.rejected.total(),
-    )
+    for warning in skipped.warnings():
+        log.warning("%s: %s", place, warning)
+    causes = {**skipped.by_cause(), "refused rows": skipped.rejected.total()}
+    left_out = "".join(f"; {cause}: {count}" for cause, count in causes.items() if count)
+    log.info("calibrated %s on %d rows of %s%s", model.name, len(examples), path.name, left_out)
 
 
-def fresh_models(config: Config) -> dict[str, Model]:
-    """The models as a first start would have them."""
-    models = {
-        name: Model(name, settings, ModelState.blank(settings, "offline"), config.label_horizon)
-        for name, settings in config.models.items()
-    }
-    for model in models.values():
-        apply_calibration_file(config, model, is_retuned=True)
-    return models
+def fresh_model(settings: Config, name: str, config: ModelConfig) -> Model:
+    """As a first start would have it."""
+    model = Model(name, config, ModelState.blank(config, "offline"), settings.label_horizon)
+    apply_calibration_file(settings, model, is_retuned=True)
+    return model
+
+
+def fresh_models(settings: Config) -> dict[str, Model]:
+    return {name: fresh_model(settings, name, each) for name, each in settings.models.items()}

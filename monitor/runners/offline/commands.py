@@ -17,25 +17,26 @@ from monitor.reporting.summary import summarise
 from monitor.reporting.view import View
 from monitor.reporting.wording import NO_TIMES, SORTED_LABELS
 from monitor.runners.offline.calibrate import Calibration
-from monitor.runners.offline.labelled import Report, Skipped, examples_in
+from monitor.runners.offline.events import OnRefusal
+from monitor.runners.offline.examples import Files, Skipped, read_examples
 from monitor.runners.offline.replay import Replay, without_expiry
 
 
 def calibrations(
-    config: Config, rows: Iterable[FileRow], source: str, report: Report, skipped: Skipped
-) -> dict[str, Calibration]:
-    """By model. The rows are those of `labelled_rows`."""
-    examples = defaultdict(list)
-    for example in examples_in(rows, config.models, report, skipped):
-        examples[example.model].append(example)
+    config: Config, files: Files, date_order: DateOrder | None, source: str, report: OnRefusal
+) -> tuple[dict[str, Calibration], Skipped]:
+    """By model."""
+    examples, skipped = read_examples(config, files, date_order, report)
     if not examples:
         raise Failure(f"no usable row in {source}: {skipped.why_none()}")
-    return {name: Calibration(config.models[name], examples[name]) for name in examples}
+    by_model = defaultdict(list)
+    for example in examples:
+        by_model[example.model].append(example)
+    return {name: Calibration(config.models[name], by_model[name]) for name in by_model}, skipped
 
 
 def calibration_warnings(results: Mapping[str, Calibration], skipped: Skipped) -> Iterator[str]:
-    if skipped.why_unmatched:
-        yield printable(skipped.why_unmatched)
+    yield from map(printable, skipped.warnings())
     for name, result in results.items():
         yield from (f"{printable(name)}: {warning}" for warning in result.warnings())
 
@@ -54,14 +55,14 @@ class ReplayCommand:
         labels: Sequence[Iterable[FileRow]],
         label_delay: int,
         date_order: DateOrder | None,
-        report: Report,
+        report: OnRefusal,
         stack: ExitStack,
     ) -> None:
         if labels and label_delay:
             raise ConfigError("--label-delay is for one file; two files are merged by their `ts`")
         expires = labels or (config.inputs and not label_delay)
-        self.config = config if expires else without_expiry(config)
-        self.replay = Replay(self.config, time.time(), report, stack, date_order)
+        self._config = config if expires else without_expiry(config)
+        self.replay = Replay(self._config, time.time(), report, stack, date_order)
         self._labels, self._label_delay = labels, label_delay
 
     def run(self, rows: Iterable[FileRow], source: str) -> tuple[View, Summary]:
@@ -73,12 +74,12 @@ class ReplayCommand:
             skipped = summary.skipped
             hint = f"; no `where` of `inputs` takes {skipped:,} of them" * bool(skipped)
             raise Failure(f"no usable row in {source}{hint}")
-        if not replay.end_time and self.config.review_topics:
+        if not replay.end_time and self._config.review_topics:
             raise Failure(f"`review` spends a budget per day, so the rows of {source} need a `ts`")
         return view, summary
 
     def warnings(self, summary: Summary) -> Iterator[str]:
-        if not self.replay.end_time and any(m.written_wait for m in self.config.models.values()):
+        if not self.replay.end_time and any(m.written_wait for m in self._config.models.values()):
             yield NO_TIMES
         if doubt := doubt_about(self.replay.end_time):
             yield doubt

@@ -1,13 +1,12 @@
 """`calibrate --compare`: each applicable score, calibrated on half the rows and tried on the rest."""
 
-from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from monitor.adapters.readers.rows import FileRow
-from monitor.config import ModelConfig
+from monitor.adapters.readers.dates import DateOrder
+from monitor.config import Config
 from monitor.runners.offline.calibrate import Calibration
-from monitor.runners.offline.labelled import Skipped, examples_in
+from monitor.runners.offline.examples import Files, read_examples
 
 
 class ScoreTrial(NamedTuple):
@@ -19,13 +18,17 @@ class ScoreTrial(NamedTuple):
 
 
 def compare(
-    name: str, models: Mapping[str, ModelConfig], rows: Sequence[FileRow], usable: int
+    name: str, settings: Config, files: Files, date_order: DateOrder | None, usable: int
 ) -> list[ScoreTrial]:
-    """Smallest outputs first. A score applies if it can use all of the `usable` rows."""
-    alternatives = []
-    for score, options in models[name].task.alternatives().items():
-        config = models[name].changed(task=models[name].task.model_copy(update=options))
-        read = examples_in(rows, {**models, name: config}, lambda *_: None, Skipped())
+    """Smallest outputs first. A score applies if it can use all of the `usable` rows.
+
+    The files are read once for each score.
+    """
+    alternatives, model = [], settings.models[name]
+    for score, options in model.task.alternatives().items():
+        config = model.changed(task=model.task.model_copy(update=options))
+        changed = settings.model_copy(update={"models": {**settings.models, name: config}})
+        read, _ = read_examples(changed, files, date_order, lambda *_: None)
         examples = [example for example in read if example.model == name]
         # Split on a low digit of the draw, since Learn-then-Test splits on its magnitude.
         halves = [[e for e in examples if int(e.draw * 1e6) % 2 == side] for side in (0, 1)]

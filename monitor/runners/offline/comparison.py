@@ -160,8 +160,11 @@ class Comparison:
             cells = [self.warm_up[way] if output.is_warm_up else stretch.calibrated[way]]
             if is_compared:
                 size = bisect_left(task.size_buckets, output.size)
-                by_part = self.by_group[prediction.group][way], self.by_size[size][way]
-                cells += [self.totals[way], stretch.compared[way], *by_part]
+                broken_down = (
+                    self.by_group[prediction.slices[0].value][way],
+                    self.by_size[size][way],
+                )
+                cells += [self.totals[way], stretch.compared[way], *broken_down]
             for cell in cells:
                 cell.add(output, has_label)
 

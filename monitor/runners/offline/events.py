@@ -1,27 +1,35 @@
 """Turns a file's rows into events, for `replay`, `calibrate` and `calibration_file` alike."""
 
+import heapq
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
+from itertools import chain, islice
 
 from monitor.adapters.readers.columns import read_mapped
 from monitor.adapters.readers.dates import DateOrder, with_dates_read
 from monitor.adapters.readers.rows import FileRow
 from monitor.config import Config
 from monitor.core.ingest.inputs import Events
-from monitor.formats.errors import ConfigError, Refusal
-from monitor.formats.events import Kind
+from monitor.formats.errors import ConfigError, Reason, Refusal
+from monitor.formats.events import CLOCK_SKEW_SECONDS, Kind, read_time
 from monitor.formats.wire import Fields
 
 FileEvent = tuple[Kind, FileRow]
+TimedEvent = tuple[float, Kind, FileRow]
+OnRefusal = Callable[[Refusal, str], None]
+"""The text is where the row came from."""
 MapRow = Callable[[Fields, Collection[Kind]], Events]
 
+_ROWS_TO_FIND_A_TIME = 100
 _WHOLE_WITH_POINT = re.compile(r"-?\d+\.0")
 
 
 class FileEvents:
-    """Applies the config's inputs, if `map_row` is given, and reads dates."""
+    """Applies the config's inputs, if `map_row` is given, reads dates, and merges files."""
 
-    def __init__(self, map_row: MapRow | None, date_order: DateOrder | None) -> None:
+    def __init__(self, map_row: MapRow | None, date_order: DateOrder | None, now: float) -> None:
+        self._now = now
         self._map_row = map_row
         self._date_order = date_order
         self._with_point: dict[Kind, FileRow] = {}
@@ -38,6 +46,23 @@ class FileEvents:
                     self._without_point.add(kind)
             yield kind, row
 
+    def of_one_file(self, rows: Iterable[FileRow]) -> Iterator[TimedEvent]:
+        return self._timed(self.of(rows, Kind.PREDICTION, *Kind))
+
+    def merged(
+        self, predictions: Iterable[FileRow], *labels: Iterable[FileRow]
+    ) -> tuple[Iterator[TimedEvent], float]:
+        """The events in order of time, and a time near their start.
+
+        If a file has no times, they come file by file, and that time is 0.
+        """
+        kinds = [(predictions, Kind.PREDICTION), *((rows, Kind.LABEL) for rows in labels)]
+        files = [self._timed(self.of(rows, kind, kind)) for rows, kind in kinds]
+        heads = [list(islice(file, _ROWS_TO_FIND_A_TIME)) for file in files]
+        whole = [chain(head, file) for head, file in zip(heads, files, strict=True)]
+        start = min((head[-1][0] for head in heads if head), default=0.0)
+        return heapq.merge(*whole, key=lambda event: event[0]) if start else chain(*whole), start
+
     def why_unmatched(self) -> str | None:
         """The cause, if labels may have missed their predictions because one side wrote 17.0."""
         for kind, row in self._with_point.items():
@@ -48,6 +73,16 @@ class FileEvents:
                     'pandas writes a column that has gaps so, unless it is `.astype("Int64")`'
                 )
         return None
+
+    def _timed(self, events: Iterable[FileEvent]) -> Iterator[TimedEvent]:
+        """Add each event's time. One with no plausible `ts` takes the previous row's, or else 0."""
+        time = 0.0
+        for kind, row in events:
+            if isinstance(row.fields, dict) and (ts := row.fields.get("ts")) is not None:
+                with suppress(Refusal):  # Ingest refuses the row.
+                    written = read_time(ts, Reason.INVALID_PREDICTION)
+                    time = written if written <= self._now + CLOCK_SKEW_SECONDS else time
+            yield time, kind, row
 
     def _mapped(
         self, rows: Iterable[FileRow], unmapped: Kind, kinds: Collection[Kind]

@@ -70,8 +70,8 @@ def timing_advice(model: ModelView, timing: LabelTiming, outcomes: Outcomes) -> 
             "`label_wait` is needed. To find out, replay predictions and labels as two files with `ts`.",
         )
         return
-    hits = outcomes.delay(model.name, covered=True, share=0.5) or 0.0
-    misses = outcomes.delay(model.name, covered=False, share=_SHARE_WAITED_FOR) or 0.0
+    hits = outcomes.delay(covered=True, share=0.5) or 0.0
+    misses = outcomes.delay(covered=False, share=_SHARE_WAITED_FOR) or 0.0
     if lateness.misses_are_later and misses:
         yield _late_misses(config, hits, misses, timing.horizon)
     elif model.sorted_runs and config.label_batch is None:

@@ -3,6 +3,7 @@
 Whatever is unusual, a bad row above all, is left to the general code, so the errors are the same.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
@@ -32,7 +33,7 @@ class _MatrixCalibration(Calibration):
         self._size = int(np.count_nonzero(1 - probs <= threshold)) / count
         self._classes = int(probs.shape[1])
         examples = cast(Sequence[Example], range(count))
-        self.streams = [Calibrated("", POOL, examples, Fit(threshold, Status.OK), is_own=True)]
+        self._serve_fits({("", POOL): examples}, {("", POOL): Fit(threshold, Status.OK)})
 
     def measure(self, examples: Sequence[Example]) -> Measured:
         return Measured(self._covered / len(examples), self._size, None)
@@ -53,6 +54,7 @@ def calibrate_matrix(config: ModelConfig, columns: Mapping[str, Any]) -> Calibra
         config.by_class
         or config.segments
         or config.has_judge
+        or (config.min_threshold, config.max_threshold) != (-math.inf, math.inf)
         or columns.keys() != {"probs", "label"}
     ):
         return None

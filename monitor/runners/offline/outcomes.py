@@ -1,209 +1,161 @@
 """What each way of setting the threshold served for each prediction, and what its label said.
 
 The report reads them in the order served, since in order of arrival late misses would look like an
-outage. They are kept in a temporary database, so that memory stays flat however long the log.
+outage. They are spooled, so that memory stays flat however long the log.
 """
 
-import json
 import math
-import sqlite3
+import tempfile
+from array import array
 from collections.abc import Collection, Iterator
-from itertools import groupby
-from typing import NamedTuple
 
-from monitor.core.facts import Labelled, Predicted, Served
+import numpy as np
+from msgspec import Struct, structs
+
+from monitor.core.entries import Label, Row
+from monitor.core.facts import Labelled, Labeller, Predicted
 from monitor.core.models.model import Model
-from monitor.formats.events import OVERFLOW, POOLED
-from monitor.formats.slices import CLASS, GROUP, SEGMENT, Slice, slices_of
+from monitor.core.packing import Writable
+from monitor.formats.events import OVERFLOW
+from monitor.formats.slices import CLASS, Slice, slices_of
 from monitor.formats.thresholds import Status
+from monitor.runners.offline.spool import Spool
+from monitor.runners.offline.trial import Trial
 
 MAIN = "served"
-"""The way of the engine that runs the config as written."""
-
-_SCHEMA = """
-PRAGMA journal_mode = OFF;
-PRAGMA cache_size = -32000;
-CREATE TABLE prediction (
-    model TEXT, place INTEGER, key INTEGER, time REAL, version TEXT, grp TEXT,
-    segments TEXT, true_class TEXT, id TEXT, delay REAL, labelled_at INTEGER,
-    PRIMARY KEY (model, place)) WITHOUT ROWID;
-CREATE INDEX by_key ON prediction (key);
-CREATE TABLE output (
-    model TEXT, place INTEGER, way TEXT, size REAL, is_unrestricted INTEGER, is_warm_up INTEGER,
-    covered INTEGER, weight REAL,
-    PRIMARY KEY (model, place, way)) WITHOUT ROWID;
-"""
-_JOINED = "prediction JOIN output USING (model, place)"
-_LABELS = f"{_JOINED} WHERE model = :model AND way = '{MAIN}' AND covered IS NOT NULL"
-_OF_STREAM = f"""{_LABELS} AND version = :version AND (
-    :group IN (grp, '{POOLED}')
-    OR :segment IS NULL AND true_class = :value
-    OR EXISTS (SELECT 1 FROM json_each(segments) AS s WHERE s.key = :segment AND s.value = :value))"""
+"""The way of the model that runs the config as written."""
 
 
-class Output(NamedTuple):
+class Output(Struct, array_like=True, gc=False):
     """What one way served for one prediction."""
 
     size: float
     is_unrestricted: bool
     is_warm_up: bool
-    covered: bool | None
+    covered: bool | None = None
     """None without a label."""
-    weight: float
+    weight: float = 1.0
 
 
-class Prediction(NamedTuple):
+class Prediction(Struct, array_like=True, gc=False):
     """One prediction, with its output by each way."""
 
     place: int
     """Among the model's predictions, from 1."""
-    time: float
-    group: str
-    parts: list[Slice]
-    """Its segments, and its class once a label has said it."""
-    outputs: dict[str, Output]
-
-
-class Label(NamedTuple):
-    """One judged output of the main engine."""
-
     id: str
-    covered: bool
-    weight: float
-
-
-class StreamKey(NamedTuple):
-    """Which stream's labels are asked for."""
-
-    model: str
+    time: float
     version: str
-    name: Slice
+    slices: list[Slice]
+    """Its group, its segments, and its class once a label has said it. They and the version are
+    those that counted it, which past a cap are not its own."""
+    outputs: dict[str, Output]
+    delay: float = 0.0
+    labelled_at: int = 0
+    """The model's predictions by the time of its first label."""
 
-    def as_parameters(self) -> dict[str, object]:
-        named = {key.replace("class", "value"): each for key, each in self.name.fields.items()}
-        unset = dict.fromkeys(("group", "segment", "value"))
-        return {"model": self.model, "version": self.version, **unset, **named}
+
+class _Rows(Struct, array_like=True, gc=False):
+    """What a label needs of its prediction: its place, and its row in each trial."""
+
+    place: int
+    rows: list[Row]
 
 
 class Outcomes:
-    """The main engine must take each prediction before the others do."""
+    """Follows one model through the join, and hands its predictions and labels to its trials."""
 
-    def __init__(self) -> None:
-        self._db = sqlite3.connect("")
-        self._db.executescript(_SCHEMA)
-        self._place = 0
+    def __init__(self, model: Model, trials: list[Trial], store: Writable) -> None:
+        self._model = model
+        self._trials = trials
+        name = model.name.encode()
+        self._by_place = Spool(store, b"report/place/%s/" % name, Prediction)
+        self._by_id = Spool(store, b"report/id/%s/" % name, _Rows)
+        self._joined = 0
 
-    def close(self) -> None:
-        self._db.close()
-
-    def add_prediction(self, way: str, model: Model, fact: Predicted) -> None:
+    def predicted(self, event_id: str, row: Row, fact: Predicted) -> None:
         """Call it once the model has applied the fact."""
-        if way == MAIN:
-            self._place = model.state.predictions
-            self._db.execute(
-                "INSERT INTO prediction VALUES (?, ?, ?, ?, ?, ?, ?, NULL, NULL, NULL, NULL)",
-                (fact.model, self._place, _key(fact), fact.time, *_stream_of(model, fact)),
-            )
-        status = model.serving(fact.version, fact.group).status
-        is_warm_up = fact.assumed and status is Status.WARMING_UP
-        self._db.execute(
-            "INSERT OR IGNORE INTO output VALUES (?, ?, ?, ?, ?, ?, NULL, 1)",
-            (fact.model, self._place, way, fact.size, fact.unrestricted, is_warm_up),
-        )
+        model, rows = self._model, []
+        outputs = {MAIN: _output(model, fact)}
+        features = model.config.task.unpack(row.features)
+        # Drawing that stopped at the served threshold says nothing of another.
+        for trial in self._trials if getattr(features, "audit", True) else ():
+            its_row, its_fact = trial.predict(row, fact, features)
+            rows.append(its_row)
+            outputs |= dict.fromkeys(trial.ways, _output(trial.model, its_fact))
+        place, self._joined = model.state.predictions, row.served.sequence
+        version = fact.version if fact.version in model.state.versions else OVERFLOW
+        slices = [self._counted_as(version, *s) for s in slices_of(fact.group, fact.segments, None)]
+        self._by_place.put(place, Prediction(place, event_id, fact.time, version, slices, outputs))
+        # An id can be used again once it has expired, and the newer prediction takes its place.
+        self._by_id.put((fact.version, event_id), _Rows(place, rows))
 
-    def add_label(self, way: str, model: Model, fact: Labelled, event_id: str) -> None:
-        outcome = fact.after
-        if outcome is None:
+    def labelled(self, event_id: str, fact: Labelled) -> None:
+        """For each trusted label that the model itself has taken."""
+        place = self._by_id.get((fact.served.version, event_id)).place
+        prediction = self._by_place.edit(place)
+        _judge(prediction, (MAIN,), fact)
+        if fact.after is not None and fact.after.true_class is not None:
+            others = [each for each in prediction.slices if each.dimension != CLASS]
+            its_class = self._counted_as(prediction.version, CLASS, fact.after.true_class)
+            prediction.slices = [*others, its_class]
+        if fact.before is None:
+            prediction.delay = fact.time - prediction.time
+            prediction.labelled_at = self._model.state.predictions
+
+    def matched(self, event_id: str, row: Row, label: Label) -> None:
+        """For every label, since a trial may show what the model hid."""
+        task, kept = self._model.config.task, self._by_id.edit((row.served.version, event_id))
+        # `covered` alone holds only for what was really served.
+        if not kept.rows or getattr(label, task.label_field) is None:
             return
-        # An id can be used again once it has expired.
-        latest = "SELECT max(place) FROM prediction WHERE key = ?"
-        (place,) = self._db.execute(latest, (_key(fact.served),)).fetchone()
-        self._db.execute(
-            "UPDATE output SET covered = ?, weight = ? WHERE model = ? AND place = ? AND way = ?",
-            (outcome.covered, outcome.weight, fact.model, place, way),
-        )
-        if way == MAIN and outcome.true_class is not None:
-            self._db.execute(
-                "UPDATE prediction SET true_class = ? WHERE model = ? AND place = ?",
-                (_class_of(model, fact.served.version, outcome.true_class), fact.model, place),
-            )
-        if way == MAIN and fact.before is None:
-            self._db.execute(
-                "UPDATE prediction SET id = ?, delay = ? - time, labelled_at = ? "
-                "WHERE model = ? AND place = ?",
-                (event_id, fact.time, model.state.predictions, fact.model, place),
-            )
+        prediction, features = self._by_place.edit(kept.place), task.unpack(row.features)
+        for trial, its_row in zip(self._trials, kept.rows, strict=True):
+            its_row.features = row.features
+            fact = trial.label(event_id, its_row, label, features, self._joined)
+            its_row.features = b""  # The join's row keeps them for all.
+            if fact is not None and fact.labeller is Labeller.TRUSTED:
+                _judge(prediction, trial.ways, fact)
 
-    def predictions(self, model: str, ways: Collection[str]) -> Iterator[Prediction]:
-        """In the order served."""
-        rows = self._db.execute(
-            "SELECT place, time, grp, segments, true_class, "
-            f"way, size, is_unrestricted, is_warm_up, covered, weight FROM {_JOINED} "
-            f"WHERE model = ? AND +way IN ({', '.join('?' * len(ways))}) ORDER BY place",
-            (model, *ways),
-        )
-        for (place, time, group, segments, label), outputs in groupby(rows, lambda row: row[:5]):
-            parts = [
-                Slice(*each) for each in slices_of("", segments and json.loads(segments), label)[1:]
-            ]
-            yield Prediction(place, time, group, parts, {r[5]: Output(*r[6:]) for r in outputs})
+    def predictions(self, first: int = 1, last: int | None = None) -> Iterator[Prediction]:
+        """In the order served, between two places."""
+        return map(self._by_place.get, range(first, (last or self._model.state.predictions) + 1))
 
-    def place_of_earlier_label(
-        self, stream: StreamKey, back: int, predictions: int, served_by: float
-    ) -> int:
-        """Where the `back` latest labels begin, of those that had come by so many predictions."""
-        found = self._db.execute(
-            f"SELECT place FROM {_OF_STREAM} AND place <= :predictions AND time <= :time "
-            "AND labelled_at <= :predictions ORDER BY place DESC LIMIT 1 OFFSET :back",
-            stream.as_parameters()
-            | {"predictions": predictions, "time": served_by, "back": back - 1},
-        ).fetchone()
-        return int(found[0]) if found else 1
+    def by_ways(self, ways: Collection[str]) -> Iterator[Prediction]:
+        """In the order served, with the outputs of these ways alone."""
+        for each in self.predictions() if ways else ():
+            outputs = {way: output for way, output in each.outputs.items() if way in ways}
+            yield structs.replace(each, outputs=outputs)
 
-    def labels(self, stream: StreamKey, first: int, last: float = math.inf) -> Iterator[Label]:
-        """Those of the predictions between two places, in the order served."""
-        rows = self._db.execute(
-            f"SELECT id, covered, weight FROM {_OF_STREAM} "
-            "AND place BETWEEN :first AND :last ORDER BY place",
-            stream.as_parameters() | {"first": first, "last": last},
-        )
-        return (Label(*row) for row in rows)
-
-    def delay(self, model: str, covered: bool, share: float) -> float | None:
+    def delay(self, covered: bool, share: float) -> float | None:
         """The seconds within which this share of hits, or of misses, was labelled."""
-        # An output at Infinity could not miss, so it would pass a late complaint for a hit.
-        chosen = f"{_LABELS} AND covered = :covered AND NOT is_unrestricted"
-        values = {"model": model, "covered": covered}
-        (count,) = self._db.execute(f"SELECT count(*) FROM {chosen}", values).fetchone()
-        found = self._db.execute(
-            f"SELECT delay FROM {chosen} ORDER BY delay LIMIT 1 OFFSET :rank",
-            values | {"rank": math.ceil(share * count) - 1},
-        ).fetchone()
-        return float(found[0]) if found else None
+        with tempfile.TemporaryFile() as file:
+            for each in self.predictions():
+                # An output at Infinity could not miss, so it would pass a late complaint for a hit.
+                output = each.outputs[MAIN]
+                if output.covered == covered and not output.is_unrestricted:
+                    file.write(array("d", [each.delay]))
+            if not file.tell():
+                return None
+            file.flush()
+            delays = np.memmap(file, np.float64)
+            rank = math.ceil(share * len(delays)) - 1
+            delays.partition(rank)
+            return float(delays[rank])
+
+    def _counted_as(self, version: str, dimension: str, value: str) -> Slice:
+        found = self._model.state.versions.get(version)
+        family = found.slices.get(dimension, {}) if found else {}
+        has_room = len(family) < self._model.config.dimensions[dimension].cap
+        return Slice(dimension, value if has_room or value in family else OVERFLOW)
 
 
-def _key(fact: Predicted | Served) -> int:
-    """A prediction's fact has no id, but `tiebreak` is 53 bits of the id's hash."""
-    return hash((fact.model, fact.version, fact.tiebreak))
+def _output(model: Model, fact: Predicted) -> Output:
+    status = model.serving(fact.version, fact.group).status
+    return Output(fact.size, fact.unrestricted, fact.assumed and status is Status.WARMING_UP)
 
 
-def _stream_of(model: Model, fact: Predicted) -> tuple[str, str, str | None]:
-    """The version, the group and the segments that counted it, which past a cap are not its own."""
-    name = fact.version if fact.version in model.state.versions else OVERFLOW
-    version = model.state.versions[name]
-    segments = {
-        segment: value if version.stream_of(SEGMENT + segment, value) else OVERFLOW
-        for segment, value in (fact.segments or {}).items()
-    }
-    group = fact.group if fact.group in version.slices.get(GROUP, [fact.group]) else OVERFLOW
-    return name, group, json.dumps(segments) if segments else None
-
-
-def _class_of(model: Model, version: str, name: str) -> str:
-    versions = model.state.versions
-    classes = (
-        found.slices.get(CLASS, {})
-        if (found := versions.get(version) or versions.get(OVERFLOW))
-        else {}
-    )
-    return name if name in classes or len(classes) < model.config.max_classes else OVERFLOW
+def _judge(prediction: Prediction, ways: Collection[str], fact: Labelled) -> None:
+    if (outcome := fact.after) is not None:
+        for way in ways:
+            output = prediction.outputs[way]
+            output.covered, output.weight = outcome.covered, outcome.weight

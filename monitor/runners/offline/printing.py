@@ -4,14 +4,12 @@ from collections.abc import Mapping, Sequence
 
 from rich.console import Console
 
-from monitor.adapters.readers.rows import FileRow
-from monitor.config import ModelConfig
 from monitor.formats.slices import RARE_CLASSES
 from monitor.reporting.terminal import print_counts, table
 from monitor.reporting.wording import ratio, slice_cell
 from monitor.runners.offline.calibrate import CONFIDENCE, Calibrated, Calibration
-from monitor.runners.offline.compare import compare
-from monitor.runners.offline.labelled import Skipped
+from monitor.runners.offline.compare import ScoreTrial
+from monitor.runners.offline.examples import Skipped
 
 _CHOSEN_OPTIONS = ("min_quality", "max_similarity")
 _CLASSES_SHOWN = 10
@@ -64,37 +62,26 @@ def print_calibration(results: Mapping[str, Calibration], skipped: Skipped, on: 
                 result.config.task, option, None
             ):
                 on.print(f"chose `{option}: {value}`; write it in the config of {name!r}")
-    counts = {
-        "rows without a label": skipped.unlabelled,
-        "rows with nothing relevant": skipped.nothing_relevant,
-        "repeated rows": skipped.duplicates,
-        "rows with a judge's label": skipped.untrusted,
-        "rows that no input takes": skipped.not_taken,
-        "labels without a prediction": skipped.unmatched,
-    }
-    print_counts(counts, skipped.rejected, on)
+    print_counts(skipped.by_cause(), skipped.rejected, on)
 
 
 def _shown(result: Calibration) -> list[tuple[Calibrated, float | None]]:
-    """Each version's groups, segments and weakest classes. A part has its coverage if pooled."""
+    """Each version's groups, and then its segments or weakest classes, with coverage if pooled."""
     shown: list[tuple[Calibrated, float | None]] = []
     for version in dict.fromkeys(stream.version for stream in result.streams):
         streams = [stream for stream in result.streams if stream.version == version]
         shown += [(stream, None) for stream in streams if stream.name.kind == "group"]
-        parts = [(s, result.coverage_if_pooled(s)) for s in streams if s.name.kind != "group"]
+        others = [(s, result.coverage_if_pooled(s)) for s in streams if s.name.kind != "group"]
         if result.config.by_class:
-            parts.sort(key=lambda part: part[1] or 0)
-            shown += [part for part in parts if part[0].name != RARE_CLASSES][:_CLASSES_SHOWN]
-            shown += [part for part in parts if part[0].name == RARE_CLASSES]
+            others.sort(key=lambda each: each[1] or 0)
+            shown += [each for each in others if each[0].name != RARE_CLASSES][:_CLASSES_SHOWN]
+            shown += [each for each in others if each[0].name == RARE_CLASSES]
         else:
-            shown += sorted(parts, key=lambda part: part[0].name)
+            shown += sorted(others, key=lambda each: each[0].name)
     return shown
 
 
-def print_alternatives(
-    name: str, models: Mapping[str, ModelConfig], rows: Sequence[FileRow], usable: int, on: Console
-) -> None:
-    alternatives = compare(name, models, rows, usable)
+def print_alternatives(name: str, alternatives: Sequence[ScoreTrial], on: Console) -> None:
     if len(alternatives) < 2:
         on.print(f"\n{name!r} has no other score that these rows allow")
         return

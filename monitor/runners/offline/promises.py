@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from monitor.config import ModelConfig
-from monitor.formats.slices import GROUP, Slice
+from monitor.formats.slices import Slice
 from monitor.reporting.wording import number, ratio, slice_name
 from monitor.runners.offline.comparison import STRETCH_ERRORS, Cell
 from monitor.runners.offline.outcomes import Prediction
@@ -20,12 +20,12 @@ PROMISES = {
 """Each promise's way, which but for the first is its config key, with its name in the report."""
 
 _EXPECTED_MISSES = 10
-_PARTS_NAMED = 3
-_MANY_PARTS = 10
+_SLICES_NAMED = 3
+_MANY_SLICES = 10
 
 
 class Weakest(NamedTuple):
-    """The part of one family with the lowest coverage, among those with enough labels."""
+    """The slice of one family with the lowest coverage, among those with enough labels."""
 
     name: str
     cell: Cell
@@ -48,17 +48,16 @@ class Promises:
     def __init__(self, config: ModelConfig, predictions: Iterable[Prediction]) -> None:
         self._config = config
         self.totals: defaultdict[str, Cell] = defaultdict(Cell)
-        self._parts: defaultdict[tuple[str, Slice], Cell] = defaultdict(Cell)
+        self._slices: defaultdict[tuple[str, Slice], Cell] = defaultdict(Cell)
         for prediction in predictions:
             if not any(output.is_warm_up for output in prediction.outputs.values()):
-                names: list[Slice] = [Slice(GROUP, prediction.group), *prediction.parts]
                 for way, output in prediction.outputs.items():
                     self.totals[way].add(output, has_label=True)
-                    for name in names:
-                        if output.covered is not None:
-                            self._parts[way, name].add(output, has_label=True)
+                    if output.covered is not None:
+                        for name in prediction.slices:
+                            self._slices[way, name].add(output, has_label=True)
         self.families = [way for way in PROMISES if len(self._cells("average", way)) > 1]
-        """The promises that have parts in this log."""
+        """The promises that have slices in this log."""
 
     @property
     def ways(self) -> list[str]:
@@ -90,7 +89,7 @@ class Promises:
             if way in self.ways and (weak := self._under("average", way)):
                 cells = self._cells("average", way)
                 named = [
-                    f"{slice_name(n)} at {ratio(cells[n].coverage)}" for n in weak[:_PARTS_NAMED]
+                    f"{slice_name(n)} at {ratio(cells[n].coverage)}" for n in weak[:_SLICES_NAMED]
                 ]
                 more = f", and {len(weak) - len(named):,} more" * (len(weak) > len(named))
                 before, after = (number(self.totals[each].mean_size) for each in ("average", way))
@@ -105,21 +104,17 @@ class Promises:
     def _cells(self, way: str, family: str) -> dict[Slice, Cell]:
         return {
             name: cell
-            for (its_way, name), cell in self._parts.items()
-            if its_way == way and _family(name) == family
+            for (its_way, name), cell in self._slices.items()
+            if its_way == way and self._config.dimensions[name.dimension].key == family
         }
 
     def _under(self, way: str, family: str) -> list[Slice]:
         """Beyond chance, lowest first."""
         cells, target = self._cells(way, family), 1 - self._config.alpha
-        errors = 3 if len(cells) < _MANY_PARTS else STRETCH_ERRORS
+        errors = 3 if len(cells) < _MANY_SLICES else STRETCH_ERRORS
         weak = [
             name
             for name, cell in cells.items()
             if cell.labels >= self.least_labels / 2 and cell.is_under(target, errors)
         ]
         return sorted(weak, key=lambda name: cells[name].coverage or 0)
-
-
-def _family(name: Slice) -> str:
-    return {"group": "groups", "class": "by_class", "segment": "segments"}[name.kind]

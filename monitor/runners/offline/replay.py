@@ -1,12 +1,11 @@
 """`replay`: runs the engine over files, as if their rows had come through Kafka."""
 
-import heapq
 import math
 import tempfile
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack, suppress
-from itertools import chain, islice
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack
+from itertools import chain
 from pathlib import Path
 
 from monitor.adapters.readers.dates import DateOrder
@@ -21,67 +20,59 @@ from monitor.core.ingest.ingest import Refused
 from monitor.core.models.commit import Models
 from monitor.core.models.model import Model
 from monitor.formats.errors import Reason, Refusal
-from monitor.formats.events import CLOCK_SKEW_SECONDS, Kind, has_answer, read_time
+from monitor.formats.events import Kind, has_answer
 from monitor.formats.wire import Fields
 from monitor.reporting.view import View, view_of_engine
 from monitor.runners.offline.calibration_file import fresh_models
-from monitor.runners.offline.events import FileEvents, refuse_ids_outside_the_value
-from monitor.runners.offline.labelled import Report
+from monitor.runners.offline.events import FileEvents, OnRefusal, refuse_ids_outside_the_value
 
 _ROWS_PER_WRITE = 10_000
 _NEVER_SECONDS = 1e12
-_ROWS_TO_FIND_A_TIME = 100
 
 
-Feed = Callable[[Engine, Kind, Fields, float], None]
-
-
-class _WatchedModels(Models):
-    """Calls its watchers with each prediction, once that is applied."""
+class _WithTrials(Models):
+    """Passes on to the report's trials the facts that do not depend on a threshold."""
 
     def __init__(self, by_name: Mapping[str, Model]) -> None:
         super().__init__(by_name)
-        self.watchers: list[Callable[[Predicted], None]] = []
+        self.trials: dict[str, list[Model]] = {name: [] for name in by_name}
 
     def apply(self, fact: Fact) -> None:
-        super().apply(fact)
-        if self.watchers and isinstance(fact, Predicted):
-            for watch in self.watchers:
-                watch(fact)
+        name = fact.model
+        self.by_name[name].apply(fact)
+        if self.trials[name] and not isinstance(fact, (Predicted, Labelled)):
+            for model in self.trials[name]:
+                model.apply(fact)
 
 
 class Replay:
-    """Feeds rows to one or more engines, using the rows' own times as the clock."""
+    """Feeds rows to the engine, using the rows' own times as the clock."""
 
     def __init__(
         self,
         config: Config,
         now: float,
-        report: Report,
+        report: OnRefusal,
         stack: ExitStack,
         date_order: DateOrder | None = None,
     ) -> None:
         refuse_ids_outside_the_value(config)
-        self._now = now
         self._report = report
-        self._stack = stack
-        self._stores: list[tuple[Engine, Store]] = []
-        self._others: list[tuple[Engine, Feed]] = []
         self._write_pick: Callable[[Fields], object] = lambda _: None
         self._taken = 0
         self._advanced_to = 0.0
-        self.engine = self._open(config)
-        self.events = FileEvents(self.engine.ingest.map_row if config.inputs else None, date_order)
+        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="conformal-replay-"))
+        self.store = Store(Path(folder), durable=False)
+        """Pending rows go here, so that memory stays flat however long the file."""
+        stack.callback(self.store.close)
+        self._models = _WithTrials(fresh_models(config))
+        self.engine = Engine(config, self._models, self.store, now)
+        map_row = self.engine.ingest.map_row if config.inputs else None
+        self.events = FileEvents(map_row, date_order, now)
 
-    def add_engine(self, config: Config, feed: Feed) -> Engine:
-        """Add an engine for comparison. `feed` passes it each event that the main engine accepts."""
-        self._others.append((self._open(config), feed))
-        return self._others[-1][0]
-
-    def watch_predictions(self, engine: Engine, watch: Callable[[Predicted], None]) -> None:
-        """`engine` is the main one, or one that was added."""
-        assert isinstance(engine.models, _WatchedModels)
-        engine.models.watchers.append(watch)
+    def add_trial(self, model: Model) -> None:
+        """It gets the clock of the model with its name. Its predictions and labels are the caller's job."""
+        self._models.trials[model.name].append(model)
 
     def trace_to(self, write: Callable[[Fields], object]) -> None:
         def trace(fact: Labelled, event_id: str, row: Row) -> None:
@@ -116,7 +107,7 @@ class Replay:
         waiting: deque[tuple[int, FileRow]] = deque()
         predictions, time, is_mapped = 0, 0.0, bool(self.engine.config.inputs)
         answers = answer_fields(self.engine.config.models)
-        for time, kind, row in self._timed(self.events.of(rows, Kind.PREDICTION, *Kind)):
+        for time, kind, row in self.events.of_one_file(rows):
             self._advance(time)
             if kind is Kind.LABEL:
                 waiting.append((predictions + label_delay, row))
@@ -135,17 +126,11 @@ class Replay:
         return self._finish()
 
     def merged(self, predictions: Iterable[FileRow], *labels: Iterable[FileRow]) -> View:
-        kinds = [(predictions, Kind.PREDICTION), *((rows, Kind.LABEL) for rows in labels)]
-        files = [self._timed(self.events.of(rows, kind, kind)) for rows, kind in kinds]
-        heads = [list(islice(file, _ROWS_TO_FIND_A_TIME)) for file in files]
-        whole = [chain(head, file) for head, file in zip(heads, files, strict=True)]
-        if all(not head or head[-1][0] for head in heads):
-            for time, kind, row in heapq.merge(*whole, key=lambda event: event[0]):
+        events, start = self.events.merged(predictions, *labels)
+        for time, kind, row in events:
+            if start:  # With no times to measure a wait by, nothing expires.
                 self._advance(time)
-                self._take(kind, row, time or min(head[-1][0] for head in heads if head))
-        else:  # With no times to measure a wait by, nothing expires.
-            for _, kind, row in chain(*whole):
-                self._take(kind, row, 0.0)
+            self._take(kind, row, start and (time or start))
         return self._finish()
 
     @property
@@ -154,36 +139,23 @@ class Replay:
         return self._advanced_to
 
     def _finish(self) -> View:
-        for engine, _ in self._stores:
-            # In a log with no times nothing ever grows old, so end every wait now.
-            while not self.end_time and engine.pending.end_silences(math.inf):
-                self._write()
-            while engine.pending.mark_overdue(math.inf):
-                self._write()
-            engine.report_unused()
-            for model in engine.models.by_name.values():
-                model.end_log(self.end_time)
+        engine = self.engine
+        # In a log with no times nothing ever grows old, so end every wait now.
+        while not self.end_time and engine.pending.end_silences(math.inf):
+            self._write()
+        while engine.pending.mark_overdue(math.inf):
+            self._write()
+        engine.report_unused()
+        for model in chain(self._models.by_name.values(), *self._models.trials.values()):
+            model.end_log(self.end_time)
         self._write()
-        return view_of_engine(self.engine)
-
-    def _timed(
-        self, events: Iterable[tuple[Kind, FileRow]]
-    ) -> Iterator[tuple[float, Kind, FileRow]]:
-        """Add each event's time. One with no plausible `ts` takes the previous row's, or else 0."""
-        time = 0.0
-        for kind, row in events:
-            if isinstance(row.fields, dict) and (ts := row.fields.get("ts")) is not None:
-                with suppress(Refusal):  # The engine refuses the row.
-                    written = read_time(ts, Reason.INVALID_PREDICTION)
-                    time = written if written <= self._now + CLOCK_SKEW_SECONDS else time
-            yield time, kind, row
+        return view_of_engine(engine)
 
     def _advance(self, time: float) -> None:
         if time > self._advanced_to:
             self._advanced_to = time
-            for engine, _ in self._stores:
-                while engine.advance(time):
-                    self._write()
+            while self.engine.advance(time):
+                self._write()
 
     def _take(self, kind: Kind, row: FileRow, time: float) -> bool:
         engine = self.engine
@@ -194,8 +166,6 @@ class Replay:
             if isinstance(row.fields, Refusal):
                 raise row.fields
             engine.ingest.take(kind, row.fields, time)
-            for other, feed in self._others:
-                feed(other, kind, row.fields, time)
         except Refusal as refusal:
             is_label = kind is Kind.LABEL or refusal.reason is Reason.INVALID_LABEL
             engine.ingest.refuse(Refused(refusal, row.origin, None, is_label))
@@ -207,23 +177,9 @@ class Replay:
         return True
 
     def _write(self) -> None:
-        for engine, store in self._stores:
-            store.write(engine.drain_changes())
-        for engine, _ in self._others:
-            engine.ingest.drain_refused()
-            engine.pending.reviews.drain_picks()
+        self.store.write(self.engine.drain_changes())
         for pick in self.engine.pending.reviews.drain_picks():
             self._write_pick(pick.event)
-
-    def _open(self, config: Config) -> Engine:
-        """Pending rows go to a temporary store, so that memory stays flat however long the file."""
-        folder = self._stack.enter_context(tempfile.TemporaryDirectory(prefix="conformal-replay-"))
-        store = Store(Path(folder), durable=False)
-        self._stack.callback(store.close)
-        self._stores.append(
-            (Engine(config, _WatchedModels(fresh_models(config)), store, self._now), store)
-        )
-        return self._stores[-1][0]
 
 
 def without_expiry(config: Config) -> Config:

@@ -3,16 +3,13 @@
 import json
 import re
 from collections.abc import Callable
-from contextlib import ExitStack, closing, suppress
 from functools import partial
 from itertools import pairwise
 
 from monitor.config import Config, ModelConfig
-from monitor.core.engine import Engine
-from monitor.core.entries import Row
+from monitor.core.entries import Label, Row
 from monitor.core.facts import Labelled, Labeller, Predicted
-from monitor.formats.errors import Refusal
-from monitor.formats.events import POOLED, Kind, rfc3339
+from monitor.formats.events import POOLED, rfc3339
 from monitor.formats.summary import IncidentSummary, Summary
 from monitor.formats.wire import Fields
 from monitor.reporting.pages import render
@@ -21,34 +18,44 @@ from monitor.reporting.pages.charts import axis, chart, sampling_band
 from monitor.reporting.pages.refusals import refusals_by_reason
 from monitor.reporting.summary import describe_incident
 from monitor.reporting.view import ModelView, View
-from monitor.reporting.wording import number, open_first
+from monitor.reporting.wording import incident_rank, number
+from monitor.runners.offline.calibration_file import fresh_model
 from monitor.runners.offline.comparison import RULES, Cell, Comparison
-from monitor.runners.offline.incident_depth import Depth, depth_of
+from monitor.runners.offline.incident_depth import Depth, depths_of
 from monitor.runners.offline.label_advice import LabelTiming, Lateness, loss_advice, timing_advice
 from monitor.runners.offline.outcomes import MAIN, Outcomes
 from monitor.runners.offline.promises import PROMISES, Promises, config_for
 from monitor.runners.offline.replay import Replay
 from monitor.runners.offline.rule_advice import Advice, rule_advice
+from monitor.runners.offline.trial import Trial
+from monitor.tasks.base import Outcome
 
 _INCIDENTS_MEASURED = 100
 
 
 class Report:
-    """Runs an extra engine for each `adapt` setting and each promise, and renders the comparison."""
+    """Watches a replay's join, runs a trial for each rule and each promise, and renders the page."""
 
-    def __init__(self, replay: Replay, config: Config, stack: ExitStack) -> None:
-        self._config = config
-        self._outcomes = stack.enter_context(closing(Outcomes()))
-        self._lateness = {
-            name: Lateness(model, config.label_horizon) for name, model in config.models.items()
-        }
-        self._engines: dict[str, Engine] = {}
-        self._record(MAIN, replay, replay.engine)
-        for way in (*RULES, *PROMISES):
-            changed = {name: _config_for(way, model) for name, model in config.models.items()}
-            if models := {name: model for name, model in changed.items() if model}:
-                other = config.model_copy(update={"models": models})
-                self._record(way, replay, replay.add_engine(other, _feed_without_served))
+    def __init__(self, replay: Replay) -> None:
+        engine = replay.engine
+        self._config = config = engine.config
+        self._lateness: dict[str, Lateness] = {}
+        self._trials: dict[str, list[Trial]] = {}
+        self._outcomes: dict[str, Outcomes] = {}
+        for name, model in engine.models.by_name.items():
+            self._lateness[name] = Lateness(model.config, config.label_horizon)
+            self._trials[name] = _trials_of(config, name)
+            self._outcomes[name] = Outcomes(model, self._trials[name], replay.store)
+            for trial in self._trials[name]:
+                replay.add_trial(trial.model)
+        engine.listener.watcher = self
+        engine.observers.append(self._labelled)
+
+    def predicted(self, event_id: str, row: Row, fact: Predicted) -> None:
+        self._outcomes[fact.model].predicted(event_id, row, fact)
+
+    def matched(self, event_id: str, row: Row, label: Label, outcome: Outcome) -> None:
+        self._outcomes[row.served.model].matched(event_id, row, label)
 
     def html(self, source: str, label_delay: int, view: View, summary: Summary) -> str:
         cards = cards_of(view, summary)
@@ -66,45 +73,34 @@ class Report:
             refusals=refusals_by_reason(view.ingest),
         )
 
-    def _record(self, way: str, replay: Replay, engine: Engine) -> None:
-        self._engines[way] = engine
-        models = engine.models.by_name
-
-        def predicted(fact: Predicted) -> None:
-            self._outcomes.add_prediction(way, models[fact.model], fact)
-
-        def labelled(fact: Labelled, event_id: str, _: Row) -> None:
-            if (
-                fact.labeller is not Labeller.TRUSTED
-            ):  # The rules are compared on trusted labels alone.
-                return
-            self._outcomes.add_label(way, models[fact.model], fact, event_id)
-            if way == MAIN and fact.before is None:
+    def _labelled(self, fact: Labelled, event_id: str, row: Row) -> None:
+        if fact.labeller is Labeller.TRUSTED:  # The rules are compared on trusted labels alone.
+            self._outcomes[fact.model].labelled(event_id, fact)
+            if fact.before is None:
                 self._lateness[fact.model].add(fact)
-
-        replay.watch_predictions(engine, predicted)
-        engine.observers.append(labelled)
 
     def _section(self, model: ModelView, label_delay: int, summary: Summary) -> Fields:
         pools = [s for s in summary.streams if (s.model, s.group) == (model.name, POOLED)]
         was_served = any(pool.assumed < pool.predictions for pool in pools)
-        predictions = partial(self._outcomes.predictions, model.name, (MAIN, *RULES))
+        outcomes = self._outcomes[model.name]
+        predictions = partial(outcomes.by_ways, (MAIN, *RULES))
         comparison = Comparison(model.config, predictions, was_served)
         tried = () if comparison.is_censored else PROMISES
-        promises = Promises(model.config, self._outcomes.predictions(model.name, tried))
+        promises = Promises(model.config, outcomes.by_ways(tried))
         lateness = self._lateness[model.name]
         is_timed = lateness.has_delays and not label_delay
         timing = LabelTiming(is_timed, lateness, self._config.label_horizon)
         doubts = {code: text for pool in pools for code, text in pool.explanations.items()}
         incidents = {
-            rule: self._engines[rule].models.by_name[model.name].state.incidents
-            for rule in comparison.rules
+            way: trial.model.state.incidents
+            for trial in self._trials[model.name]
+            for way in trial.ways
         }
         advice = [
             *loss_advice(doubts),
             *rule_advice(comparison, incidents),
             *promises.advice(),
-            *timing_advice(model, timing, self._outcomes),
+            *timing_advice(model, timing, outcomes),
         ]
         start, end = comparison.start_time, comparison.stretches[-1].time
         return {
@@ -120,28 +116,43 @@ class Report:
         }
 
     def _incidents(self, view: View) -> list[tuple[IncidentSummary, Depth | None]]:
-        found = [(describe_incident(m.name, i), i, m) for m in view.models for i in m.incidents]
-        sources = {id(each): (incident, model) for each, incident, model in found}
-        return [
-            (
-                each,
-                depth_of(*sources[id(each)], self._outcomes) if at < _INCIDENTS_MEASURED else None,
-            )
-            for at, each in enumerate(open_first([each for each, _, _ in found]))
-        ]
+        """In the page's order, the first of them with their depth."""
+        found = [(describe_incident(m.name, i), i) for m in view.models for i in m.incidents]
+        found.sort(key=lambda pair: incident_rank(pair[0]), reverse=True)
+        depths: dict[int, Depth | None] = {}
+        for model in view.models:
+            its = {
+                at: incident
+                for at, (described, incident) in enumerate(found[:_INCIDENTS_MEASURED])
+                if described.model == model.name
+            }
+            measured = depths_of(list(its.values()), model, self._outcomes[model.name])
+            depths |= zip(its, measured, strict=True)
+        return [(described, depths.get(at)) for at, (described, _) in enumerate(found)]
+
+
+def _trials_of(settings: Config, name: str) -> list[Trial]:
+    """Ways that have the same settings share one."""
+    trials: list[Trial] = []
+    for way in (*RULES, *PROMISES):
+        if config := _config_for(way, settings.models[name]):
+            same = (each for each in trials if _keys(each.model.config) == _keys(config))
+            if (trial := next(same, None)) is None:
+                trials.append(trial := Trial(fresh_model(settings, name, config)))
+            trial.ways.append(way)
+    return trials
+
+
+def _keys(config: ModelConfig) -> list[object]:
+    return [getattr(config, key) for key in ModelConfig.model_fields]
 
 
 def _config_for(way: str, config: ModelConfig) -> ModelConfig | None:
+    if config.assume_correct_after is not None:  # Silence holds only for what was served.
+        return None
     if way in PROMISES:
         return config_for(way, config)
     return None if way == "rolling" and config.is_censored else config.changed(adapt=way)
-
-
-def _feed_without_served(engine: Engine, kind: Kind, fields: Fields, time: float) -> None:
-    """Feed an event without the fields that hold only for the threshold that was really served."""
-    if fields.get("audit") is not False:
-        with suppress(Refusal):
-            engine.ingest.take(kind, {**fields, "served": None, "covered": None}, time)
 
 
 def _charts(comparison: Comparison) -> Fields:

@@ -8,8 +8,7 @@ import pytest
 from monitor.adapters.readers.rows import read_rows
 from monitor.formats.errors import ConfigError
 from monitor.runners.offline.calibration_file import fresh_models
-from monitor.runners.offline.joined import labelled_rows
-from monitor.runners.offline.labelled import Skipped, examples_in
+from monitor.runners.offline.examples import Skipped, read_examples
 from tests.support.core import config_of, examples_of
 from tests.support.data import write_rows
 from tests.support.processes import cli
@@ -44,9 +43,7 @@ REVIEWS = [{"of": row["id"], "is": "0", "level": 1, "at": "03/04/2026"} for row 
 
 def calibrated(tmp_path, config, *logs):
     files = [read_rows(write_rows(tmp_path / str(at), log)) for at, log in enumerate(logs)]
-    skipped = Skipped()
-    rows = labelled_rows(config, files, "dmy", skipped)
-    return list(examples_in(rows, config.models, lambda *_: None, skipped)), skipped
+    return read_examples(config, files, "dmy", lambda *_: None)
 
 
 @pytest.mark.parametrize(
@@ -67,7 +64,9 @@ def test_the_first_label_of_the_highest_priority_wins_and_the_rest_is_counted(tm
     log = [BATCHES[0], *labels, {"of": 99, "is": "0"}, {"is": "0"}, {"ping": 1}]
     examples, skipped = calibrated(tmp_path, config, log)
     assert examples == examples_of(config, OURS[:1])
-    assert skipped == Skipped({"invalid_label": 1}, unlabelled=6, not_taken=1, unmatched=1)
+    assert skipped == Skipped(
+        {"invalid_label": 1}, unlabelled=6, corrected=1, conflicting=1, not_taken=1, unmatched=1
+    )
 
 
 def test_the_mapped_label_outranks_a_column_called_label(tmp_path):

@@ -13,7 +13,7 @@ from monitor.client.table import Table
 from monitor.core.models.document import build_document
 from monitor.formats.hashing import uniform
 from monitor.runners.offline.calibrate import Calibration
-from monitor.runners.offline.labelled import Skipped
+from monitor.runners.offline.examples import Skipped
 from monitor.runners.offline.printing import print_calibration
 from tests.support.core import NOW, Core, config_of, examples_of
 from tests.support.data import data_rows, write_rows
