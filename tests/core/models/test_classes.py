@@ -68,8 +68,8 @@ def test_a_promised_class_that_gets_harder_breaks_the_model_and_the_adaptive_rul
     assert frozen.by_class(start=4000)["2"].mean() < 0.8
     assert pool(frozen)["verdict"] == classes(frozen)["2"]["verdict"] == "broken"
     assert "class '2'" in pool(frozen)["explanations"]["weak_class"]
-    raised = {(a["kind"], a["group"], a.get("class")) for a in frozen.summary()["alarms"]}
-    assert ("coverage", None, "2") in raised
+    (alarm,) = (a for a in frozen.summary()["alarms"] if a["kind"] == "coverage" and "class" in a)
+    assert alarm["class"] == "2" and "group" not in alarm
     adaptive = SlicesLoop(**BY_CLASS).run(rows[0]).run(rows[1])
     assert adaptive.by_class(start=6000)["2"].mean() > 0.9 - 4 * 0.3 / np.sqrt(1000)
 
