@@ -116,8 +116,6 @@ def replay(
     with ExitStack() as stack:
         progress = stack.enter_context(terminal.progress_bar(stderr))
         settings, rows = _configured(config, alpha, file, progress)
-        for warning in settings.warnings():
-            stderr.print(f"warning: {warning}", soft_wrap=True)
         command = ReplayCommand(
             settings,
             [read_rows(each, progress, settings.models) for each in labels or ()],

@@ -1,7 +1,6 @@
 """The commands that run until they are stopped."""
 
 import gc
-import logging
 import signal
 import threading
 import warnings
@@ -126,8 +125,6 @@ def service_config(path: Path) -> Config:
     log_to_stderr()
     config = load_config(path)
     config.refuse_blind_start()
-    for warning in config.warnings():
-        logging.warning("%s", warning)
     return config
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import BeforeValidator, Field, InstanceOf, model_validator
+from pydantic import BeforeValidator, Field, InstanceOf, TypeAdapter, model_validator
 
 from monitor.config.values import (
     Count,
@@ -28,6 +28,10 @@ from monitor.tasks import AnyTask, task_class
 
 _PAUSES_WAITED = 20
 _CLASS_LABELS = 30
+_MOST_WINDOW = 10_000_000
+# The misses that the default `min_labels` and `window` hold at least, however small alpha is.
+_FIRST_MISSES, _WINDOW_MISSES = 2, 20
+_WHOLE: TypeAdapter[int] = TypeAdapter(Whole)
 
 
 def _label_wait(value: Any) -> str | float:
@@ -37,6 +41,25 @@ def _label_wait(value: Any) -> str | float:
         return duration_seconds(value)
     except ValueError:
         raise ValueError(f"write auto, 0, or a duration such as 90s or 6h, not {value!r}") from None
+
+
+def _label_batch(value: Any) -> str | float | None:
+    try:
+        seconds = None if value is None else _label_wait(value)
+    except ValueError:
+        seconds = 0
+    if seconds == 0:
+        raise ValueError(f"write auto, null, or a duration such as 10m, not {value!r}")
+    return seconds
+
+
+def _trust_priority(value: Any) -> str | int | None:
+    if value is None or str(value).strip().lower() == "auto":
+        return value and "auto"
+    try:
+        return _WHOLE.validate_python(value)
+    except ValueError:
+        raise ValueError(f"write auto, null, or a whole number, not {value!r}") from None
 
 
 class ReviewConfig(Section):
@@ -72,7 +95,7 @@ class ModelConfig(Section):
     alpha: Real = Field(0.1, gt=0, lt=1)
     adapt: Literal["aci", "rolling", "frozen"] = "aci"
     gamma: Real | None = Field(None, gt=0, le=1)
-    window: Count = Field(2000, le=10_000_000)
+    window: Count = Field(2000, le=_MOST_WINDOW)
     max_age: Duration | None = None
     min_labels: Count = 100
     groups: bool = False
@@ -86,10 +109,12 @@ class ModelConfig(Section):
     false_alarm_labels: Real = Field(1e9, ge=100, le=1e30)
     shadow: bool = False
     label_wait: Annotated[Literal["auto"] | float, BeforeValidator(_label_wait)] = "auto"
-    trust_priority: Whole | None = None
+    trust_priority: Annotated[Literal["auto"] | int | None, BeforeValidator(_trust_priority)] = (
+        "auto"
+    )
     review: ReviewConfig | None = None
     assume_correct_after: Duration | None = None
-    label_batch: Duration | None = None
+    label_batch: Annotated[Literal["auto"] | float | None, BeforeValidator(_label_batch)] = "auto"
     label_batch_limit: Duration | None = None
     calibration_file: Place | None = None
     initial_threshold: Real | None = None
@@ -118,11 +143,27 @@ class ModelConfig(Section):
         return {**given, "task": task.model_validate(given)}
 
     @model_validator(mode="after")
-    def _consistent(self) -> "ModelConfig":
-        if "min_labels" not in self.model_fields_set:
+    def _enough_labels(self) -> "ModelConfig":
+        written = set(self.model_fields_set)
+        if "min_labels" not in written:
+            self.min_labels = max(self.min_labels, math.ceil(_FIRST_MISSES / self.alpha))
+        if "window" not in written:
+            wanted = max(self.window, self.min_labels, math.ceil(_WINDOW_MISSES / self.alpha))
+            self.window = min(wanted, _MOST_WINDOW)
+        if "min_labels" not in written:
             self.min_labels = min(self.min_labels, self.window)
         if self.min_labels > self.window:
             raise ValueError(f"`min_labels` ({self.min_labels}) is over `window` ({self.window})")
+        is_given = self.adapt == "frozen" and self.initial_threshold is not None
+        if self.window < (least := self.labels_for_finite_threshold) and not is_given:
+            raise ValueError(
+                f"a `window` of {self.window:,} can never give a finite threshold at alpha "
+                f"{self.alpha:g}, which takes {least:,} labels; leave `window` out, or raise `alpha`"
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _consistent(self) -> "ModelConfig":
         if self.min_threshold > self.max_threshold:
             raise ValueError("`min_threshold` is over `max_threshold`")
         start = self.initial_threshold
@@ -180,6 +221,15 @@ class ModelConfig(Section):
         """`label_wait`, or 0 if it is measured."""
         return 0.0 if isinstance(self.label_wait, str) else self.label_wait
 
+    @property
+    def written_pause(self) -> float | None:
+        """`label_batch`, unless batches are left to the monitor, or never held."""
+        return None if isinstance(self.label_batch, str) else self.label_batch
+
+    @cached_property
+    def infers_judge(self) -> bool:
+        return self.trust_priority == "auto" and self.assume_correct_after is None
+
     @cached_property
     def measures_wait(self) -> bool:
         return self.label_wait == "auto" and self.assume_correct_after is None
@@ -187,11 +237,8 @@ class ModelConfig(Section):
     @property
     def longest_batch(self) -> float:
         """How long `label_batch` holds labels that never pause. 0 without it."""
-        return (
-            (self.label_batch_limit or _PAUSES_WAITED * self.label_batch)
-            if self.label_batch
-            else 0.0
-        )
+        pause = self.written_pause
+        return (self.label_batch_limit or _PAUSES_WAITED * pause) if pause else 0.0
 
     @cached_property
     def is_censored(self) -> bool:
@@ -201,7 +248,7 @@ class ModelConfig(Section):
     @cached_property
     def has_judge(self) -> bool:
         """Whether only some labels are trusted."""
-        return self.trust_priority is not None or self.review is not None
+        return isinstance(self.trust_priority, int) or self.review is not None
 
     @property
     def class_labels(self) -> int:
@@ -254,7 +301,7 @@ class ModelConfig(Section):
         return self.model_construct(self.model_fields_set, **given | settings)
 
     def is_below_trust(self, priority: int) -> bool:
-        return self.trust_priority is not None and priority < self.trust_priority
+        return isinstance(self.trust_priority, int) and priority < self.trust_priority
 
     @property
     def labels_for_finite_threshold(self) -> int:

@@ -137,15 +137,6 @@ class Config(Section):
                     "everything; write `calibration_file` or `initial_threshold`"
                 )
 
-    def warnings(self) -> list[str]:
-        return [
-            f"models.{name}: a window of {model.window} is too small for alpha {model.alpha}, so the "
-            f"threshold will stay at Infinity; {model.labels_for_finite_threshold} is the least that "
-            f"works, and {10 * (model.labels_for_finite_threshold + 1)} gives a steady threshold"
-            for name, model in self.models.items()
-            if model.window < model.labels_for_finite_threshold
-        ]
-
 
 class RelayConfig(Config):
     """A relay's config: the monitor's own, or one without models."""

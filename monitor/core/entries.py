@@ -1,10 +1,16 @@
 """What the join keeps for one id. These are stored, so new fields go last, with defaults."""
 
+from zlib import crc32
+
 from msgspec import Struct
 
 from monitor.core.facts import Served
+from monitor.core.packing import pack
 from monitor.formats.events import ALL_ANSWER_FIELDS
 from monitor.tasks.base import Outcome
+
+Said = tuple[int, float]
+"""A label's fingerprint, and its own time."""
 
 
 class Row(Struct, array_like=True, gc=False):
@@ -30,6 +36,11 @@ class Row(Struct, array_like=True, gc=False):
     """Its review has been asked for, and has not come."""
     is_void: bool = False
     """It has had a label that is outside the promise."""
+    said: Said = (0, 0.0)
+    judge_said: Said = (0, 0.0)
+    """These two are of the labels in force."""
+    replaced: tuple[Said, ...] = ()
+    """The labels that later ones of their own priority have corrected, to know a redelivery by."""
 
     @property
     def is_unlabelled(self) -> bool:
@@ -53,6 +64,13 @@ class Label(Struct, array_like=True, gc=False):
     is_overdue: bool = False
     """It has waited so long for its prediction that it counts as unmatched."""
     relevant: list[str] | None = None
+    has_ts: bool = False
+    has_weight: bool = False
+
+    @property
+    def fingerprint(self) -> int:
+        """Of what it says."""
+        return crc32(pack((self.label, self.value, self.correct, self.covered, self.relevant)))
 
     def matches(self, row: Row) -> bool:
         served = row.served

@@ -8,6 +8,9 @@ from monitor.formats.slices import Segments, Slice
 from monitor.formats.wire import Spelled
 from monitor.tasks.base import Outcome
 
+Moment = tuple[float, int]
+"""A time, and a place in the join to order equal times by. A log may have no times at all."""
+
 
 class Predicted(Struct, tag=0, array_like=True, gc=False):
     """A new prediction was served."""
@@ -26,6 +29,8 @@ class Predicted(Struct, tag=0, array_like=True, gc=False):
     candidate: float | None = None
     """Only where labels give no scores."""
     segments: Segments = None
+    sequence: int = 0
+    """As in `Served`."""
 
 
 class Counted(Struct, tag=5, array_like=True, gc=False):
@@ -68,7 +73,11 @@ class Served(Struct, array_like=True, gc=False):
     signals: tuple[float, float] | None = None
     """Its signal, and that of the prediction before it."""
     sequence: int = 0
-    """With a judge: its place in the join, which orders predictions of equal time."""
+    """Its place in the join, which orders predictions of equal time."""
+
+    @property
+    def moment(self) -> "Moment":
+        return self.time, self.sequence
 
 
 class Labeller(IntEnum):
@@ -98,9 +107,18 @@ class Labelled(Struct, tag=14, array_like=True, gc=False):
     agrees: bool | None = None
     """Whether it agrees with the trusted label that stood before it, if one did."""
     mismatch: str | None = None
-    """For a first label that is unlisted: the label beside the classes, in words."""
+    """For a label that is unlisted: the label beside the classes, in words."""
     joined: int = 0
-    """For a judge's label: the `sequence` of the join's newest prediction."""
+    """The `sequence` of the join's newest prediction."""
+    priority: int = 0
+    priority_before: int | None = None
+    """The highest among the prediction's earlier trusted labels."""
+    is_same: bool = False
+    """It says just what the trusted label before it said."""
+    has_weight: bool = False
+    """It came with a `weight`."""
+    outranked: Outcome | None = None
+    """Its own outcome, if it is outranked."""
 
     @property
     def model(self) -> str:
@@ -125,14 +143,15 @@ class Picks(Struct, tag=8, array_like=True, gc=False):
 
 
 class Unused(Struct, tag=6, array_like=True, gc=False):
-    """Labels that may be this model's were refused, or found no prediction.
+    """Events that may be this model's were refused, or labels found no prediction.
 
-    A label that names no model counts for each in part. One that is matched late is taken back.
+    One of no known model counts for each in part. A label that is matched late is taken back.
     """
 
     model: str
     refused: float
     unmatched: float
+    refused_predictions: float = 0.0
 
 
 class Tick(Struct, tag=2, array_like=True, gc=False):

@@ -138,7 +138,7 @@ def _row(old: _Row) -> Row:
     else:
         row.outcome = outcome
     row.first_at = old.time + old.delay if old.judged_at is None else old.judged_at
-    row.judge = _outcome(old.judge)
+    row.judge, row.said = _outcome(old.judge), (0, old.ts + old.delay)
     return row
 
 
@@ -153,7 +153,7 @@ def _served(old: Struct, **others: Any) -> Served:
 def _outcome(old: "_Outcome | _Judged | None") -> Outcome | None:
     if old is None:
         return None
-    return Outcome(**{name: getattr(old, name) for name in Outcome.__struct_fields__})
+    return Outcome(**{name: getattr(old, name) for name in _Outcome.__struct_fields__})
 
 
 # Facts, in journals and in a cluster's messages. A label was one of three, by what it met.
@@ -254,12 +254,22 @@ _LABELS: dict[int, type[_Judged | _Revised | _JudgeLabel]] = {
     4: _Revised,
     7: _JudgeLabel,
 }
-_PINNED, _NEW_PREDICTION = 3, 10
+_PINNED, _NEW_PREDICTION, _UNJOINED, _LOSS = 3, 10, 12, 15
 
 
 def upgrade_items(packed: bytes | Raw, written_in: int) -> bytes | Raw:
     """A page of a journal, or what a message of a cluster carries."""
-    return packed if written_in == FORMAT else pack([_item(each) for each in _decode(packed)])
+    return (
+        packed
+        if written_in == FORMAT
+        else pack([new for each in _decode(packed) for new in _items(each)])
+    )
+
+
+def _items(item: list[Any]) -> list[Any]:
+    if item[0] == _UNJOINED and len(item) > 2:  # It also counted refused labels, by model.
+        return [item[:2], *([_LOSS, True, model] for model, n in item[2].items() for _ in range(n))]
+    return [_item(item)]
 
 
 def _item(item: list[Any]) -> Any:
@@ -336,10 +346,14 @@ def _model_to_3(state: Fields) -> None:
     for held in state["held"]["queue"]:
         held[3] = _label(held[3])
     _rename(state["retired"], reviewed="compared")
+    seen = (name for name, each in state["versions"].items() if each["last_seen"] is not None)
+    state["first_version"] = next(seen, None)
     for version in state["versions"].values():
         segments = {SEGMENT + name: each for name, each in version.pop("segments", {}).items()}
         families = {GROUP: version.pop("groups"), **segments, CLASS: version.pop("classes", {})}
         version["slices"] = {name: family for name, family in families.items() if family}
+        if version["pooled"]["tally"]["misses"]:
+            version["misses"] = {"has_missed": True}
         if version.get("last_served") is None:  # Format 1 kept only the time of any event.
             version["last_served"] = version["last_seen"]
         for stream in _streams(version):
@@ -356,6 +370,8 @@ def _stream_to_3(stream: Fields) -> None:
     stream["slice"] = name = _slice(stream.pop("name"))
     if name.dimension == CLASS and stream["first_label_at"] is not None:
         stream["first_label_at"] = -math.inf  # A label that moved here took the time of its move.
+    if stream["controller"]["type"] == "aci":
+        stream["controller"]["most_in_flight"] = stream["controller"]["in_flight"]
     if stream["controller"]["type"] == "ladder":
         stream["controller"]["type"] = "served_aci"
     _rename(stream, stakes="bet_sizes", shortfall="under_target")

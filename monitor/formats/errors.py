@@ -39,6 +39,8 @@ class Refusal(ValueError):
         """The model that it concerns, where that is known."""
         self.priority: int | None = None
         """That of a label, where it is known."""
+        self.event_id: str | None = None
+        """That of a label too. Its prediction tells the model, if the label does not."""
 
 
 class Failure(Exception):

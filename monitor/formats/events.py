@@ -132,6 +132,14 @@ def read_relevant(fields: Fields) -> list[str] | None:
     return sorted(names)
 
 
+def id_in(fields: Fields) -> str | None:
+    """An event's id, however bad the rest of it is."""
+    try:
+        return _id_text(validate(fields.get("id"), Id, _BAD_LABEL), _BAD_LABEL)  # type: ignore[arg-type]
+    except Refusal:
+        return None
+
+
 def has_answer(row: Fields, answers: Sequence[str]) -> bool:
     return any(row.get(name) is not None for name in answers)
 

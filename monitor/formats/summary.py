@@ -153,6 +153,16 @@ class LabelWait(Struct, kw_only=True):
     explanation: str
 
 
+class Inference(Struct, kw_only=True):
+    """Something that the monitor has worked out about how labels come."""
+
+    model: str
+    model_version: str | None
+    """None for all of them."""
+    kind: str
+    explanation: str
+
+
 class Retired(Struct, kw_only=True):
     """The totals of a model's retired versions."""
 
@@ -173,6 +183,7 @@ class Summary(Finding, kw_only=True):
     reviews: list[Reviews]
     forgotten: list[Forgotten]
     label_waits: list[LabelWait]
+    inferred: list[Inference]
     retired: list[Retired]
     rejected: dict[str, int]
     unlabelled: int

@@ -33,7 +33,7 @@ class Past:
             _, self._summary = command.run(given.rows(), given.source)
         self.summary: dict[str, Any] = json.loads(dumps(self._summary))
         """What `replay --json` prints."""
-        given.warn([*given.config.warnings(), *command.warnings(self._summary)])
+        given.warn(command.warnings(self._summary))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the page of `replay --report`."""

@@ -25,7 +25,7 @@ class Baseline(Struct):
     def counted(self, model: ModelView, stream: StreamView) -> Tally:
         """By this process."""
         start = self.tallies.get(model.name, {}).get((stream.lineage, stream.counted_as))
-        return stream.tally if start is None else stream.tally.plus(start, sign=-1)
+        return stream.counters if start is None else stream.counters.plus(start, sign=-1)
 
     def plus(self, view: View, sign: int = 1) -> "Baseline":
         """Add state as it is taken over, and subtract it as it is handed on."""
@@ -43,7 +43,7 @@ class Baseline(Struct):
                 Tally.zero(model.config.task.size_buckets),
             )
             tallies = {
-                (stream.lineage, stream.counted_as): stream.tally
+                (stream.lineage, stream.counted_as): stream.counters
                 for stream in model.streams
                 if not model.config.dimensions[stream.slice.dimension].is_of_labels
             }

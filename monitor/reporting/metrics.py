@@ -26,7 +26,7 @@ def scrape(
 ) -> Iterator[bytes]:
     """Family by family. Stored totals survive a restart; counters are those less their baseline."""
     behind = health.behind(now)
-    findings = decide(view, now, behind)
+    findings = decide(view, now, behind, is_live=True)
     families = chain(
         stream_families(view, baseline, findings, is_brief),
         segment_families(view, baseline, findings),
@@ -94,7 +94,7 @@ def _pipeline(view: View, start: Baseline) -> Iterator[str]:
     yield counter("duplicates", "Repeats, which changed nothing.", ["kind"], by_kind("duplicate"))
     yield counter(
         "conflicting_labels",
-        "Labels dropped for differing from another at the same priority.",
+        "Labels dropped for differing from a later one of the same priority.",
         [],
         [((), view.join.conflicting_labels - start.join.conflicting_labels)],
     )

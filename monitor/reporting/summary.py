@@ -8,9 +8,9 @@ from msgspec import structs
 
 from monitor.config.model import ReviewConfig
 from monitor.core.facts import Pin
+from monitor.core.labelling.order import SortedLabels
 from monitor.core.models.incidents import Incident
 from monitor.core.models.model import Model
-from monitor.core.models.order import SortedLabels
 from monitor.core.models.tally import Tally
 from monitor.formats import limits
 from monitor.formats.events import rfc3339
@@ -32,14 +32,15 @@ from monitor.formats.summary import (
 )
 from monitor.formats.version import VERSION
 from monitor.reporting.health import Health
+from monitor.reporting.inferred import inferences
 from monitor.reporting.verdict import Findings, decide
 from monitor.reporting.view import JudgeView, ModelView, StreamView, View
 from monitor.reporting.wording import SORTED_LABELS, duration, incident_news
 
 
-def summarise(view: View, now: float, behind: str | None = None) -> Summary:
-    """`now` and `behind` are for the verdicts: see `decide`."""
-    join, models, findings = view.join, view.models, decide(view, now, behind)
+def summarise(view: View, now: float, behind: str | None = None, is_live: bool = False) -> Summary:
+    """All but `view` are for the verdicts: see `decide`."""
+    join, models, findings = view.join, view.models, decide(view, now, behind, is_live)
     tallies = [s.tally for model in models for s in model.pools] + [m.retired for m in models]
     return Summary(
         **structs.asdict(findings.overall),
@@ -62,6 +63,7 @@ def summarise(view: View, now: float, behind: str | None = None) -> Summary:
             for request in model.forgotten
         ],
         label_waits=[_label_wait(model) for model in models if _holds_labels(model)],
+        inferred=[each for model in models for each in inferences(model, now)],
         retired=[
             Retired(model=m.name, predictions=t.predictions, labels=t.labels, misses=t.final_misses)
             for m in models
@@ -84,7 +86,7 @@ def summarise(view: View, now: float, behind: str | None = None) -> Summary:
 def status_of(view: View, health: Health, now: float) -> MonitorStatus:
     knows_lag = health.broker_reachable and not health.missing_topics and health.lag
     return MonitorStatus(
-        **structs.asdict(summarise(view, now, health.behind(now))),
+        **structs.asdict(summarise(view, now, health.behind(now), is_live=True)),
         version=VERSION,
         recent_refusals=view.ingest.recent,
         other_writers=health.other_writers,
@@ -176,7 +178,7 @@ def _judge(tally: Tally, judge: JudgeView) -> JudgeSummary:
 
 
 def _holds_labels(model: ModelView) -> bool:
-    return bool(model.wait) or model.config.label_batch is not None
+    return bool(model.wait or model.held_labels) or model.config.written_pause is not None
 
 
 def _label_wait(model: ModelView) -> LabelWait:
@@ -191,10 +193,14 @@ def _label_wait(model: ModelView) -> LabelWait:
         said.append(
             f"Labels are held until their prediction is {duration(model.wait)} old, as {why}."
         )
-    if config.label_batch is not None:
+    if config.written_pause is not None:
         said.append(
-            f"Labels are held until a pause of {duration(config.label_batch)} (`label_batch`)."
+            f"Labels are held until a pause of {duration(config.written_pause)} (`label_batch`)."
         )
+    if any(pool.labelling and pool.labelling.probed_since is not None for pool in model.pools):
+        said.append("Labels are held until a probe shows whether they can miss.")
+    elif not said:
+        said.append("Labels are held until their batch is whole (`label_batch: auto`).")
     if model.held_labels >= limits.HELD_LABELS:
         said.append(
             f"No more than {limits.HELD_LABELS:,} can be held, so the oldest are learnt early."
@@ -247,7 +253,7 @@ def _any_slice(model: ModelView, stream: StreamView, findings: Findings) -> dict
         labels=tally.labels,
         misses=tally.final_misses,
         coverage=1 - tally.final_misses / tally.labels if tally.labels else None,
-        weighted_coverage=_share(weight - missed_weight, weight),
+        weighted_coverage=min(max(1 - missed_weight / weight, 0), 1) if weight > 0 else None,
         target_coverage=1 - model.config.alpha,
         recent_coverage=stream.recent and stream.recent[0],
         recent_interval=stream.recent and _wilson(*stream.recent),

@@ -128,6 +128,9 @@ def print_verdict(summary: Summary, on: Console) -> None:
         on.print(f"  {reason}: {printable(sentence)}", soft_wrap=True)
     if dropped := conflicts(summary):
         on.print(dropped, soft_wrap=True)
+    for each in summary.inferred:
+        named = f"{each.model} {each.model_version or ''}".strip()
+        on.print(printable(f"{named}: {each.explanation}"), soft_wrap=True)
     for wait in summary.label_waits:
         on.print(printable(f"{wait.model}: {wait.explanation}"), soft_wrap=True)
 

@@ -7,21 +7,18 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from monitor.core.detectors import DETECTORS
-from monitor.core.models.evidence import (
-    ENOUGH_MISSES,
-    ENOUGH_WITHIN_SECONDS,
-    MEMORY_MISSES,
-    STALE_SECONDS,
-)
+from monitor.core.models.evidence import ENOUGH_MISSES, MEMORY_MISSES, STALE_SECONDS
 from monitor.formats.slices import POOL, Slice
 from monitor.formats.summary import Finding, SliceSummary
 from monitor.formats.thresholds import Status
 from monitor.formats.verdicts import Verdict
+from monitor.reporting.doubts import LEAST_LOST, Reason, of_labelling, of_model
 from monitor.reporting.view import ModelView, StreamView, View
 from monitor.reporting.wording import duration, ratio, slice_name
 
 _UNRESTRICTED_SHARE = 0.25
-_LEAST_LABELS_LOST = 10
+_LABELS_DUE = 30
+_OF_LEARNT_LABELS = ("no_recent_labels", "few_labels", "judge_only")
 _LEAST_SILENCE_SECONDS = 15 * 60
 _SLICES_NAMED = 3
 
@@ -39,17 +36,18 @@ REASONS = {
     "refused_labels": Verdict.DOUBTFUL,
     "unmatched_labels": Verdict.DOUBTFUL,
     **_of_detectors(Verdict.DOUBTFUL),
+    "no_misses": Verdict.DOUBTFUL,
+    "overruled_labels": Verdict.DOUBTFUL,
+    "refused_predictions": Verdict.DOUBTFUL,
     "judge_only": Verdict.DOUBTFUL,
     "unrestricted": Verdict.DOUBTFUL,
     **_of_detectors(Verdict.UNKNOWN),
     "behind": Verdict.UNKNOWN,
+    "assumed_outputs": Verdict.UNKNOWN,
     "no_recent_labels": Verdict.UNKNOWN,
     "few_labels": Verdict.UNKNOWN,
 }
 """Each reason's verdict, in the order in which reasons are listed."""
-
-_Reason = tuple[str, str]
-"""A code, and a sentence with its figures."""
 
 
 class Findings(NamedTuple):
@@ -59,14 +57,17 @@ class Findings(NamedTuple):
     streams: dict[tuple[str, str, Slice], Finding]
 
 
-def decide(view: View, now: float, behind: str | None = None) -> Findings:
-    """`behind` says why the view may be old, if it may. `now` is 0 for a log with no times."""
+def decide(view: View, now: float, behind: str | None = None, is_live: bool = False) -> Findings:
+    """`behind` says why the view may be old, if it may. `now` is 0 for a log with no times.
+
+    A replay is not `is_live`: it asks what its own thresholds would have done.
+    """
     old = [("behind", behind)] if behind else []
     streams: dict[tuple[str, str, Slice], Finding] = {}
     headline = []
     for model in view.models:
-        shared = [*_losses(model), *old]
-        found = _model(model, now, shared)
+        shared = [*of_model(model), *old]
+        found = _model(model, now, shared, is_live)
         streams |= {(model.name, *key): finding for key, finding in found.items()}
         if not model.config.shadow:
             pools = [s for s in model.pools if s.is_in_use]
@@ -101,19 +102,25 @@ def urgency(stream: SliceSummary) -> tuple[int, float]:
     return rank, coverage - stream.target_coverage
 
 
-def _model(model: ModelView, now: float, shared: list[_Reason]) -> dict[tuple[str, Slice], Finding]:
+def _model(
+    model: ModelView, now: float, shared: list[Reason], is_live: bool
+) -> dict[tuple[str, Slice], Finding]:
     if not model.streams:
         return {("", POOL): _finding([*shared, ("few_labels", "No prediction has been read.")])}
     found: dict[tuple[str, Slice], Finding] = {}
     weak: dict[tuple[str, str, str], list[StreamView]] = {}
-    of_version, silence = shared, []
+    of_version, silence, is_probed = shared, [], False
     for stream in model.streams:
         own = list(_stream(model, stream, now))
         if stream.slice == POOL:
-            of_version = [*_detected(model, stream, is_pooled=True), *shared]
             silence = [each for each in own if each[0] == "no_recent_labels"]
+            labelling = of_labelling(model, stream, now, is_live)
+            of_version = [*_detected(model, stream, is_pooled=True), *labelling, *shared]
+            is_probed = stream.labelling is not None and stream.labelling.probed_since is not None
         elif _is_of_labels(model, stream):  # It has no predictions to measure a silence by.
             own += silence
+        if is_probed:  # Its labels come, and are set aside.
+            own = [each for each in own if each[0] not in _OF_LEARNT_LABELS]
         found[stream.version, stream.slice] = finding = _finding([*own, *of_version])
         dimension = model.config.dimensions[stream.slice.dimension]
         if dimension.reason and finding.verdict is Verdict.BROKEN:
@@ -133,7 +140,7 @@ def _is_of_labels(model: ModelView, stream: StreamView) -> bool:
     return model.config.dimensions[stream.slice.dimension].is_of_labels
 
 
-def _stream(model: ModelView, stream: StreamView, now: float) -> Iterator[_Reason]:
+def _stream(model: ModelView, stream: StreamView, now: float) -> Iterator[Reason]:
     detected = list(_detected(model, stream, is_pooled=False))
     broken = any(REASONS[code] is Verdict.BROKEN for code, _ in detected)
     yield from detected
@@ -153,7 +160,7 @@ def _stream(model: ModelView, stream: StreamView, now: float) -> Iterator[_Reaso
         )
 
 
-def _judge_only(stream: StreamView, now: float) -> Iterator[_Reason]:
+def _judge_only(stream: StreamView, now: float) -> Iterator[Reason]:
     judge = stream.judge
     if judge and judge.latest is not None and now - judge.latest <= STALE_SECONDS:
         yield (
@@ -164,7 +171,7 @@ def _judge_only(stream: StreamView, now: float) -> Iterator[_Reason]:
         )
 
 
-def _detected(model: ModelView, stream: StreamView, is_pooled: bool) -> Iterator[_Reason]:
+def _detected(model: ModelView, stream: StreamView, is_pooled: bool) -> Iterator[Reason]:
     for each in stream.detectors:
         if each.raised and each.reason and each.is_pooled == is_pooled:
             code, verdict = each.reason
@@ -172,12 +179,12 @@ def _detected(model: ModelView, stream: StreamView, is_pooled: bool) -> Iterator
             yield code, each.explain() + figures
 
 
-def _doubtful(model: ModelView, stream: StreamView) -> Iterator[_Reason]:
+def _doubtful(model: ModelView, stream: StreamView) -> Iterator[Reason]:
     evidence, serving, alpha = stream.evidence, stream.serving, model.config.alpha
     share = evidence.unlisted_share
     if (
         share > alpha / 2
-        and share * min(evidence.labels, MEMORY_MISSES / alpha) >= _LEAST_LABELS_LOST - 0.5
+        and share * min(evidence.labels, MEMORY_MISSES / alpha) >= LEAST_LOST - 0.5
     ):
         example = f", such as {evidence.mismatch}" if evidence.mismatch else ""
         yield (
@@ -189,24 +196,16 @@ def _doubtful(model: ModelView, stream: StreamView) -> Iterator[_Reason]:
             "unrestricted",
             f"The threshold is Infinity ({serving.status.value}), which restricts nothing.",
         )
+    elif serving.threshold == -math.inf and model.config.task.lowest_is_empty:
+        yield (
+            "uninformative",
+            "The threshold is -Infinity, at which outputs are as empty as they can be.",
+        )
     elif evidence.unrestricted_share >= _UNRESTRICTED_SHARE:
         yield (
             "unrestricted",
             f"{evidence.unrestricted_share:.0%} of recent labels judge an output served at Infinity.",
         )
-
-
-def _losses(model: ModelView) -> Iterator[_Reason]:
-    refused, unmatched, joined = model.losses
-    for code, lost, fate in (
-        ("refused_labels", refused, "were refused"),
-        ("unmatched_labels", unmatched, "found no prediction with their id"),
-    ):
-        if (
-            lost >= _LEAST_LABELS_LOST
-            and (share := lost / (refused + unmatched + joined)) > model.config.alpha / 2
-        ):
-            yield code, f"About {share:.0%} of recent labels {fate}, and coverage leaves them out."
 
 
 def _silence(model: ModelView, stream: StreamView, now: float) -> str | None:
@@ -216,7 +215,10 @@ def _silence(model: ModelView, stream: StreamView, now: float) -> str | None:
     silence, since = now - evidence.latest, tally.predictions - evidence.predictions
     expected = since * tally.labels / max(evidence.predictions, 1)
     is_unusual = not now or silence > max(_LEAST_SILENCE_SECONDS, 2 * evidence.longest_gap)
-    if silence > STALE_SECONDS or (is_unusual and expected * model.config.alpha >= ENOUGH_MISSES):
+    is_due = expected >= (_LABELS_DUE if now else ENOUGH_MISSES / model.config.alpha)
+    if evidence.is_weekly(evidence.latest, now):
+        return None
+    if silence > STALE_SECONDS or (is_unusual and is_due):
         lasting = f" for {duration(silence)}" if now else ""
         over = "" if _is_of_labels(model, stream) else f", over {since:,} predictions"
         return f"No label has been learnt{lasting}{over}."
@@ -231,8 +233,8 @@ def _few_labels(model: ModelView, stream: StreamView, now: float) -> str | None:
             model.held_labels
         )
         return f"{takes}, and {evidence.run:,.0f} of a finite threshold have come.{held}"
-    if now - evidence.enough_since > ENOUGH_WITHIN_SECONDS:
-        return f"{takes}, and the last so many go back {duration(now - evidence.enough_since)}."
+    if age := evidence.too_slow(now):
+        return f"{takes}, and so many take {duration(age)} to come."
     return None
 
 
@@ -265,7 +267,7 @@ def _nothing_in_use(view: View) -> str:
     return "No prediction has been read."
 
 
-def _finding(reasons: Iterable[_Reason]) -> Finding:
+def _finding(reasons: Iterable[Reason]) -> Finding:
     given = dict(reasons)
     ordered = {code: given[code] for code in REASONS if code in given} if given else {}
     verdict = next(map(REASONS.__getitem__, ordered), Verdict.KEPT)

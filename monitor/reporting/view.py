@@ -36,6 +36,24 @@ class JudgeView(Struct):
     """Whether the threshold is read off its scores."""
 
 
+class LabellingView(Struct):
+    """What has been inferred of one version's labels."""
+
+    assumed_share: float
+    is_weighted: bool
+    """By the monitor."""
+    brings_weights: bool
+    unlabelled_share: float
+    """Of its predictions, those in strata that have no label."""
+    tested_labels: int
+    """Those since misses last came as they should."""
+    shows_no_misses: bool
+    is_probing: bool
+    has_late_misses: bool
+    probed_since: float | None
+    """None unless its labels are being tested."""
+
+
 class StreamView(Struct):
     """One stream's totals, threshold and recent figures."""
 
@@ -46,6 +64,8 @@ class StreamView(Struct):
     lineage: str
     """Differs between a retired version and a later one of the same name."""
     tally: Tally
+    counters: Tally
+    """The same, with any labels from before a judge was inferred."""
     serving: Serving
     window_labels: int
     recent: tuple[float, float] | None
@@ -58,6 +78,9 @@ class StreamView(Struct):
     is_in_use: bool
     """Whether its version has had predictions about as lately as any of the model's."""
     judge: JudgeView | None
+    design_effect: float
+    labelling: LabellingView | None
+    """Only a pool has it."""
 
     @property
     def alarms(self) -> list[Detector]:
@@ -83,6 +106,14 @@ class ModelView(Struct):
     picks: dict[str, int]
     """For review: how many were picked, answered, and left unanswered for `label_horizon`."""
     forgotten: list[Forget]
+    refused_predictions: tuple[float, float]
+    """Their share of the recent ones, and how many those are."""
+    inferred_trust: int | None
+    hidden_misses: tuple[float, float] | None
+    """See `Labellers.hidden_misses`."""
+    last_batch: tuple[int, float] | None
+    """Its size and its time, under `label_batch: auto`."""
+    label_horizon: float
 
     @property
     def pools(self) -> list[StreamView]:
@@ -111,6 +142,8 @@ def view_of_engine(engine: Engine) -> View:
 
 
 def model_view(model: Model) -> ModelView:
+    state, batches = model.state, model.state.batches
+    has_batches = model.config.label_batch == "auto" and batches.last_size
     served = [each.last_served for each in model.state.versions.values()]
     newest = max((time for time in served if time is not None), default=0.0)
     streams = [_stream(model, *each, newest) for each in model.state.streams()]
@@ -126,17 +159,29 @@ def model_view(model: Model) -> ModelView:
         retired=model.state.retired,
         incidents=incidents,
         pins=model.state.pins,
-        held_labels=len(model.state.held.queue),
+        held_labels=len(state.held.queue)
+        - state.held.judges
+        + sum(len(v.probe.labels) for v in state.versions.values() if v.probe),
         wait=model.hold.wait,
         losses=model.state.losses.now(model.config.alpha),
         sorted_runs=model.state.order.runs,
         picks={name: getattr(model.state, name) for name in ("picked", "answered", "unanswered")},
         forgotten=[request for request, _ in model.state.forgotten],
+        refused_predictions=(state.losses.refused_share, state.losses.predictions),
+        inferred_trust=state.labellers.trust_priority,
+        hidden_misses=None
+        if isinstance(model.config.trust_priority, int)
+        else state.labellers.hidden_misses(),
+        last_batch=(batches.last_size, batches.last_at) if has_batches else None,
+        label_horizon=model.label_horizon,
     )
 
 
 def _stream(model: Model, version: Version, stream: Stream, newest: float) -> StreamView:
     name, tally = stream.slice, stream.tally
+    tally = structs.replace(
+        tally, size_counts=tally.size_counts[:], delay_counts=tally.delay_counts[:]
+    )
     serving = model.thresholds.of(version.name, name)
     start, end = stream.history.window_start(), stream.mark(0, 0)
     return StreamView(
@@ -144,9 +189,8 @@ def _stream(model: Model, version: Version, stream: Stream, newest: float) -> St
         name,
         counted_as=name if name != POOL else None if GROUP in version.slices else _NO_GROUP,
         lineage=version.pooled.id,
-        tally=structs.replace(
-            tally, size_counts=tally.size_counts[:], delay_counts=tally.delay_counts[:]
-        ),
+        tally=tally,
+        counters=tally.plus(stream.superseded) if stream.superseded else tally,
         serving=serving,
         best_coverage=best_coverage(stream, serving),
         window_labels=stream.window.count,
@@ -160,6 +204,23 @@ def _stream(model: Model, version: Version, stream: Stream, newest: float) -> St
         is_in_use=version.last_served is not None
         and version.last_served >= newest - _IN_USE_SECONDS,
         judge=_judge(stream, model.config),
+        design_effect=stream.clustering.design_effect,
+        labelling=_labelling(version) if name == POOL else None,
+    )
+
+
+def _labelling(version: Version) -> LabellingView:
+    probe, selection = version.probe, version.selection
+    return LabellingView(
+        assumed_share=version.assumed_share,
+        is_weighted=selection.factors is not None,
+        brings_weights=version.unweighted_for is not None,
+        unlabelled_share=selection.unlabelled_share,
+        tested_labels=version.misses.run + (probe.seen if probe else 0),
+        shows_no_misses=probe.shows_no_misses if probe else version.misses.is_one_sided,
+        is_probing=probe is not None and probe.ended is None,
+        has_late_misses=probe is not None and probe.has_late_misses,
+        probed_since=probe.began if probe else None,
     )
 
 

@@ -82,8 +82,7 @@ def conflicts(summary: Summary) -> str:
     """Empty if there were none."""
     count = summary.conflicting_labels
     return bool(count) * (
-        f"Labels that differed from an earlier one at the same priority, and were dropped: {count:,}. "
-        "If they are corrections, map `priority` from their update time."
+        f"Labels that were dropped, as one of the same priority with a later `ts` had come: {count:,}."
     )
 
 

@@ -27,6 +27,7 @@ class Answer(Task[float]):
     features_type = float
     prediction_fields = ("confidence",)
     label_field = "correct"
+    lowest_is_empty = False
     size_buckets = (0, 1)
     unscored_options = frozenset({"min_shown"})
 

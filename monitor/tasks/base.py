@@ -29,6 +29,8 @@ class Outcome(msgspec.Struct, array_like=True, gc=False):
     recall: float | None = None
     weight: float = 1.0
     """0 for a label that is outside the promise, and counts for nothing."""
+    rank: float | None = None
+    """Where the model put the truth among its choices: 0 is first, 1 is last, and 0.5 is chance."""
 
     @property
     def missed_weight(self) -> float:
@@ -60,6 +62,8 @@ class Task(BaseModel, Generic[F]):
     """Options that may change without making stored scores meaningless."""
     infinity_covers: ClassVar[bool] = True
     draws_samples: ClassVar[bool] = False
+    lowest_is_empty: ClassVar[bool] = True
+    """At -Infinity it serves as little as it can. A task that hides what is unsure shows all."""
 
     @property
     def least_shown(self) -> float:
@@ -114,6 +118,10 @@ class Task(BaseModel, Generic[F]):
         """For `feedback: served`, which takes no score from a label."""
         return Outcome(self.covers(features, threshold, truth))
 
+    def lowest_score(self, features: F, outcome: Outcome) -> float | None:
+        """Its score, lowered past any ties that would widen an output and cover nothing more."""
+        return outcome.score
+
     def describe_mismatch(self, features: F, truth: Any) -> str | None:
         """For a label that `judge` found unlisted: the label beside what was listed."""
         return None
@@ -135,6 +143,13 @@ class Task(BaseModel, Generic[F]):
 
     def scoring(self) -> Fields:
         return self.model_dump(mode="json", exclude=set(self.unscored_options))
+
+
+def rank_among(values: list[float], value: float) -> float | None:
+    """For `Outcome.rank`, where a higher value is the better. Ties count half."""
+    if len(values) < 2:
+        return None
+    return (sum(map(value.__lt__, values)) + (values.count(value) - 1) / 2) / (len(values) - 1)
 
 
 def judgements(correct: Any, count: int, of: str, needed: Iterable[int]) -> list[bool]:

@@ -33,6 +33,7 @@ class Claims(Task[list[float]]):
     features_type = list[float]
     prediction_fields = ("claims",)
     label_field = "correct"
+    lowest_is_empty = False
     size_buckets = (0, 0.25, 0.5, 0.75, 1)
     unscored_options = frozenset({"min_shown"})
 

@@ -20,9 +20,10 @@ from monitor.formats.errors import Reason, Refusal
 from monitor.formats.events import by_label
 from monitor.formats.hashing import uniform
 from monitor.formats.wire import Fields, Spelled, as_name, validate
-from monitor.tasks.base import Cases, Outcome, Task
+from monitor.tasks.base import Cases, Outcome, Task, rank_among
 
 _MAX_MASS = 1.02  # Rounded probabilities may sum to a little over 1.
+_ROUNDING = 1e-9
 _ZERO_LOGPROB = -9999.0
 _CANDIDATE_CLASSES = 20  # A long tail would crowd out the scores near any useful threshold.
 _SHOWN_CLASSES, _SHOWN_CHARS = 5, 40
@@ -163,16 +164,33 @@ class Classification(Task[Classes]):
         index = _find(names, truth)
         if index is None:
             return Outcome(threshold == math.inf, math.inf, math.inf, True, truth)
+        place = rank_among(features.values, float(features.values[index]))
         if self.score == "lac" and not self.never_empty:
             score = 1 - features.values[index]
-            return Outcome(score <= threshold, score, score, False, names[index])
+            return Outcome(score <= threshold, score, score, False, names[index], None, 1.0, place)
+        if self.score == "given" and place is not None:
+            place = 1 - place
         order, scores = self._ranked(features)
         rank = order.index(index)
         if self._takes_crossing_class:
             covered_from = scores[rank - 1] if rank else -math.inf
         else:
             covered_from = -math.inf if self.never_empty and not rank else scores[rank]
-        return Outcome(covered_from <= threshold, scores[rank], covered_from, False, names[index])
+        return Outcome(
+            covered_from <= threshold, scores[rank], covered_from, False, names[index], rank=place
+        )
+
+    def lowest_score(self, features: Classes, outcome: Outcome) -> float | None:
+        """The last class with any probability ties with those of none. Just under it, they stay out."""
+        score, covered_from = outcome.score, outcome.covered_from
+        if self._takes_crossing_class and score is not None and covered_from is not None:
+            possible = len(features.values) - features.values.count(0)
+            if (
+                0 < possible < len(features.values)
+                and score == self._ranked(features)[1][possible - 1]
+            ):
+                return max(score - _ROUNDING, covered_from)
+        return score
 
     def describe_mismatch(self, features: Classes, truth: str) -> str:
         names = self._names(features)

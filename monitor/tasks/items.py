@@ -17,7 +17,7 @@ from monitor.formats.errors import Reason
 from monitor.formats.events import ClassName, by_label
 from monitor.formats.hashing import uniform
 from monitor.formats.wire import Fields, Finite, validate
-from monitor.tasks.base import Cases, Outcome, Task
+from monitor.tasks.base import Cases, Outcome, Task, rank_among
 
 _CANDIDATE_ITEMS = 20  # A long tail would crowd out the scores near any useful threshold.
 _WHOLE = re.compile(r"^(\d+)\.0+$")
@@ -95,7 +95,10 @@ class Items(Task[Listed]):
         else:  # As a decimal, since in floats 0.7 of 10 items could round up to 8.
             score = sorted(scores)[math.ceil(Fraction(repr(self.min_recall)) * len(scores)) - 1]
         found = sum(threshold >= each < math.inf for each in scores)
-        return Outcome(threshold >= score < math.inf, score, score, recall=found / len(scores))
+        value = _value_of(truth[0], values)
+        rank = rank_among(features.values, float(value)) if value > -math.inf else None
+        is_covered = threshold >= score < math.inf
+        return Outcome(is_covered, score, score, recall=found / len(scores), rank=rank)
 
     def judge_served(self, features: Listed, threshold: float, truth: list[str]) -> Outcome:
         return structs.replace(

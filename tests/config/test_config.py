@@ -71,7 +71,27 @@ def test_a_bad_config_names_its_cause(load, text, message):
         load(text)
 
 
-def test_a_window_too_small_for_alpha_says_what_would_do(load):
-    (warning,) = load(MINIMAL + "    alpha: 0.001\n    window: 500\n").warnings()
-    assert "too small" in warning
-    assert "999 is the least" in warning
+def test_a_window_too_small_for_alpha_is_refused_with_what_would_do(load):
+    with pytest.raises(ConfigError, match=r"never give a finite threshold.*999 labels"):
+        load(MINIMAL + "    alpha: 0.001\n    window: 500\n")
+
+
+@pytest.mark.parametrize(
+    ("alpha", "least", "window"), [(0.1, 100, 2000), (0.02, 100, 2000), (0.0004, 5000, 50_000)]
+)
+def test_the_window_and_its_least_grow_as_alpha_falls(load, alpha, least, window):
+    (model,) = load(MINIMAL + f"    alpha: {alpha}\n").models.values()
+    assert (model.min_labels, model.window) == (least, window)
+
+
+@pytest.mark.parametrize("key", ["trust_priority", "label_batch"])
+def test_what_is_inferred_is_auto_by_default_and_null_turns_it_off(load, key):
+    for written, value in (
+        ("", "auto"),
+        (f"    {key}: AUTO\n", "auto"),
+        (f"    {key}: null\n", None),
+    ):
+        (model,) = load(MINIMAL + written).models.values()
+        assert getattr(model, key) == value
+    with pytest.raises(ConfigError, match="write auto, null, or"):
+        load(MINIMAL + f"    {key}: often\n")

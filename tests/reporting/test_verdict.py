@@ -79,6 +79,10 @@ def test_on_target_a_label_is_not_expected_to_add_to_the_odds_of_a_shortfall(alp
 @pytest.mark.parametrize(("group", "sharing"), [("*", 1), ("0", 50)])
 def test_a_shortfall_takes_odds_of_a_million_to_one_and_groups_share_them(group, sharing):
     loop = looped(**FROZEN)
+    loop.run(
+        np.ones(1), groups=["0"]
+    )  # Until a miss has come alone, a run of them counts for less.
+    loop.run(np.zeros(20), groups=["0"] * 20)
     loop.run(np.zeros(50), groups=[str(number) for number in range(50)])
     misses = math.ceil(math.log(1e6 * sharing) / math.log(1.25 / (0.9 + 0.1 * 1.25)))
     for count, is_shown in ((misses - 1, False), (1, True)):

@@ -111,7 +111,7 @@ class Checker:
     def _check_stream(self, key, shown, true, held):
         model, kind, _ = key
         # Each label of a held batch can put a total off by one. Those that only wait are counted.
-        uncounted = held * ("label_batch" in self._models[model])
+        uncounted = held * bool(self._models[model].get("label_batch"))
         sums = shown | _judge_sums(shown.get("judge"))
         for name in ("predictions", "labels", "misses", *_JUDGE_SUMS):
             may_lag = name in ("labels", "misses", "pairs", "disagreements")
@@ -150,7 +150,8 @@ class Checker:
         model = document["model"]
         true = self._trusted_labels(model)
         shown = sum(entry["labels"] for entry in document["thresholds"] if entry["group"] == "*")
-        holds = self._models[model].keys() & {"label_batch", "label_wait"}
+        settings = self._models[model]
+        holds = settings.get("label_batch", "auto") or "label_wait" in settings
         right = shown <= true if holds and not finished else shown == true
         require(right, "exact totals", f"{model} published {shown} labels, not {true}")
 

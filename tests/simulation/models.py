@@ -5,7 +5,7 @@ TRUST_PRIORITY = 2
 _PLAIN = {"task": "classification", "score": "given", "min_labels": 5}
 _JUDGED = {"trust_priority": TRUST_PRIORITY}
 _CHOICES = [
-    [{}, {"label_batch": "3m"}, {"label_wait": "15m"}],
+    [{}, {"label_batch": None}, {"label_batch": "3m"}, {"label_wait": "15m"}],
     [{}, _JUDGED, _JUDGED | {"review": {"per_day": 200}}],
     [{}, {"by_class": True}, {"segments": ["language", "tier"]}],
 ]

@@ -21,7 +21,8 @@ def recount(events, models, weights):
             totals["duplicate_predictions"] += event["id"] in predictions
             predictions.setdefault(event["id"], event)
         else:
-            labels[event["id"]].setdefault(event.get("priority", 0), event["label"])
+            # Of one priority, the later corrects the earlier. One key keeps them in order.
+            labels[event["id"]][event.get("priority", 0)] = event["label"]
     totals["unlabelled"] = len(predictions.keys() - labels.keys())
     totals["orphans"] = len(labels.keys() - predictions.keys())
 

@@ -58,7 +58,7 @@ def plan_traffic(rng, start, models):
             label = {"id": number, "label": rng.choice("ABC")}
             label |= {"priority": priority} if priority else {}
             write(at, "labels", label, key)
-            if rng.random() < 0.15:  # A second opinion of equal rank, which must change nothing.
+            if rng.random() < 0.15:  # A second opinion of equal rank, which corrects the first.
                 write(at + 1, "labels", label | {"label": rng.choice("ABC")}, key)
         if rng.random() < 0.05:
             write(time, "labels", {"id": number, "label": "C", "priority": 9}, aborted=True)

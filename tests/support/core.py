@@ -58,8 +58,8 @@ def model_of(**settings):
 
 
 class Core:
-    def __init__(self, model=None, store=None, **settings):
-        self.config = config_of({"min_labels": 1, **(model or {})}, **settings)
+    def __init__(self, model=None, store=None, config=None, **settings):
+        self.config = config or config_of({"min_labels": 1, **(model or {})}, **settings)
         self.store = MemoryStore() if store is None else store
         self._open()
 

@@ -74,6 +74,7 @@ class SlicesLoop:
 
     def finish(self):
         self._deliver(0)
+        self.core.models["quiz"].end_log(self.now)
         return self
 
     def document(self):

@@ -14,9 +14,7 @@ import numpy as np
 from msgspec import Struct, field
 
 from monitor.core.calibration.window import Window
-
-Moment = tuple[float, int]
-"""A time, and a place in the join to order equal times by. A log may have no times at all."""
+from monitor.core.facts import Moment
 
 _TRUSTED_SCORES = 200
 _TRUSTED_SHARE = 1 / 11

@@ -9,9 +9,12 @@ from typing import get_args
 from monitor.core.detectors.agreement import JudgeDrift
 from monitor.core.detectors.bias import LabelBias
 from monitor.core.detectors.coverage import CoverageAlarm
+from monitor.core.detectors.information import Uninformative
 from monitor.core.detectors.shift import InputDrift, ScoreDrift
 from monitor.core.detectors.shortfall import Shortfall
 
-AnyDetector = CoverageAlarm | Shortfall | ScoreDrift | InputDrift | JudgeDrift | LabelBias
+AnyDetector = (
+    CoverageAlarm | Shortfall | ScoreDrift | InputDrift | JudgeDrift | LabelBias | Uninformative
+)
 
 DETECTORS: dict[str, type[AnyDetector]] = {each().kind: each for each in get_args(AnyDetector)}

@@ -35,6 +35,8 @@ class Observation(Struct, gc=False):
     """Of its score among those before it. None where no score is kept."""
     signals: Window
     """Those of the stream's recent predictions."""
+    discount: float = 1.0
+    """What its evidence is to be divided by, where labels come in runs."""
 
 
 class Detector(Struct):

@@ -30,7 +30,7 @@ class LabelBias(BettingDetector, tag="label_bias"):
         if (signals := seen.fact.served.signals) is None:
             return False
         # No weight is capped here: a rare heavy label is just what makes up for a bias.
-        rank, weight = seen.signals.ranking.percentile, seen.relative_weight
+        rank, weight = seen.signals.ranking.percentile, seen.relative_weight / seen.discount
         difference = rank(signals[0], 0.5) - rank(signals[1], 0.5)
         up, down = weight * (difference - _SLACK), weight * (-difference - _SLACK)
         a, b, c, d = self.wealth

@@ -61,6 +61,11 @@ class CoverageAlarm(BettingDetector, tag="coverage"):
             if not seen.missed:
                 ga, gb, gc, gd = (max(fraction * gain, -1) for gain in bets.gains)
             fraction = 1
+        if (discount := seen.discount) > 1:  # As a power, so that a run of misses bets as one.
+            ga, gb, gc, gd = ((1 + fraction * g) ** (1 / discount) - 1 for g in (ga, gb, gc, gd))
+            fraction, recovery = 1, fraction * bets.recovery / discount
+        else:
+            recovery = fraction * bets.recovery
         a, b = (a + 1) * (1 + fraction * ga), (b + 1) * (1 + fraction * gb)
         c, d = (c + 1) * (1 + fraction * gc), (d + 1) * (1 + fraction * gd)
         self.wealth = a, b, c, d
@@ -71,7 +76,7 @@ class CoverageAlarm(BettingDetector, tag="coverage"):
             return False
         # Real misses come in runs, so only lasting evidence ends an incident.
         self.quiet += 1
-        self.recovery = max(self.recovery + fraction * bets.recovery, 0)
+        self.recovery = max(self.recovery + recovery, 0)
         recovered = self.recovery >= _RECOVERY_EVIDENCE and self.quiet * seen.alpha >= _QUIET_MISSES
         self.raised = not recovered or a + b + c + d > _CALM_WEALTH
         return not self.raised

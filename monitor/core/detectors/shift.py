@@ -65,7 +65,7 @@ class ScoreDrift(_Shift, tag="score_drift"):
     def on_label(self, seen: Observation, config: ModelConfig) -> bool:
         if seen.percentile is None:
             return False
-        fraction = seen.bet_fraction if seen.bet_fraction < 1 else 1.0
+        fraction = (seen.bet_fraction if seen.bet_fraction < 1 else 1.0) / seen.discount
         return self.bet(seen.percentile, fraction, config.window, config.false_alarm_labels)
 
 

@@ -55,7 +55,10 @@ class Shortfall(Detector, tag="under_target"):
             seen.allowance,
             seen.bet_fraction,
         )
-        fraction = (1.0 if missed and fraction > 1 else fraction) * _discount(seen.fact, config)
+        fraction = (1.0 if missed and fraction > 1 else fraction) * _share_counted(
+            seen.fact, config
+        )
+        fraction /= seen.discount
         quick_cost, slow_cost, quick_slope, slow_slope = _costs(alpha)
         quick = self.quick + fraction * (missed * _QUICK - quick_cost - quick_slope * allowance)
         slow = self.slow + fraction * (missed * _SLOW - slow_cost - slow_slope * allowance)
@@ -76,7 +79,7 @@ class Shortfall(Detector, tag="under_target"):
         """Unlike a bet, a sum can take a change in the misses that it has seen, up or down."""
         if not excess:
             return False
-        more_misses = excess * _discount(fact, config)
+        more_misses = excess * _share_counted(fact, config)
         quick, slow = more_misses * _QUICK, more_misses * _SLOW
         if more_misses > 0:
             quick, self.quick_surplus = (
@@ -111,6 +114,6 @@ class Shortfall(Detector, tag="under_target"):
         return self.raised != was_raised
 
 
-def _discount(fact: Labelled, config: ModelConfig) -> float:
+def _share_counted(fact: Labelled, config: ModelConfig) -> float:
     """A threshold that follows late labels up to doubles the variance of misses, so they count half."""
     return 0.5 if fact.served.controller and config.adapt != "frozen" else 1.0

@@ -11,9 +11,9 @@ from monitor.core.facts import Predicted
 from monitor.core.ingest.inputs import Events, Inputs
 from monitor.core.ingest.parser import EventParser, InForce, label_fields
 from monitor.core.ingest.totals import IngestTotals
-from monitor.core.join.unused import ANY_MODEL, could_be_trusted
-from monitor.formats.errors import Refusal
-from monitor.formats.events import CLOCK_SKEW_SECONDS, Kind
+from monitor.core.join.unused import ANY_MODEL, Loss, could_be_trusted
+from monitor.formats.errors import Reason, Refusal
+from monitor.formats.events import CLOCK_SKEW_SECONDS, Kind, id_in
 from monitor.formats.records import Record
 from monitor.formats.wire import Fields, dumps
 
@@ -30,8 +30,7 @@ class Joiner(Protocol):
 
     def add_label(self, event_id: str, label: Label) -> None: ...
 
-    def label_refused(self, model: str) -> None:
-        """A label for this model, or for `ANY_MODEL`, was lost."""
+    def add_loss(self, loss: Loss) -> None: ...
 
 
 class Refused(Struct):
@@ -41,15 +40,23 @@ class Refused(Struct):
     origin: str
     value: bytes | None
     is_label: bool = False
+    is_prediction: bool = False
+    """With neither, it is not known what the record was meant as."""
 
-    def is_a_loss(self, models: Mapping[str, ModelConfig]) -> bool:
-        """Whether coverage now lacks a label."""
-        return self.is_label and could_be_trusted(models, self.refusal.model, self.refusal.priority)
+    def loss(self, models: Mapping[str, ModelConfig]) -> Loss | None:
+        """What coverage now lacks, if anything."""
+        refusal, model = self.refusal, self.refusal.model or ANY_MODEL
+        if self.is_label:
+            is_lost = could_be_trusted(models, refusal.model, refusal.priority)
+            return Loss(True, model, refusal.event_id) if is_lost else None
+        # A topic may also carry the predictions of models that are not watched.
+        is_anothers = refusal.reason is Reason.UNKNOWN_MODEL and refusal.model is None
+        return Loss(False, model) if self.is_prediction and not is_anothers else None
 
 
 def refused_label(refusal: Refusal, event_id: str, label: Label) -> Refused:
     """For a label whose record is no longer at hand."""
-    refusal.priority = label.priority
+    refusal.priority, refusal.event_id = label.priority, event_id
     return Refused(
         refusal,
         f"a label for {event_id[:64]!r}",
@@ -89,8 +96,9 @@ class Ingest:
         self._parser = EventParser(config.models, in_force)
         self._models = config.models
         self._joiner = joiner
-        mixed = {each.topic for each in config.all_inputs if each.kind is Kind.PREDICTION}
-        self._label_topics = set(config.topics) - mixed
+        self._kinds = {topic: set[Kind]() for topic in config.topics}
+        for each in config.all_inputs:
+            self._kinds[each.topic].add(each.kind)
         self._refused: list[Refused] = []
 
     @property
@@ -117,7 +125,8 @@ class Ingest:
                     origin = _origin(record) + ("" if at is None else f", event {at}")
                     # One copy of a batch is enough for the rejects topic.
                     value = None if at and record is last_refused else record.value
-                    self.refuse(Refused(refusal, origin, value, event.kind is _LABEL))
+                    is_label = event.kind is _LABEL
+                    self.refuse(Refused(refusal, origin, value, is_label, not is_label))
                     last_refused = record
 
     def map_row(self, row: Fields, kinds: Collection[Kind]) -> Events:
@@ -133,8 +142,8 @@ class Ingest:
     def refuse(self, refused: Refused) -> None:
         self.totals.count_refusal(refused.refusal, refused.origin, self.now)
         self._refused.append(refused)
-        if refused.is_a_loss(self._models):
-            self._joiner.label_refused(refused.refusal.model or ANY_MODEL)
+        if loss := refused.loss(self._models):
+            self._joiner.add_loss(loss)
 
     def drain_refused(self) -> list[Refused]:
         refused, self._refused = self._refused, []
@@ -151,9 +160,10 @@ class Ingest:
             try:
                 events = self._inputs.of_record(record)
             except Refusal as refusal:
-                # A tombstone deletes a record, and was never meant as a label.
-                is_label = record.topic in self._label_topics and record.value is not None
-                refused = Refused(refusal, _origin(record), record.value, is_label)
+                # A tombstone deletes a record, and was never meant as an event.
+                kinds = set() if record.value is None else self._kinds[record.topic]
+                meant_as = kinds == {_LABEL}, kinds == {Kind.PREDICTION}
+                refused = Refused(refusal, _origin(record), record.value, *meant_as)
                 found.append((record, None, refused))
                 continue
             if len(events) == 1:
@@ -192,8 +202,12 @@ class Ingest:
             else:
                 self._joiner.add_prediction(*checked or self._parser.prediction(fields, event.time))
         except Refusal as refusal:
-            if event.kind is _LABEL and fields is not None:
+            if fields is not None:
                 refusal.model = refusal.model or self._parser.model_named(fields)
+            if fields is not None and event.kind is not _LABEL and fields.get("model") is None:
+                refusal.model = ANY_MODEL
+            if fields is not None and event.kind is _LABEL:
+                refusal.event_id = id_in(fields)
                 priority = fields.get("priority") or 0
                 refusal.priority = priority if isinstance(priority, int) else None
             raise

@@ -94,6 +94,8 @@ class EventParser:
             weight=event.weight or 1.0,
             priority=int(event.priority or 0),
             relevant=read_relevant(fields) if "relevant" in self.answers else None,
+            has_ts=event.ts is not None,
+            has_weight=event.weight is not None,
         )
 
     def model_named(self, fields: Fields) -> str | None:

@@ -8,11 +8,11 @@ from msgspec import Struct, field
 from monitor.config import ModelConfig
 from monitor.core.entries import Entry, Label, Row
 from monitor.core.facts import Predicted
-from monitor.core.join.recording import OnLabel, Recorder, conflicts
+from monitor.core.join.recording import OnLabel, Recorder
 from monitor.core.join.reviews import Reviews
 from monitor.core.join.totals import JoinTotals
-from monitor.core.join.unused import UnusedLabels
-from monitor.core.label_rules import counts_towards_coverage, is_trusted, labeller_of
+from monitor.core.join.unused import UnusedEvents
+from monitor.core.label_rules import conflicts, counts_towards_coverage, is_repeat, is_trusted
 from monitor.formats import limits
 from monitor.formats.errors import Reason, Refusal
 from monitor.tasks.base import Outcome
@@ -62,7 +62,7 @@ class Join:
         self._listener = listener
         self._arrivals = arrivals
         self._reviews = reviews
-        self.unused = UnusedLabels(models)
+        self.unused = UnusedEvents(models)
         self._recorder = Recorder(models, totals, self.unused, reviews, listener.labelled)
         arrivals.signals = {name: arrivals.signals.get(name, {}) for name in models}
 
@@ -77,7 +77,9 @@ class Join:
             raise Refusal(Reason.CROWDED_ID, detail)
         entry.rows.append(row)
         self._totals.pending += 1
+        self.unused.predicted[fact.model] += 1
         self._note_arrival(event_id, row, fact.signal)
+        fact.sequence = row.served.sequence
         self._listener.predicted(fact)
         if watcher := self._listener.watcher:
             watcher.predicted(event_id, row, fact)
@@ -120,7 +122,9 @@ class Join:
             for each in refusals:
                 self._listener.refused(each, event_id, label)
             return False
-        if any(map(label.repeats, entry.labels)):
+        if same := next(filter(label.repeats, entry.labels), None):
+            if label.has_ts:  # It may have been corrected, and corrected back.
+                same.ts = max(same.ts, label.ts)
             self._totals.duplicate_labels += 1
             return False
         if len(entry.labels) >= limits.LABELS_PER_ID:
@@ -184,13 +188,13 @@ class Join:
             latest[served.version] = signal
             if len(latest) > config.max_versions:
                 del latest[next(iter(latest))]
-        if config.has_judge:
-            served.sequence = arrivals.sequence = arrivals.sequence + 1
+        served.sequence = arrivals.sequence = arrivals.sequence + 1
+        if config.review is not None:
             self._reviews.consider(event_id, row)
 
     def _would_drop(self, row: Row, label: Label) -> bool:
         config = self._models.get(row.served.model)
-        return config is not None and labeller_of(config, row, label) is None
+        return config is not None and is_repeat(config, row, label)
 
     def _record(self, event_id: str, row: Row, label: Label, outcome: Outcome) -> bool:
         is_new = self._recorder.record(event_id, row, label, outcome, self._arrivals.sequence)
@@ -259,9 +263,16 @@ def outcome_of(config: ModelConfig, row: Row, features: Any, truth: Any) -> Outc
     """What the truth says of the output that the row was served. Raises `Refusal`."""
     if config.is_censored:
         return config.task.judge_served(features, row.served.threshold, truth)
-    outcome = config.task.judge(features, row.served.threshold, truth)
+    outcome = scored(config, features, row.served.threshold, truth)
     if row.classes is not None:
         outcome.covered = outcome.true_class in row.classes
+    return outcome
+
+
+def scored(config: ModelConfig, features: Any, threshold: float, truth: Any) -> Outcome:
+    outcome = config.task.judge(features, threshold, truth)
+    if not config.by_class:  # A class's own threshold must reach its very score.
+        outcome.score = config.task.lowest_score(features, outcome)
     return outcome
 
 

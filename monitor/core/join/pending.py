@@ -13,6 +13,7 @@ from monitor.core.join.review_rates import ReviewRates
 from monitor.core.join.reviews import Reviews
 from monitor.core.join.timers import Cursor, Timers
 from monitor.core.join.totals import JoinTotals
+from monitor.core.join.unused import ANY_MODEL, Loss
 from monitor.core.packing import Changes, Readable, pack, unpack
 from monitor.tasks.base import Outcome
 
@@ -77,8 +78,11 @@ class Pending:
             self._overdue.push(label.time, event_id)
             self._wait(label.time, event_id)
 
-    def label_refused(self, model: str) -> None:
-        self.unused.refused[model] += 1
+    def add_loss(self, loss: Loss) -> None:
+        models = {loss.model}
+        if loss.model == ANY_MODEL and loss.event_id is not None:
+            models = {row.served.model for row in self._entry(loss.event_id).rows} or models
+        (self.unused.refused if loss.is_label else self.unused.refused_predictions).update(models)
 
     def set_clock(self, now: float) -> None:
         """A live runner calls this, so that a catch-up asks for no review that would come too late."""

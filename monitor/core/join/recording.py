@@ -3,18 +3,21 @@
 from collections.abc import Callable, Mapping
 
 from monitor.config import ModelConfig
-from monitor.core.entries import Label, Row
+from monitor.core.entries import Label, Row, Said
 from monitor.core.facts import Labelled
 from monitor.core.join.reviews import Reviews
 from monitor.core.join.totals import JoinTotals
-from monitor.core.join.unused import UnusedLabels
+from monitor.core.join.unused import UnusedEvents
 from monitor.core.label_rules import (
     JUDGE,
     TRUSTED,
+    conflicts,
     counts_towards_coverage,
     is_trusted,
     labeller_of,
+    signature,
 )
+from monitor.formats import limits
 from monitor.tasks.base import Outcome
 
 OnLabel = Callable[[Labelled, str, Row], object]
@@ -28,7 +31,7 @@ class Recorder:
         self,
         models: Mapping[str, ModelConfig],
         totals: JoinTotals,
-        unused: UnusedLabels,
+        unused: UnusedEvents,
         reviews: Reviews,
         labelled: OnLabel,
     ) -> None:
@@ -42,33 +45,47 @@ class Recorder:
         """Returns whether the label is now the one in force, among the trusted or the judge's."""
         served = row.served
         config = self._models[served.model]
-        if (labeller := labeller_of(config, row, label)) is None:
+        if (labeller := labeller_of(config, row, label, outcome)) is None:
+            _note_repeat(config, row, label, outcome)
             return False
-        before, judge, stands = row.outcome, row.judge, labeller is TRUSTED
-        time, had_label = max(served.time, label.time), bool(row.priorities)
-        fact = Labelled(served, time, labeller, before, before, row.first_at, 0.0, judge, judge)
+        before, judge, stands, seen = row.outcome, row.judge, labeller is TRUSTED, row.priorities
+        time, delay = max(served.time, label.time), max(label.ts - served.ts, 0.0)
+        first_at, said = time if before is None else row.first_at, (label.fingerprint, label.ts)
+        fact = Labelled(served, time, labeller, before, before, first_at, delay, judge, judge)
+        fact.joined, fact.priority, fact.has_weight = joined, label.priority, label.has_weight
         if labeller is not JUDGE:
-            row.priorities = (*row.priorities, label.priority)
+            if label.priority not in seen:
+                row.priorities = (*seen, label.priority)
+            elif before is not None:
+                _note_replaced(row, label.priority, before, row.said)
             if row.is_asked_for:
                 self._reviews.answered(row)
         if not outcome.weight and (labeller is JUDGE or (stands and before is None)):
             return self._leave_out(row)
+        if labeller is not JUDGE and before is not None and seen:
+            fact.agrees, fact.priority_before = outcome.agrees_with(before), max(seen)
+            has_same_class = (
+                before.true_class is not None and before.true_class == outcome.true_class
+            )
+            fact.is_same = has_same_class or said[0] == row.said[0]
+        # A correction that is outside the promise stays, with no weight, since a counter cannot fall.
+        outcome.weight *= (
+            labeller is not JUDGE and config.has_judge and row.pick_weight
+        ) or label.weight
         if labeller is JUDGE:
-            outcome.weight *= label.weight
-            fact.judge_after, fact.joined, row.judge_priority = outcome, joined, label.priority
+            if judge is not None and label.priority == row.judge_priority:
+                _note_replaced(row, label.priority, judge, row.judge_said)
+            fact.judge_after, row.judge_priority, row.judge_said = outcome, label.priority, said
         elif stands:
-            # A counter cannot fall, so a correction that is outside the promise stays, with no weight.
-            outcome.weight *= (config.has_judge and row.pick_weight) or label.weight
-            fact.after = outcome
+            fact.after, row.said = outcome, said
         elif before is None:  # It was outranked by a label that is outside the promise.
             return False
-        if before is None and stands:
-            fact.first_at, fact.delay = time, max(label.ts - served.ts, 0.0)
-            if outcome.unlisted:
-                task = config.task
-                fact.mismatch = task.describe_mismatch(task.unpack(row.features), label.label)
-        elif before is not None and had_label and labeller is not JUDGE:
-            fact.agrees = outcome.agrees_with(before)
+        else:
+            fact.outranked = outcome
+        if outcome.unlisted and stands:
+            fact.mismatch = config.task.describe_mismatch(
+                config.task.unpack(row.features), label.label
+            )
         self._report(event_id, row, fact, config)
         return stands or labeller is JUDGE
 
@@ -98,12 +115,15 @@ class Recorder:
         return True
 
 
-def conflicts(config: ModelConfig, row: Row, label: Label, outcome: Outcome) -> bool:
-    """Whether it says something else than the label in force, at the same priority."""
-    held, priority = row.judge, row.judge_priority
-    if is_trusted(config, row, label):
-        held, priority = row.outcome, max(row.priorities, default=0)
-    if held is None or not outcome.weight or label.priority != priority:
-        return False
-    has_other_class = held.true_class not in (None, outcome.true_class)
-    return has_other_class or (held.covered, held.score) != (outcome.covered, outcome.score)
+def _note_replaced(row: Row, priority: int, outcome: Outcome, said: Said) -> None:
+    row.replaced = (*row.replaced, (signature(priority, outcome), said[1]))[-limits.LABELS_PER_ID :]
+
+
+def _note_repeat(config: ModelConfig, row: Row, label: Label, outcome: Outcome) -> None:
+    """A label that is said again later outlasts one that was said in between, whichever comes first."""
+    if label.has_ts and not conflicts(config, row, label, outcome):
+        if not is_trusted(config, row, label):
+            if label.priority == row.judge_priority:
+                row.judge_said = row.judge_said[0], max(row.judge_said[1], label.ts)
+        elif label.priority == max(row.priorities):
+            row.said = row.said[0], max(row.said[1], label.ts)

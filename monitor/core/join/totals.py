@@ -16,7 +16,7 @@ class JoinTotals(Struct):
     evicted_labels: int = 0
     abstention_labels: int = 0
     conflicting_labels: int = 0
-    """Dropped like repeats, although they differ from the label in force."""
+    """Dropped like repeats: they differ from the label in force, which was said later."""
 
     def plus(self, other: "JoinTotals", sign: int = 1) -> "JoinTotals":
         pairs = zip(structs.astuple(self), structs.astuple(other), strict=True)

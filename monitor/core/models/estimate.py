@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from msgspec import Struct, field
 
-from monitor.core.calibration.judge_scores import Moment
+from monitor.core.facts import Moment
 
 _SPANS_KEPT = 48
 _LEAST_SPAN_LABELS = 50

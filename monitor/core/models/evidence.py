@@ -10,11 +10,17 @@ from monitor.tasks.base import Outcome
 
 ENOUGH_MISSES = 20
 """Labels are enough once this many misses would be expected among them: 200 at alpha 0.1."""
-ENOUGH_WITHIN_SECONDS = 14 * 86400
+ENOUGH_WITHIN_SECONDS = 28 * 86400
 MEMORY_MISSES = 100
 """Shares of unlisted, refused and unmatched labels are of about this many over alpha."""
+MEMORY_PREDICTIONS = 1000
 STALE_SECONDS = 36 * 3600
 """Older labels say nothing of today. It is long enough for a nightly job that runs late."""
+
+_WEEK = 7 * 86400
+_USUAL_RUN_SECONDS = 2 * _WEEK
+_LONG_GAP_SECONDS = 12 * 3600
+_GAPS_KEPT = 16
 
 
 class Evidence(Struct):
@@ -33,6 +39,9 @@ class Evidence(Struct):
     unrestricted_share: float = 0.0
     unlisted_share: float = 0.0
     mismatch: str | None = None
+    first: float | None = None
+    gaps: tuple[tuple[float, float], ...] = ()
+    """When the latest long gaps between labels began and ended."""
 
     def update(
         self,
@@ -47,19 +56,19 @@ class Evidence(Struct):
         alpha, unrestricted = config.alpha, fact.served.unrestricted
         self.labels += 1
         if self.latest is None:
-            self.latest = time
+            self.latest = self.first = time
         elif time > self.latest:
-            gap, self.latest = time - self.latest, time
-            if gap > STALE_SECONDS:
-                self.start_afresh()
-            elif gap > self.longest_gap:
-                self.longest_gap = gap
+            if time - self.latest > _LONG_GAP_SECONDS:
+                self._end_long_gap(self.latest, time, alpha)
+            if self.longest_gap < time - self.latest <= STALE_SECONDS:
+                self.longest_gap = time - self.latest
+            self.latest = time
         if self.run_start is None:
             self.run_start = time
         if not unrestricted:
             self.run += worth
             if self.run * alpha >= ENOUGH_MISSES:
-                self.enough_since, self.run_start, self.run = self.run_start, None, 0.0
+                self.enough_since, self.run_start, self.run = self.run_start, time, 0.0
         if scores >= config.min_labels:
             self.unrestricted_share += (
                 (unrestricted - self.unrestricted_share) * alpha / ENOUGH_MISSES
@@ -75,19 +84,57 @@ class Evidence(Struct):
             max(self.unlisted_share + (change if is_unlisted else -change), 0), 1
         )
 
+    def is_weekly(self, start: float, end: float) -> bool:
+        """Whether labels paused just so a week or two ago, as they do over a weekend."""
+        return any(
+            began - _LONG_GAP_SECONDS <= start - weeks * _WEEK
+            and end - weeks * _WEEK <= ended + _LONG_GAP_SECONDS
+            and ended - began < _WEEK
+            for began, ended in self.gaps
+            for weeks in (1, 2)
+        )
+
+    def too_slow(self, now: float) -> float | None:
+        """How long enough labels now take to come, if that is too long for a verdict."""
+        if self.enough_since is None or self.latest is None:
+            return None
+        ended = self.latest if self.run_start is None else self.run_start
+        took, taking = ended - self.enough_since, now - ended
+        if took > ENOUGH_WITHIN_SECONDS:
+            return took
+        return taking if taking > max(_USUAL_RUN_SECONDS, 2 * took) else None
+
+    def _end_long_gap(self, start: float, end: float, alpha: float) -> None:
+        """An outage leaves the labels before it too old, unless it cost few at the stream's pace."""
+        watched = start - (start if self.first is None else self.first)
+        is_costly = self.labels * (end - start) * alpha >= watched * ENOUGH_MISSES
+        if end - start > STALE_SECONDS and is_costly and not self.is_weekly(start, end):
+            self.start_afresh()
+        self.gaps = (*self.gaps, (start, end))[-_GAPS_KEPT:]
+
     def start_afresh(self) -> None:
         """Earlier labels no longer count towards being enough."""
         self.run, self.run_start, self.enough_since = 0.0, None, None
 
 
-class LabelLosses(Struct):
-    """A model's recent labels that were refused or unmatched, beside those that were joined."""
+class Losses(Struct):
+    """A model's recent events that were refused or unmatched, beside those that were used."""
 
     refused: float = 0.0
     unmatched: float = 0.0
     joined: float = 0.0
     newly_joined: int = 0
     """Not yet folded into the three above, which fade as labels join."""
+    refused_share: float = 0.0
+    predictions: float = 0.0
+    """The share of recent predictions that were refused, and how many that is of."""
+
+    def count_predictions(self, count: float, are_refused: bool) -> None:
+        self.predictions = min(self.predictions + count, MEMORY_PREDICTIONS)
+        if are_refused or self.refused_share:
+            self.refused_share += (are_refused - self.refused_share) * min(
+                count / self.predictions, 1
+            )
 
     def add(self, fact: Unused, alpha: float) -> None:
         refused, unmatched, self.joined = self.now(alpha)
@@ -96,6 +143,8 @@ class LabelLosses(Struct):
         self.refused = min(refused + fact.refused, most)
         self.unmatched = min(max(unmatched + fact.unmatched, 0), most)
         self.newly_joined = 0
+        if fact.refused_predictions:
+            self.count_predictions(fact.refused_predictions, are_refused=True)
 
     def now(self, alpha: float) -> tuple[float, float, float]:
         """Refused, unmatched and joined."""

@@ -1,7 +1,7 @@
 """The queue of labels that have come, and must not be learnt yet. `Hold` says when they leave."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from heapq import heappop, heappush
 from operator import attrgetter
 from typing import NamedTuple
@@ -16,7 +16,8 @@ from monitor.formats import limits
 class Held(NamedTuple):
     """A label in the queue. The first three fields are its order."""
 
-    served_at: float
+    place: float
+    """Nearly always, when it was served."""
     tiebreak: float
     arrival: int
     fact: Labelled
@@ -33,22 +34,23 @@ class HeldLabels(Struct):
     """When the present batch began, and when it last grew."""
     arrivals: int = 0
     uncounted: int = 0
+    judges: int = 0
+    """How many of them are a judge's."""
 
-    def add(self, fact: Labelled, is_counted: bool) -> None:
+    def add(self, fact: Labelled, place: float, is_counted: bool) -> None:
         if not self.queue:
             self.first = self.latest = fact.time
         self.latest = max(self.latest, fact.time)
         self.arrivals += 1
         self.uncounted += not is_counted
-        served = fact.served
-        heappush(self.queue, Held(served.time, served.tiebreak, self.arrivals, fact, is_counted))
+        self.judges += fact.after is None
+        heappush(self.queue, Held(place, fact.served.tiebreak, self.arrivals, fact, is_counted))
 
     def drop(self, is_dropped: Callable[[Labelled], bool]) -> list[Held]:
         """Take these out of the queue, and return them in order."""
         dropped = sorted(each for each in self.queue if is_dropped(each.fact))
         self.queue = sorted(each for each in self.queue if not is_dropped(each.fact))
-        self.uncounted -= sum(not each.is_counted for each in dropped)
-        return dropped
+        return self._taken(dropped)
 
     @property
     def is_full(self) -> bool:
@@ -59,26 +61,31 @@ class HeldLabels(Struct):
         if hold.is_batch_open(time, self.first, self.latest) and not self.is_full:
             return []
         queue, due, cutoff = self.queue, [], time - hold.wait if hold.wait else math.inf
-        while queue and (queue[0].served_at < cutoff or self.is_full):
+        while queue and (queue[0].place < cutoff or self.is_full):
             due.append(heappop(queue))
         if due:
             self.first = time
-        if self.uncounted:
-            self.uncounted -= sum(not each.is_counted for each in due)
+        self._taken(due)
         # The sort is stable, so a correction follows its label.
         return due if hold.pause is None else sorted(due, key=attrgetter("tiebreak"))
 
+    def _taken(self, labels: list[Held]) -> list[Held]:
+        if self.uncounted or self.judges:
+            self.uncounted -= sum(not each.is_counted for each in labels)
+            self.judges -= sum(each.fact.after is None for each in labels)
+        return labels
 
-def with_corrections_folded(released: list[Held]) -> list[Labelled]:
+
+def with_corrections_folded(released: Iterable[Labelled]) -> list[Labelled]:
     """A label that was corrected while it was held is learnt once, as corrected."""
     facts: list[Labelled] = []
     places: dict[tuple[float, str], int] = {}
-    for _, tiebreak, _, fact, _ in released:
-        key = tiebreak, fact.served.version
+    for fact in released:
+        key = fact.served.tiebreak, fact.served.version
         if fact.before is not None and (at := places.get(key)) is not None:
             facts[at] = structs.replace(facts[at], after=fact.after, judge_after=fact.judge_after)
             continue
-        if fact.before is None:
+        if fact.before is None and fact.after is not None:
             places[key] = len(facts)
         facts.append(fact)
     return facts

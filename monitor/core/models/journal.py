@@ -36,9 +36,9 @@ class Journal:
         refuse_other_scoring(name, settings, state)
         # The facts came under the settings of that time, and must be applied under the same.
         then = settings.as_stored(state.tuning | state.settings)
-        for _, stream in state.streams():  # A newer release may have more of them.
-            stream.fit_detectors(then.for_slice(stream.slice))
         replaying = Model(name, then, state, config.label_horizon)
+        for _, stream in state.streams():  # A newer release may have more of them.
+            stream.fit_detectors(replaying.config.for_slice(stream.slice))
         self._snapshot_bytes = len(snapshot or b"")
         self._pages = self._bytes = 0
         while page := store.get(self._page_key(self._pages)):

@@ -6,10 +6,10 @@ from msgspec import Struct, field
 
 from monitor.config import ModelConfig
 from monitor.core.calibration.controllers.base import Controller, Feedback, Offer
-from monitor.core.calibration.judge_scores import JudgeScores, Moment
+from monitor.core.calibration.judge_scores import JudgeScores
 from monitor.core.calibration.ranks import Ranks
 from monitor.core.calibration.window import Window
-from monitor.core.facts import Labelled, Served
+from monitor.core.facts import Labelled, Moment, Served
 from monitor.core.models.estimate import Estimator
 from monitor.core.models.evidence import STALE_SECONDS
 from monitor.tasks.base import Outcome
@@ -39,7 +39,7 @@ class Judge(Struct):
 
     def add(self, fact: Labelled, outcome: Outcome, predictions: int, config: ModelConfig) -> None:
         """Take one of the judge's own labels."""
-        served, before, now = _moment(fact.served), fact.judge_before, (fact.time, fact.joined)
+        served, before, now = fact.served.moment, fact.judge_before, (fact.time, fact.joined)
         self.latest, self.predictions = max(now, self.latest or now), predictions
         if before is None:
             self.estimator.make_room(served, config.window)
@@ -79,7 +79,7 @@ class Judge(Struct):
         """Learn a trusted label's rank, before the `trusted` window takes its score."""
         ranks = self.ranks
         ranks.window.drop_before(trusted.oldest_time)
-        if outcome.score is None or (then := self.scores.at(_moment(served))) is None:
+        if outcome.score is None or (then := self.scores.at(served.moment)) is None:
             return
         if feedback.score is not None:
             ranks.steer(then, feedback.score, feedback.weight, controller, trusted, config)
@@ -88,7 +88,7 @@ class Judge(Struct):
 
     def add_trusted(self, fact: Labelled, config: ModelConfig) -> None:
         """Take a prediction's trusted outcome beside the judge's, in place of any pair before."""
-        served, before, after = _moment(fact.served), fact.before, fact.after
+        served, before, after = fact.served.moment, fact.before, fact.after
         if before is None:
             self.estimator.make_room(served, config.window)
         else:
@@ -109,7 +109,3 @@ class Judge(Struct):
     def _count_pair(self, served: Moment, trusted: Outcome, own: Outcome | None, sign: int) -> None:
         judged = None if own is None else own.covered
         self.estimator.add(served, trusted.covered, judged, trusted.weight, sign)
-
-
-def _moment(served: Served) -> Moment:
-    return served.time, served.sequence

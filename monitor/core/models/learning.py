@@ -7,32 +7,38 @@ from monitor.config import ModelConfig
 from monitor.core.calibration.controllers.frozen import Frozen
 from monitor.core.detectors.base import Detector
 from monitor.core.facts import Labelled
+from monitor.core.labelling.order import SortedLabels
 from monitor.core.models import rare_classes
 from monitor.core.models.attribution import Attributor
 from monitor.core.models.history import MARKS_PER_WINDOW
 from monitor.core.models.incidents import Incident
-from monitor.core.models.order import SortedLabels
 from monitor.core.models.serving import Thresholds
 from monitor.core.models.state import ModelState, Version
 from monitor.core.models.stream import Attribution, Stream
 from monitor.core.models.versions import Routed, Versions
 from monitor.formats.verdicts import Verdict
 
-_NEWS_KEPT = 100
+News = deque[Incident | SortedLabels]
+"""What has happened lately, for a runner to log."""
 
 
 class Learner:
     """Moves one model's windows, controllers and detectors."""
 
     def __init__(
-        self, config: ModelConfig, state: ModelState, versions: Versions, thresholds: Thresholds
+        self,
+        config: ModelConfig,
+        state: ModelState,
+        versions: Versions,
+        thresholds: Thresholds,
+        news: News,
     ) -> None:
         self._config = config
         self._state = state
         self._versions = versions
         self._thresholds = thresholds
         self._attributor = Attributor(config, state, thresholds)
-        self.news: deque[Incident | SortedLabels] = deque(maxlen=_NEWS_KEPT)
+        self.news = news
 
     def learn(self, version: Version, routed: Routed, time: float) -> None:
         config, attributor, (pooled, fact) = self._config, self._attributor, routed[0]
@@ -71,6 +77,15 @@ class Learner:
             version.note_change(stream)
             if is_rare and not rare_classes.is_rare(stream, settings):
                 self._no_longer_rare(version, streams, time)
+
+    def learn_judges(self, streams: list[Stream], fact: Labelled, horizon: float) -> None:
+        config, outcome = self._config, fact.judge_after
+        for stream in streams:
+            if (judge := stream.judge) is not None and outcome is not None:
+                judge.add(fact, outcome, stream.tally.predictions, config)
+                steers = config.promises(stream.slice) and config.adapt != "frozen"
+                if steers and outcome.score is not None:
+                    judge.add_score(fact, outcome.score, stream.window, config, horizon)
 
     def record_alarms(self, version: Version, stream: Stream, time: float) -> None:
         if not self._config.dimensions[stream.slice.dimension].counts_only:

@@ -1,23 +1,23 @@
 """Applies facts to one model's state. The same facts in the same order give the same state."""
 
-import math
-from collections import Counter
-
-from msgspec import structs
+from collections import Counter, deque
 
 from monitor.config import ModelConfig
 from monitor.core.facts import Counted, Fact, Forget, Labelled, Picks, Predicted, Tick, Unused
 from monitor.core.label_rules import JUDGE, Hold
-from monitor.core.models import forget, pins
-from monitor.core.models.held import Held, with_corrections_folded
-from monitor.core.models.learning import Learner
-from monitor.core.models.serving import Thresholds
+from monitor.core.labelling.labellers import Labellers, as_judged
+from monitor.core.labelling.misses import MissWatch
+from monitor.core.models import pins, trust, weights
+from monitor.core.models.evidence import MEMORY_PREDICTIONS
+from monitor.core.models.flow import LabelFlow
+from monitor.core.models.learning import Learner, News
+from monitor.core.models.serving import Serving, Thresholds
 from monitor.core.models.state import ModelState, Version
 from monitor.core.models.stream import Stream
-from monitor.core.models.versions import Routed, Versions
-from monitor.tasks.base import Outcome
+from monitor.core.models.versions import Versions
+from monitor.formats.slices import Segments
 
-_SMALL_RELEASE = 10
+_NEWS_KEPT = 100
 
 
 class Model:
@@ -27,37 +27,34 @@ class Model:
         self, name: str, config: ModelConfig, state: ModelState, label_horizon: float
     ) -> None:
         self.name = name
-        self.config = config
+        self.written = config
         self.state = state
-        self.versions = Versions(name, config, state)
-        self.thresholds = Thresholds(config, state)
-        self.serving = self.thresholds.for_request
-        self.hold = Hold.of(config, state.delays.wait)
-        self._learner = Learner(config, state, self.versions, self.thresholds)
-        self.news = self._learner.news
-        """What has happened lately, for a runner to log."""
-        self._label_horizon = label_horizon
+        self.news: News = deque(maxlen=_NEWS_KEPT)
+        self.label_horizon = label_horizon
+        self._configure()
+
+    @property
+    def hold(self) -> Hold:
+        return self._flow.hold
+
+    def serving(self, version: str, group: str, segments: Segments = None) -> Serving:
+        return self.thresholds.for_request(version, group, segments)
 
     def apply(self, fact: Fact) -> bool:
         """Returns whether anything changed, which for a tick is seldom."""
         if isinstance(fact, Predicted):
-            version, streams = self._served(fact, 1)
-            for stream in streams:
-                if stream.predicted(fact, self.config):
-                    self._learner.record_alarms(version, stream, fact.time)
+            self._predicted(fact)
         elif isinstance(fact, Labelled):
-            if fact.labeller is JUDGE and fact.judge_after is not None:
-                self._take_judges(fact, fact.judge_after)
-            if fact.after is not None:
-                self._take_trusted(fact)
+            self._labelled(fact)
         elif isinstance(fact, Tick):
             return (
-                self._release(fact.time, self.hold)
+                self._look_for_judge(fact.time)
+                | self._flow.release(fact.time)
                 | self._learner.age_windows(fact.time)
-                | self.versions.retire_idle(fact.time, self._label_horizon)
+                | self.versions.retire_idle(fact.time, self.label_horizon)
             )
         elif isinstance(fact, Counted):
-            for stream in self._served(fact, fact.predictions)[1]:
+            for stream in self._served(fact, fact.predictions, 0)[1]:
                 stream.tally.count_predictions(fact)
         elif isinstance(fact, Unused):
             self.state.losses.add(fact, self.config.alpha)
@@ -66,120 +63,97 @@ class Model:
             self.state.answered += fact.answered
             self.state.unanswered += fact.unanswered
         elif isinstance(fact, Forget):
-            self._forget(fact)
+            self._flow.forget(fact)
         else:
             self.state.pins = pins.changed(self.state.pins, fact)
         return True
 
     def end_log(self, time: float) -> None:
-        """No more labels will come, so the last batch is whole. With no `time`, nothing waits."""
-        hold = self.hold
-        wait = hold.wait if hold.pause is None else hold.silence
-        self._release(
-            time, structs.replace(hold, wait=wait if time else 0.0, longest_batch=-math.inf)
-        )
+        """No more labels will come. With no `time`, none waits."""
+        self.state.batches.is_batch = False
+        self._look_for_judge(time)
+        self._flow.end_log(time)
 
-    def _served(self, fact: Predicted | Counted, count: int) -> tuple[Version, list[Stream]]:
-        version, _ = found = self.versions.route(fact, fact.time)
-        self.state.predictions += count
-        if version.last_served is None or fact.time > version.last_served:
-            version.last_served = fact.time
+    def _configure(self) -> None:
+        written, state = self.written, self.state
+        self._inferred = state.labellers.trust_priority if written.infers_judge else None
+        self.config = written
+        """As written, and with what has been inferred in place of `auto`."""
+        if self._inferred is not None:
+            self.config = written.changed(trust_priority=self._inferred)
+        self._weighs = weights.applies(written)
+        self.versions = Versions(self.name, self.config, state)
+        self.thresholds = Thresholds(self.config, state)
+        self._learner = Learner(self.config, state, self.versions, self.thresholds, self.news)
+        self._flow = LabelFlow(self.config, state, self.versions, self._learner, self.label_horizon)
+
+    def _served(
+        self, fact: Predicted | Counted, count: int, sequence: int
+    ) -> tuple[Version, list[Stream]]:
+        state = self.state
+        if fact.time > state.latest:
+            state.latest = fact.time
+        version, _ = found = self.versions.route(fact, state.latest)
+        state.predictions += count
+        version.last_served = state.latest
+        if state.losses.refused_share or state.losses.predictions < MEMORY_PREDICTIONS:
+            state.losses.count_predictions(count, are_refused=False)
+        if fact.assumed or version.assumed_share:
+            step = count / min(
+                version.pooled.tally.predictions + count, max(MEMORY_PREDICTIONS, count)
+            )
+            version.assumed_share += (fact.assumed / count - version.assumed_share) * step
+        probe = version.probe
+        if probe and probe.ended is None and probe.predicted(count, (fact.time, sequence)):
+            version.note_any_change()
         return found
 
-    def _take_judges(self, fact: Labelled, outcome: Outcome) -> None:
-        config = self.config
-        for stream in self.versions.route(fact.served, fact.time)[1]:
-            stream.tally.count_judge_label(fact.judge_before, outcome)
-            if (judge := stream.judge) is not None:
-                judge.add(fact, outcome, stream.tally.predictions, config)
-                steers = config.promises(stream.slice) and config.adapt != "frozen"
-                if steers and outcome.score is not None:
-                    judge.add_score(fact, outcome.score, stream.window, config, self._label_horizon)
-        # Without `trust_priority`, a lost label cannot be told from a judge's.
-        self.state.losses.newly_joined += config.trust_priority is None
+    def _predicted(self, fact: Predicted) -> None:
+        version, streams = self._served(fact, 1, fact.sequence)
+        for stream in streams:
+            if stream.predicted(fact, self.config):
+                self._learner.record_alarms(version, stream, fact.time)
+        if self._weighs and fact.signal is not None and version.unweighted_for is None:
+            group = fact.group and weights.group_of(version, fact.group)
+            version.selection.predicted(fact, fact.signal, group, version.pooled.signals)
 
-    def _take_trusted(self, fact: Labelled) -> None:
-        state, hold, held = self.state, self.hold, self.state.held
-        if fact.before is None:
-            state.losses.newly_joined += 1
-            if self.config.measures_wait:
-                state.delays.add(fact, self._label_horizon, hold.longest_batch)
-                hold.wait = state.delays.wait
-        if not (hold.wait or hold.pause or held.queue):
-            version, routed = self._count(fact)
-            self._learn(version, routed, fact.time)
+    def _labelled(self, fact: Labelled) -> None:
+        state, is_judges = self.state, fact.labeller is JUDGE
+        # Unless `trust_priority` is written, a lost label cannot be told from a judge's.
+        if is_judges:
+            state.losses.newly_joined += not isinstance(self.written.trust_priority, int)
+        else:
+            state.losses.newly_joined += fact.before is None
+        if self._inferred is not None:
+            if judged := as_judged(fact, self._inferred):
+                self._flow.take(judged)
             return
-        if hold.pause is not None or held.is_full:
-            self._release(fact.time, hold)
-        is_counted = hold.counts_on_arrival(fact, bool(held.uncounted))
-        if is_counted:
-            self._count(fact)
-        held.add(fact, is_counted)
+        self._flow.take(fact)
+        if not is_judges and not isinstance(self.written.trust_priority, int):
+            state.labellers.add(fact, self.config)
+            if fact.priority_before is not None:
+                self._look_for_judge(fact.time)
 
-    def _count(self, fact: Labelled) -> tuple[Version | None, Routed]:
-        """Add it to the totals. Returns the streams that took it."""
-        version: Version | None
-        if fact.before is None and fact.after is not None:
-            version, streams = self.versions.route(fact.served, fact.time, fact.after.true_class)
-            routed = []
-            for stream in streams:
-                stream.count(fact)
-                routed.append((stream, fact))
-            return version, routed
-        version, routed = self.versions.that_counted(fact)
-        for stream, change in routed:
-            stream.count(change)
-        if version is None:
-            self.state.retired.count_label(fact)
-        return version, routed
-
-    def _count_those_uncounted(self, labels: list[Held]) -> None:
-        for each in labels:
-            if not each.is_counted:
-                self._count(each.fact)
-
-    def _learn(self, version: Version | None, routed: Routed, time: float) -> None:
-        state = self.state
-        if state.forgotten and routed and forget.was_forgotten(state, routed[0][1], self.hold.wait):
-            routed = forget.as_new(routed)
-        if version is not None and routed:
-            self._learner.learn(version, routed, time)
-
-    def _release(self, time: float, hold: Hold) -> bool:
-        """Learn the held labels that are due by `time`. Returns whether there were any."""
-        held = self.state.held
-        released = held.release(time, hold) if held.queue else []
-        if not released:
+    def _look_for_judge(self, time: float) -> bool:
+        """Returns whether one was found. Part of a sorted batch would be no fair sample of reviews."""
+        state, config = self.state, self.config
+        if not state.labellers.pairs or not config.infers_judge or self._flow.is_batch_open(time):
             return False
-        self._count_those_uncounted(released)
-        due = [
-            (fact, *self.versions.that_counted(fact)) for fact in with_corrections_folded(released)
-        ]
-        if len(due) > _SMALL_RELEASE:
-            # A first batch was served by no controller, so its labels cannot say how many were in flight.
-            streams = [stream for _, _, routed in due for stream, _ in routed]
-            sizes = Counter(stream.id for stream in streams)
-            for stream in streams:
-                stream.controller.expect(sizes[stream.id])
-        for fact, version, routed in due:
-            # Not the tick's own time, which after an outage would make old labels look new.
-            self._learn(version, routed, max(fact.time, min(time, fact.served.time + hold.wait)))
+        if (priority := state.labellers.infer(config)) is None:
+            return False
+        judged = (as_judged(fact, priority) for fact in state.labellers.reviews)
+        reviews = [fact for fact in judged if fact and fact.after]
+        counts = Counter(fact.served.version for fact in reviews if fact.before is None)
+        state.labellers = Labellers(trust_priority=priority)
+        state.held.drop(lambda fact: fact.after is not None)
+        self._configure()
+        for version in state.versions.values():
+            version.misses, version.probe = MissWatch(), None
+            version.selection.start_again()
+            version.note_any_change()
+            for stream in version.streams():
+                settings = self.config.for_slice(stream.slice)
+                trust.leave_to_reviews(state, version, stream, counts[version.name], settings)
+                self._learner.record_alarms(version, stream, time)
+        self._flow.learn_at_once(reviews, time)
         return True
-
-    def _forget(self, request: Forget) -> None:
-        state, since = self.state, request.since
-        dropped = state.held.drop(
-            lambda fact: fact.time >= since and forget.applies_to(request, fact.served.version)
-        )
-        self._count_those_uncounted(dropped)
-        until = max((each.fact.time for each in dropped), default=-math.inf)
-        for version, stream in state.streams():
-            last = forget.last_label_time(stream)
-            if forget.applies_to(request, version.name) and last >= since:
-                until = max(until, last)
-                incidents = state.incidents.open_in(version.name, stream.slice)
-                older = {each.kind for each in incidents if each.raised_time < since}
-                forget.forget_labels(stream, since, older, self.config.for_slice(stream.slice))
-                version.note_change(stream)
-                self._learner.record_alarms(version, stream, request.time)
-        state.forgotten = [*state.forgotten, (request, until)][-forget.REQUESTS_KEPT :]

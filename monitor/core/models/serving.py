@@ -6,6 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from monitor.config import ModelConfig
+from monitor.core.labelling.probe import Probe
 from monitor.core.models.pins import pin_for
 from monitor.core.models.state import ModelState, Version
 from monitor.core.models.stream import Stream
@@ -39,8 +40,8 @@ class Thresholds:
 
     @property
     def default(self) -> float:
-        """For a version that is not calibrated."""
-        return self._within_bounds(self._state.start_threshold(self._config))
+        """For a version that has not been seen."""
+        return self._within_bounds(self._state.start_threshold(self._config, None))
 
     def of(self, version_name: str, name: tuple[str, str]) -> Serving:
         """For one slice."""
@@ -49,19 +50,19 @@ class Thresholds:
             return Serving(float(pin.threshold), config.alpha, Status.PINNED)
         version = state.versions.get(version_name)
         if version is None or version_name == OVERFLOW:
-            is_final = config.adapt == "frozen" and state.start_threshold(config) < math.inf
+            is_final = config.adapt == "frozen" and state.start_threshold(config, None) < math.inf
             return Serving(self.default, config.alpha, Status.OK if is_final else _WARMING_UP)
         dimension = config.dimensions.get(name[0])
         is_whole = name[0] == ALL or (name[0] == GROUP and GROUP not in version.slices)
         if is_whole or dimension is None or not dimension.is_promised:
-            return self._offered(version.pooled, config)
+            return self._offered(version, version.pooled, config)
         if own := self._own(version, name, dimension.settings or config):
             return own
         is_class = name[0] == CLASS and name != RARE_CLASSES
         return _as_fallback(
             self.of(version_name, RARE_CLASSES)
             if is_class
-            else self._offered(version.pooled, config)
+            else self._offered(version, version.pooled, config)
         )
 
     def for_request(self, version_name: str, group: str, segments: Segments = None) -> Serving:
@@ -69,7 +70,9 @@ class Thresholds:
         config, version = self._config, self._state.versions.get(version_name)
         if not segments or not config.segments:
             if version and not (config.groups or self._state.pins) and version_name != OVERFLOW:
-                return self._offered(version.pooled, config)  # The usual case, by a shorter way.
+                return self._offered(
+                    version, version.pooled, config
+                )  # The usual case, by a shorter way.
             return self.of(version_name, (GROUP, group))
         in_group, *in_segments = slices_of(group, segments, None)
         if version is None or version_name == OVERFLOW:
@@ -131,14 +134,20 @@ class Thresholds:
         stream = version.rare_classes if name == RARE_CLASSES else version.stream_of(*name)
         if stream is None or name[1] == OVERFLOW:
             return None
-        own = self._offered(stream, config)
+        own = self._offered(version, stream, config)
         return None if own.status is _WARMING_UP else own
 
-    def _offered(self, stream: Stream, config: ModelConfig) -> Serving:
+    def _offered(self, version: Version, stream: Stream, config: ModelConfig) -> Serving:
         offer = stream.offer(config)
         if offer is None:
-            return Serving(self.default, config.alpha, _WARMING_UP)
+            start = self._state.start_threshold(config, version.name)
+            return Serving(self._within_bounds(start), config.alpha, _WARMING_UP)
         threshold, level, status = offer
+        if version.probe is not None and status is not _WARMING_UP:
+            threshold = _under(version.probe, threshold, stream)
+            status = Status.OK if threshold < math.inf else status
+        elif (floor := version.misses.floor) is not None and stream is version.pooled:
+            threshold = max(threshold, floor) if config.adapt == "aci" else threshold
         if status is _WARMING_UP:
             return Serving(self._within_bounds(threshold), level, status)
         if not config.min_threshold <= threshold <= config.max_threshold:
@@ -148,6 +157,16 @@ class Thresholds:
 
     def _within_bounds(self, threshold: float) -> float:
         return min(max(threshold, self._config.min_threshold), self._config.max_threshold)
+
+
+def _under(probe: Probe, own: float, stream: Stream) -> float:
+    """What a stream serves while its version's labels are being tested."""
+    if stream.slice == POOL:
+        return probe.tight if probe.ended is None else probe.floor
+    if probe.ended is None:
+        return min(own, probe.tight)
+    cautious = stream.window.ranking.threshold(probe.level)
+    return max(own, cautious if cautious < math.inf else probe.floor)
 
 
 def _as_fallback(shared: Serving) -> Serving:

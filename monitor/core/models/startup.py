@@ -7,18 +7,17 @@ from monitor.config import ModelConfig
 from monitor.core.calibration.controllers import new_controller
 from monitor.core.calibration.split import Example
 from monitor.core.calibration.window import Window
-from monitor.core.detectors.agreement import JudgeDrift
-from monitor.core.models import rare_classes
-from monitor.core.models.judge import Judge
+from monitor.core.labelling.misses import MissWatch
+from monitor.core.labelling.selection import Selection
+from monitor.core.models import rare_classes, weights
 from monitor.core.models.model import Model
 from monitor.core.models.state import ModelState
-from monitor.core.models.stream import FORMER_KEPT, NO_KEY, Stream
+from monitor.core.models.stream import FORMER_KEPT, NO_KEY
+from monitor.core.models.trust import change_trust
 from monitor.formats.errors import ConfigError
 from monitor.formats.events import OVERFLOW
 from monitor.formats.slices import POOL, Slice, slices_of
 from monitor.formats.wire import Fields
-
-_TRUST_KEYS = ("trust_priority", "review")
 
 
 def refuse_other_scoring(name: str, config: ModelConfig, state: ModelState) -> None:
@@ -39,20 +38,23 @@ def apply_config(model: Model, now: float) -> bool:
     if config.adapt == "frozen":
         tuning["initial_threshold"] = config.initial_threshold
     before, state.tuning = state.tuning, tuning
-    trusts_others = _trust(state.settings) != _trust(config.model_dump(include=set(_TRUST_KEYS)))
-    state.settings = config.model_dump(exclude={"task", "calibration_file"})
+    settings = model.written.model_dump(exclude={"task", "calibration_file"})
+    trusts_others = _trust(state.settings, state) != _trust(settings, state)
+    state.settings = settings
+    if not model.written.infers_judge:
+        state.labellers.trust_priority = None
     if before and before != tuning:
         state.former_alphas = [*state.former_alphas, (now, before["alpha"])][-FORMER_KEPT:]
     model.versions.apply_caps(now)
     for version, stream in state.streams():
-        settings = config.for_slice(stream.slice)
-        stream.window.trim(settings.window)
+        own = config.for_slice(stream.slice)
+        stream.window.trim(own.window)
         if trusts_others:
-            _change_trust(stream, settings)
-        stream.fit_detectors(settings)
+            change_trust(stream, own)
+        stream.fit_detectors(own)
         if config.dimensions[stream.slice.dimension].counts_only and version.rare_classes:
             stream.window = Window()  # It was promised, and its scores would now grow stale.
-            stream.controller = state.new_controller(config, stream.slice)
+            stream.controller = state.new_controller(config, version.name, stream.slice)
         if stream.judge is not None:
             stream.judge.ranks.window.trim(config.window)
             if before != tuning:
@@ -62,9 +64,14 @@ def apply_config(model: Model, now: float) -> bool:
             stream.expire_tokens()
             if config.alpha < stream.controller.alpha:
                 stream.evidence.start_afresh()
-            stream.controller = state.new_controller(config, stream.slice)
-    for version in state.versions.values() if not config.by_class else ():
-        version.rare_classes = None
+            stream.controller = state.new_controller(config, version.name, stream.slice)
+    for version in state.versions.values():
+        if not config.by_class:
+            version.rare_classes = None
+        if trusts_others or before != tuning:
+            version.misses, version.probe = MissWatch(), None
+        if trusts_others or not weights.applies(config):
+            version.selection = Selection()
     _fit_incidents(state, config, now)
     return before != tuning
 
@@ -83,16 +90,10 @@ def _fit_incidents(state: ModelState, config: ModelConfig, now: float) -> None:
             state.incidents.clear(each, state.predictions, now)
 
 
-def _trust(settings: Fields) -> tuple[int | None, bool]:
-    return settings.get("trust_priority"), settings.get("review") is not None
-
-
-def _change_trust(stream: Stream, config: ModelConfig) -> None:
-    """The labels so far may be a judge's. They go on giving a threshold, but no longer a verdict."""
-    stream.judge = Judge.new(config) if config.has_judge else None
-    stream.restart_detectors(lambda each: isinstance(each, JudgeDrift))
-    stream.evidence.start_afresh()
-    stream.history.forget(-math.inf, stream.mark(stream.evidence.latest or 0.0, math.inf))
+def _trust(settings: Fields, state: ModelState) -> tuple[int | None, bool]:
+    priority = settings.get("trust_priority")
+    inferred = state.labellers.trust_priority
+    return inferred if priority == "auto" else priority, settings.get("review") is not None
 
 
 def start_from_file(
@@ -106,12 +107,24 @@ def start_from_file(
     Those versions start at the file's thresholds, and after a retuning so do all the others.
     """
     config, state, written = model.config, model.state, model.config.initial_threshold
+    first = state.first_version or ""
+    if first and all(row.version != first for row in rows):
+        rows = [row._replace(version=row.version or first) for row in rows]
+        thresholds = {
+            (version or first, name): each for (version, name), each in thresholds.items()
+        }
+    if state.first_version is not None:  # Rows that name no version seed no later one.
+        rows = [
+            row
+            for row in rows
+            if row.version not in ("", first) or row.version == first in state.versions
+        ]
     unlabelled = {name for name, each in state.versions.items() if not each.pooled.tally.labels}
     room = config.max_versions - len(state.versions.keys() - {OVERFLOW})
     new = sorted({row.version for row in rows} - state.versions.keys())[: max(room, 0)]
     filled = {row.version for row in rows} & unlabelled.union(new)
-    if is_retuned or "" in filled:
-        state.file_threshold = thresholds.get(("", POOL))
+    if is_retuned or first in filled:
+        state.file_threshold = thresholds.get((first, POOL))
     for version, stream in state.streams():
         if version.name in filled:
             stream.window = Window()
@@ -138,6 +151,6 @@ def start_from_file(
             if start is None and not (config.promises(stream.slice) and config.adapt == "frozen"):
                 start = thresholds.get((version.name, POOL))
             if start is None or written not in (None, math.inf):
-                stream.controller = state.new_controller(config, stream.slice)
+                stream.controller = state.new_controller(config, version.name, stream.slice)
             else:
                 stream.controller = new_controller(config, start)

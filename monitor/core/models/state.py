@@ -10,12 +10,17 @@ from msgspec import Struct, field
 from monitor.config import ModelConfig
 from monitor.core.calibration.controllers import AnyController, new_controller
 from monitor.core.facts import Forget, Pin
+from monitor.core.labelling.batches import BatchWatch
+from monitor.core.labelling.delays import DelayWatch
+from monitor.core.labelling.labellers import Labellers
+from monitor.core.labelling.misses import MissWatch
+from monitor.core.labelling.order import OrderWatch
+from monitor.core.labelling.probe import Probe
+from monitor.core.labelling.selection import Selection
 from monitor.core.migrations import FORMAT
-from monitor.core.models.delays import DelayWatch
-from monitor.core.models.evidence import LabelLosses
+from monitor.core.models.evidence import Losses
 from monitor.core.models.held import HeldLabels
 from monitor.core.models.incidents import Incidents
-from monitor.core.models.order import OrderWatch
 from monitor.core.models.stream import Stream
 from monitor.core.models.tally import Tally
 from monitor.formats.slices import CLASS, POOL, Slice
@@ -32,7 +37,14 @@ class Version(Struct, dict=True):
     rare_classes: Stream | None = None
     last_seen: float | None = None
     last_served: float | None = None
-    """The time of its newest prediction."""
+    """The model's time when its latest prediction came. Its producer's clock may be behind that."""
+    assumed_share: float = 0.0
+    """Of its recent predictions, those that did not say what was served."""
+    selection: Selection = field(default_factory=Selection)
+    unweighted_for: int | None = None
+    """The labels since the last that came with a weight. None if none has."""
+    misses: MissWatch = field(default_factory=MissWatch)
+    probe: Probe | None = None
 
     @cached_property
     def class_thresholds(self) -> dict[str, float]:
@@ -47,6 +59,9 @@ class Version(Struct, dict=True):
         """Call it whenever the stream's threshold may have moved."""
         if stream.slice.dimension == CLASS:
             self.changed_classes.add(stream.slice.value)
+
+    def note_any_change(self) -> None:
+        self.changed_classes.update(self.slices.get(CLASS, ()))
 
     def stream_of(self, dimension: str, value: str) -> Stream | None:
         family = self.slices.get(dimension)
@@ -72,6 +87,10 @@ class ModelState(Struct):
     tuning: Fields = field(default_factory=dict)
     """The settings that the controllers were started with."""
     file_threshold: float | None = None
+    """That of the calibration file's rows that name no version. They are of the `first_version`."""
+    first_version: str | None = None
+    latest: float = 0.0
+    """The newest time of any of its predictions."""
     versions: dict[str, Version] = field(default_factory=dict)
     first_seen: float | None = None
     predictions: int = 0
@@ -85,7 +104,9 @@ class ModelState(Struct):
     former_alphas: list[tuple[float, float]] = field(default_factory=list)
     """Oldest first: when each was replaced, and its value."""
     delays: DelayWatch = field(default_factory=DelayWatch)
-    losses: LabelLosses = field(default_factory=LabelLosses)
+    batches: BatchWatch = field(default_factory=BatchWatch)
+    labellers: Labellers = field(default_factory=Labellers)
+    losses: Losses = field(default_factory=Losses)
     retirements: list[tuple[str, float, float]] = field(default_factory=list)
     """The latest retired versions: each one's name, its first label's time, and when it retired."""
     picked: int = 0
@@ -102,16 +123,17 @@ class ModelState(Struct):
     def streams(self) -> Iterator[tuple[Version, Stream]]:
         return ((version, each) for version in self.versions.values() for each in version.streams())
 
-    def new_controller(self, config: ModelConfig, name: Slice) -> AnyController:
-        start = self.start_threshold(config)
+    def new_controller(self, config: ModelConfig, version: str, name: Slice) -> AnyController:
+        start = self.start_threshold(config, version)
         calibrates_once = config.adapt == "frozen" and config.initial_threshold is None
         if calibrates_once and name != POOL and config.promises(name):
             start = math.inf  # The pool's threshold is no promise to a slice, so it calibrates too.
         return new_controller(config, start)
 
-    def start_threshold(self, config: ModelConfig) -> float:
-        """What a stream serves before it is calibrated."""
-        for threshold in (config.initial_threshold, self.file_threshold):
-            if threshold is not None:
-                return threshold
+    def start_threshold(self, config: ModelConfig, version: str | None) -> float:
+        """What a version serves before it is calibrated. None is for one that has not been seen."""
+        if config.initial_threshold is not None:
+            return config.initial_threshold
+        if self.file_threshold is not None and self.first_version in (None, version):
+            return self.file_threshold
         return math.inf

@@ -1,5 +1,6 @@
 """One slice of a version's traffic: its totals, its window, its controller and its detectors."""
 
+import math
 from collections.abc import Callable
 
 from msgspec import Struct, field
@@ -10,6 +11,7 @@ from monitor.core.calibration.controllers.base import Feedback, Offer, Revision
 from monitor.core.calibration.window import Window
 from monitor.core.detectors import DETECTORS, AnyDetector
 from monitor.core.detectors.base import Detector, Observation
+from monitor.core.detectors.clustering import Clustering
 from monitor.core.detectors.shift import SIGNALS_KEPT
 from monitor.core.facts import Labelled, Predicted
 from monitor.core.models.bet_sizes import BetSizes
@@ -72,6 +74,9 @@ class Stream(Struct):
     first_label_at: float | None = None
     began_at: int = 0
     """The pooled stream's `learnt` when this one was added."""
+    clustering: Clustering = field(default_factory=Clustering)
+    superseded: Tally | None = None
+    """The labels from before a judge was inferred. Only counters keep them, since those cannot fall."""
 
     def offer(self, config: ModelConfig) -> Offer | None:
         """None while there are too few labels."""
@@ -124,7 +129,12 @@ class Stream(Struct):
         self.learnt_weight += weight
         self.learnt_weight_squares += weight * weight
         self.learnt_missed_weight += weight * missed
+        if not fact.served.unrestricted:
+            self.clustering.add(missed, window)
+        discount = self.clustering.discount
         worth = (fraction if fraction < 1 else 1.0) * (its.alpha <= config.alpha)
+        if discount > 2:
+            worth *= 2 / discount
         self.evidence.update(fact, outcome, time, worth, window.count, config)
         self.evidence.predictions = self.tally.predictions
         if self.judge is not None:
@@ -143,11 +153,18 @@ class Stream(Struct):
             weight / self.heaviest,
             percentile,
             self.signals,
+            discount,
         )
         for detector in self.detectors:
             if detector.reads_labels:
                 changed |= detector.on_label(seen, config)
         return changed
+
+    def supersede_labels(self) -> None:
+        """Count labels from nil again."""
+        self.tally, labels = self.tally.split()
+        self.superseded = labels.plus(self.superseded) if self.superseded else labels
+        self.first_label_at = -math.inf
 
     def fit_detectors(self, config: ModelConfig) -> None:
         """Have those that the config calls for. The ones that it has already go on."""

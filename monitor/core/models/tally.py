@@ -90,6 +90,12 @@ class Tally(Struct):
             **sums,
         )
 
+    def split(self) -> tuple["Tally", "Tally"]:
+        """Its predictions alone, and its labels alone."""
+        sums = {name: getattr(self, name) for name in _PREDICTION_SUMS}
+        predictions = Tally(self.size_counts[:], [0] * len(self.delay_counts), **sums)
+        return predictions, self.plus(predictions, -1)
+
     def count_predictions(self, fact: Counted) -> None:
         self.size_counts = list(map(add, self.size_counts, fact.size_counts))
         for name in _PREDICTION_SUMS:

@@ -34,6 +34,7 @@ class Versions:
         state = self._state
         if state.first_seen is None:
             state.first_seen = time
+            self._begin_with(request.version)
         version = state.versions.get(request.version) or self._add_version(request.version, time)
         if version.last_seen is None or time > version.last_seen:
             version.last_seen = time
@@ -89,6 +90,13 @@ class Versions:
         for name in idle:
             self._retire(name, time)
         return bool(idle)
+
+    def _begin_with(self, name: str) -> None:
+        """A calibration file's rows that name no version are of the first that has traffic."""
+        versions, self._state.first_version = self._state.versions, name
+        if name not in versions and "" in versions:
+            versions[name] = versions.pop("")
+            versions[name].name = name
 
     def _streams(self, version: Version, slices: list[tuple[str, str]]) -> list[Stream]:
         streams = [version.pooled]
@@ -153,7 +161,7 @@ class Versions:
                 name = OVERFLOW
         if name not in versions:
             identity = f"{self._state.epoch}/{self._name}/{name}/{time}"
-            versions[name] = Version(name, self._new_stream(identity, POOL))
+            versions[name] = Version(name, self._new_stream(identity, name, POOL))
         return versions[name]
 
     def _add(self, version: Version, dimension: str, value: str) -> Stream:
@@ -177,13 +185,13 @@ class Versions:
         return stream
 
     def _new_slice(self, version: Version, name: Slice) -> Stream:
-        stream = self._new_stream(f"{version.pooled.id}/{tuple(name)}", name)
+        stream = self._new_stream(f"{version.pooled.id}/{tuple(name)}", version.name, name)
         stream.began_at = version.pooled.learnt
         return stream
 
-    def _new_stream(self, identity: str, name: Slice) -> Stream:
+    def _new_stream(self, identity: str, version: str, name: Slice) -> Stream:
         config = self._config.for_slice(name)
-        controller = self._state.new_controller(config, name)
+        controller = self._state.new_controller(config, version, name)
         stream = Stream(
             name, _short_hash(identity), controller, Tally.zero(config.task.size_buckets)
         )

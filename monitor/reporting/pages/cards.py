@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from monitor.core.models.history import MARKS_PER_WINDOW, Mark, coverage_between
 from monitor.formats.slices import POOL
-from monitor.formats.summary import LabelWait, SliceSummary, StreamSummary, Summary
+from monitor.formats.summary import Inference, LabelWait, SliceSummary, StreamSummary, Summary
 from monitor.reporting import wording
 from monitor.reporting.pages.charts import Axis, Chart, axis, chart, sampling_band
 from monitor.reporting.verdict import urgency
@@ -40,6 +40,7 @@ class Card:
     stream: StreamSummary
     model: ModelView
     wait: LabelWait | None
+    inferred: list[Inference]
     picks: list[str]
     forgotten: list[str]
     """These two are sentences."""
@@ -82,6 +83,11 @@ def cards_of(view: View, status: Summary, group_rows: int = sys.maxsize) -> list
                 stream=pooled[model.name, pool.version],
                 model=model,
                 wait=waits.get(model.name),
+                inferred=[
+                    each
+                    for each in status.inferred
+                    if each.model == model.name and each.model_version in (None, pool.version)
+                ],
                 picks=[wording.picks(each) for each in status.reviews if each.model == model.name],
                 forgotten=[
                     wording.forgotten(each)

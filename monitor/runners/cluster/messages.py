@@ -8,11 +8,12 @@ from typing import Generic, TypeVar
 from zlib import crc32
 
 import msgspec
-from msgspec import Raw, Struct, field
+from msgspec import Raw, Struct
 
 from monitor.core.entries import Label, Row
 from monitor.core.facts import Fact, Predicted
 from monitor.core.ingest.totals import IngestTotals
+from monitor.core.join.unused import Loss
 from monitor.core.migrations import FORMAT, upgrade_items
 from monitor.core.packing import pack
 from monitor.formats.errors import Failure
@@ -41,8 +42,6 @@ class Unjoined(Struct, tag=12, array_like=True):
     """Counts of refused, skipped and lost records. The first stage has no state to keep them in."""
 
     totals: IngestTotals
-    refused_labels: dict[str, int] = field(default_factory=dict)
-    """By model."""
 
 
 class Progress(Struct, tag=13, array_like=True):
@@ -52,7 +51,7 @@ class Progress(Struct, tag=13, array_like=True):
     time: float
 
 
-ForShard = NewPrediction | NewLabel | Unjoined | Progress
+ForShard = NewPrediction | NewLabel | Loss | Unjoined | Progress
 ForModel = Fact | Progress
 
 

@@ -1,6 +1,6 @@
 """The first stage: reads input records, and sorts their events by the shard that owns the id."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping
 
 from monitor.client.table import Table
@@ -9,6 +9,7 @@ from monitor.core.entries import Label, Row
 from monitor.core.facts import Predicted
 from monitor.core.ingest.ingest import Ingest, IngestState
 from monitor.core.ingest.totals import IngestTotals
+from monitor.core.join.unused import Loss
 from monitor.core.models.model import Model
 from monitor.formats.slices import Segments
 from monitor.formats.thresholds import read_token
@@ -33,7 +34,6 @@ class Router:
         self.ingest = Ingest(config, self._state, self._in_force, self, now)
         self._published = published
         self._fresh = fresh
-        self._refused_labels: Counter[str] = Counter()
         self._shards = config.cluster.partitions
         self._items: defaultdict[int, list[ForShard]] = defaultdict(list)
 
@@ -43,13 +43,13 @@ class Router:
     def add_label(self, event_id: str, label: Label) -> None:
         self._items[partition_of(event_id, self._shards)].append(NewLabel(event_id, label))
 
-    def label_refused(self, model: str) -> None:
-        self._refused_labels[model] += 1
+    def add_loss(self, loss: Loss) -> None:
+        self._items[partition_of(loss.event_id or "", self._shards)].append(loss)
 
     def drain(self) -> Mapping[int, list[ForShard]]:
         if self._state.totals != IngestTotals():
-            self._items[0].append(Unjoined(self._state.totals, dict(self._refused_labels)))
-            self._state.totals, self._refused_labels = IngestTotals(), Counter()
+            self._items[0].append(Unjoined(self._state.totals))
+            self._state.totals = IngestTotals()
         items, self._items = self._items, defaultdict(list)
         return items
 

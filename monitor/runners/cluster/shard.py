@@ -8,7 +8,7 @@ from monitor.core.ingest.ingest import Refused, refused_label
 from monitor.core.ingest.totals import IngestTotals
 from monitor.core.join.matching import Listener
 from monitor.core.join.pending import Pending
-from monitor.core.join.unused import ANY_MODEL
+from monitor.core.join.unused import Loss
 from monitor.core.packing import Writable, pack, unpack
 from monitor.formats.errors import Reason, Refusal
 from monitor.formats.wire import dumps
@@ -55,7 +55,8 @@ class Shard:
                     self._refused.append(refused_label(refusal, item.id, item.label))
             elif isinstance(item, Unjoined):
                 self.totals.add(item.totals)
-                self.pending.unused.refused.update(item.refused_labels)
+            elif isinstance(item, Loss):
+                self.pending.add_loss(item)
             else:
                 self._due = max(item.time, self._due or 0)
 
@@ -71,8 +72,8 @@ class Shard:
         refused, self._refused = self._refused, []
         for each in refused:
             self.totals.count_refusal(each.refusal, each.origin, now)
-            if each.is_a_loss(self._models):
-                self.pending.label_refused(each.refusal.model or ANY_MODEL)
+            if loss := each.loss(self._models):
+                self.pending.add_loss(loss)
         changes, totals = self.pending.drain_changes(), pack(self.totals)
         if totals != self._stored_totals:
             changes[_TOTALS_KEY] = self._stored_totals = totals
@@ -93,4 +94,6 @@ class Shard:
             value = dumps(
                 {"id": item.id, "model": row.served.model, "model_version": row.served.version}
             )
-            self._refused.append(Refused(refusal, f"a prediction for {item.id[:64]!r}", value))
+            refusal.model = row.served.model if row.served.model in self._models else None
+            origin = f"a prediction for {item.id[:64]!r}"
+            self._refused.append(Refused(refusal, origin, value, is_prediction=True))

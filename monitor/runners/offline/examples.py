@@ -17,10 +17,10 @@ from monitor.config import Config
 from monitor.config.model import answer_fields
 from monitor.core.calibration.split import Example
 from monitor.core.entries import Entry, Label, Row
-from monitor.core.facts import Predicted
+from monitor.core.facts import Labelled, Predicted
 from monitor.core.ingest.inputs import Events, Inputs
 from monitor.core.ingest.parser import EventParser, Offered
-from monitor.core.join.matching import Arrivals, Join, Listener
+from monitor.core.join.matching import Arrivals, Join, Listener, scored
 from monitor.core.join.reviews import Reviews
 from monitor.core.join.totals import JoinTotals
 from monitor.formats.errors import Reason, Refusal
@@ -32,6 +32,7 @@ from monitor.runners.offline.events import (
     TimedEvent,
     refuse_ids_outside_the_value,
 )
+from monitor.runners.offline.sample import Found, Sample
 from monitor.tasks.base import Outcome
 
 Files = Sequence[Iterable[FileRow]]
@@ -58,6 +59,7 @@ class Skipped:
     not_taken: int = 0
     unmatched: int = 0
     why_unmatched: str | None = None
+    inferred: list[str] = field(default_factory=list)
 
     def by_cause(self) -> dict[str, int]:
         """All but the refusals."""
@@ -66,7 +68,7 @@ class Skipped:
             "rows with nothing relevant": self.nothing_relevant,
             "repeated predictions": self.repeated_predictions,
             "repeated or outranked labels": self.repeated_labels,
-            "labels that contradict one of the same priority": self.conflicting,
+            "labels that a later one of the same priority contradicts": self.conflicting,
             "labels that were corrected": self.corrected,
             "labels below `trust_priority`": self.untrusted,
             "labels of predictions that `review` did not pick": self.not_picked,
@@ -95,7 +97,7 @@ class Skipped:
 
     def warnings(self) -> list[str]:
         found = [self.why_unmatched] if self.why_unmatched else []
-        return found + [self.why_not_picked()] * bool(self.not_picked)
+        return found + [self.why_not_picked()] * bool(self.not_picked) + self.inferred
 
 
 @contextmanager
@@ -153,11 +155,15 @@ class _Collector:
         self._inputs = Inputs(config)
         self._skipped = Skipped()
         self._totals = JoinTotals()
-        listener = Listener(_ignore, _ignore, lambda refusal, *_: self._refuse(refusal), self)
+        self._samples: dict[str, Sample] = {}
+        self._facts: dict[int, Predicted] = {}
+        listener = Listener(
+            _ignore, self._labelled, lambda refusal, *_: self._refuse(refusal), self
+        )
         reviews = Reviews(self._models, {}, 1)
         self._join = Join(self._models, self._totals, Arrivals(), reviews, listener)
         self._entries: dict[str, Entry | _Alone] = {}
-        self._examples: dict[int, Example | None] = {}
+        self._examples: dict[int, Found | None] = {}
         """By the `id()` of each row that has had a label. None if it gave no example."""
         self._source: FileRow
         self.has_matched = False
@@ -179,18 +185,23 @@ class _Collector:
             if not any(at for at, kind, _ in timed if kind is _PREDICTION):
                 # Picks spend a budget per day, so these rows are no traffic but a sample of it.
                 self._models |= {n: each.changed(review=None) for n, each in self._models.items()}
+        self._samples = {name: Sample(each) for name, each in self._models.items()}
         self._take_all(timed, has_own_labels=is_alone and not config.inputs)
         return self._results(events)
 
     def predicted(self, event_id: str, row: Row, fact: Predicted) -> None:
-        """A prediction gives nothing until it has a label."""
+        self._facts[id(row)] = fact
 
     def matched(self, event_id: str, row: Row, label: Label, outcome: Outcome) -> None:
         self.has_matched, skipped = True, self._skipped
         if outcome is row.outcome:
             skipped.corrected += self._examples.get(id(row)) is not None
             try:
-                self._examples[id(row)] = self._example(row, label, outcome)
+                example, fact = self._example(row, label, outcome), self._facts[id(row)]
+                found = (
+                    Found(example, row, fact, label.priority, label.has_weight) if example else None
+                )
+                self._examples[id(row)] = found
             except Refusal as refusal:
                 self._examples[id(row)] = None
                 self._refuse(refusal)
@@ -198,6 +209,9 @@ class _Collector:
             is_below = self._models[row.served.model].is_below_trust(label.priority)
             skipped.untrusted += is_below
             skipped.not_picked += not is_below
+
+    def _labelled(self, fact: Labelled, *_: object) -> None:
+        self._samples[fact.model].labelled(fact)
 
     def _take_all(self, events: Iterable[TimedEvent], has_own_labels: bool) -> None:
         parser = EventParser(self._models, self._in_force)
@@ -247,7 +261,7 @@ class _Collector:
         if config.has_judge or truth is None or label.weight > config.max_weight:
             return None
         features = config.task.unpack(row.features)
-        outcome = config.task.judge(features, math.inf, truth)
+        outcome = scored(config, features, math.inf, truth)
         if outcome.score is None or not outcome.weight:
             return None
         return _example_of(row, features, truth, outcome, outcome.weight * label.weight)
@@ -269,7 +283,7 @@ class _Collector:
         if truth is None:
             raise Refusal(Reason.INVALID_LABEL, f"calibration needs `{task.label_field}`")
         if config.is_censored:  # The join judged only what was served.
-            outcome = task.judge(features, math.inf, truth)
+            outcome = scored(config, features, math.inf, truth)
         if not weight:
             self._skipped.nothing_relevant += 1
             return None
@@ -279,19 +293,33 @@ class _Collector:
         return _example_of(row, features, truth, outcome, weight)
 
     def _results(self, events: FileEvents) -> tuple[list[Example], Skipped]:
-        skipped, totals, examples = self._skipped, self._totals, []
+        skipped, totals, samples = self._skipped, self._totals, self._samples
+        found: dict[str, list[Found]] = {name: [] for name in samples}
         for entry in self._entries.values():
             if isinstance(entry, _Alone):
-                examples.append(entry.example)
+                row, fact, label = entry.row, entry.fact, entry.label
+                samples[fact.model].predictions.append(fact)
+                found[fact.model].append(
+                    Found(entry.example, row, fact, label.priority, label.has_weight)
+                )
                 continue
             for row in entry.rows:
-                if example := self._examples.get(id(row)):
-                    examples.append(example)
+                samples[row.served.model].predictions.append(self._facts[id(row)])
+                if one := self._examples.get(id(row)):
+                    found[row.served.model].append(one)
                 elif id(row) not in self._examples:
                     skipped.unlabelled += row.is_unlabelled
                     skipped.nothing_relevant += row.is_void
         self._entries.clear()  # The join and this object hold each other, so would outlive the call.
         self._examples.clear()
+        self._facts.clear()
+        examples = []
+        for name, sample in samples.items():
+            kept = sample.examples(found[name])
+            skipped.untrusted += len(found[name]) - len(kept)
+            skipped.inferred += (f"{name}: {each}" for each in sample.sentences())
+            examples += kept
+        samples.clear()
         skipped.repeated_predictions = totals.duplicate_predictions
         skipped.repeated_labels = totals.duplicate_labels
         skipped.conflicting = totals.conflicting_labels

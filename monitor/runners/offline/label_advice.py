@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from monitor.config import ModelConfig
 from monitor.core.facts import Labelled
-from monitor.core.models.delays import DelayWatch
+from monitor.core.labelling.delays import DelayWatch
 from monitor.reporting.view import ModelView
 from monitor.reporting.wording import duration
 from monitor.runners.offline.outcomes import Outcomes
@@ -74,7 +74,7 @@ def timing_advice(model: ModelView, timing: LabelTiming, outcomes: Outcomes) -> 
     misses = outcomes.delay(covered=False, share=_SHARE_WAITED_FOR) or 0.0
     if lateness.misses_are_later and misses:
         yield _late_misses(config, hits, misses, timing.horizon)
-    elif model.sorted_runs and config.label_batch is None:
+    elif model.sorted_runs and config.written_pause is None:
         yield Advice(
             "Shuffle each batch of labels.",
             "Labels came sorted by outcome, which misleads the threshold and the alarms. Choose a "

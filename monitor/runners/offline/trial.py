@@ -10,7 +10,7 @@ from monitor.core.join.matching import outcome_of
 from monitor.core.join.recording import Recorder
 from monitor.core.join.reviews import Reviews
 from monitor.core.join.totals import JoinTotals
-from monitor.core.join.unused import UnusedLabels
+from monitor.core.join.unused import UnusedEvents
 from monitor.core.models.model import Model
 from monitor.formats.errors import Refusal
 
@@ -23,7 +23,7 @@ class Trial:
         self.ways: list[str] = []
         """The rules and promises that have these settings."""
         models = {model.name: model.config}
-        unread = JoinTotals(), UnusedLabels(models), Reviews(models, {}, 1)
+        unread = JoinTotals(), UnusedEvents(models), Reviews(models, {}, 1)
         self._recorder = Recorder(models, *unread, self._labelled)
         self._fact: Labelled | None = None
 

@@ -144,10 +144,11 @@ def test_alpha_one_half_works():
     assert run.coverage == pytest.approx(0.5, abs=4.5 * math.sqrt(0.25 / 20_000) + 150 / 20_000)
 
 
-def test_a_window_too_small_for_alpha_serves_infinity_and_says_saturated():
-    model = model_of(alpha=0.001, window=500, adapt="rolling")
-    assert closed_loop(model, np.random.default_rng(0).random(2000)).coverage == 1
-    assert model.serving("", "").status == "saturated"
+def test_a_small_alpha_gets_a_finite_threshold_with_no_other_key():
+    model = model_of(alpha=0.0004)
+    run = closed_loop(model, np.random.default_rng(0).random(12_000))
+    assert np.isfinite(run.thresholds[5000:]).mean() > 0.5
+    assert run.coverage >= 1 - 0.0004 - 4 * math.sqrt(0.0004 / 12_000)
 
 
 @pytest.mark.long

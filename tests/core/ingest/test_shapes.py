@@ -181,16 +181,18 @@ def test_an_update_time_serves_as_a_priority_through_a_restart():
 
 @pytest.mark.parametrize("model", [{}, {"trust_priority": 1}], ids=["trusted", "a judge's"])
 @pytest.mark.parametrize("labels_first", [False, True])
-def test_labels_that_differ_at_one_priority_are_counted_apart_from_repeats(model, labels_first):
+def test_labels_that_come_after_their_correction_are_counted_apart_from_repeats(
+    model, labels_first
+):
     core = Core(model)
     if not labels_first:
         core.predict(0, probs=[0.6, 0.2, 0.2], **SERVED)
-    for label in (1, 1, 2, 0):
-        core.label(0, label=label)
+    for label, ts in ((1, 3), (1, 3), (2, 2), (0, 1)):
+        core.label(0, label=label, ts=ts)
     if labels_first:
         core.predict(0, probs=[0.6, 0.2, 0.2], **SERVED)
     assert core.totals("duplicate_labels", "conflicting_labels") == (1, 2)
-    assert "map `priority`" in conflicts(summarise(view_of_engine(core.engine), 0))
+    assert "a later `ts`" in conflicts(summarise(view_of_engine(core.engine), 0))
 
 
 def test_a_choice_may_be_typed_in_any_case():

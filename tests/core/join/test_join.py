@@ -39,7 +39,7 @@ def test_any_order_with_repeats_and_a_restart_gives_the_same_totals(events, rest
 
 
 @pytest.mark.parametrize("early", [False, True])
-def test_the_first_of_two_labels_that_disagree_wins(early):
+def test_the_later_of_two_labels_that_disagree_wins(early):
     core = Core()
     if not early:
         core.predict(1, **SERVED)
@@ -49,7 +49,7 @@ def test_the_first_of_two_labels_that_disagree_wins(early):
         core.predict(1, **SERVED)
     assert core.totals(
         "labels", "misses", "conflicting_labels", "window_labels", "orphan_labels"
-    ) == (1, 1, 1, 1, 0)
+    ) == (1, 0, 0, 1, 0)
 
 
 def test_a_label_judges_every_model_with_its_id_even_one_that_comes_later():

@@ -63,5 +63,7 @@ def test_the_correction_of_a_forgotten_label_is_learnt_as_a_new_one():
     forget(core)
     for n in range(600):
         core.label(f"{BROKE_AT}-{n}", label="A", priority=2)
+    core.models["quiz"].end_log(NOW)
     assert core.totals("labels", "window_labels") == (1600, 1600)
+    assert not any(each["kind"] == "judge" for each in core.summary()["inferred"])
     assert core.stream()["threshold"] < 1

@@ -53,12 +53,32 @@ def test_the_judge_is_overruled_whichever_label_comes_first(review, overruled, j
     assert core.totals("labels", "misses", "revised_labels") == (1, overruled, judge_first)
 
 
-def test_a_second_label_of_the_same_priority_changes_nothing():
-    core = Core()
+@pytest.mark.parametrize("model", [{}, {"trust_priority": 2}], ids=["trusted", "a judge's"])
+@pytest.mark.parametrize(
+    ("sent", "stands"),
+    [
+        ([("A", None), ("B", None)], "B"),
+        ([("A", None), ("B", None), ("A", None)], "B"),  # A redelivery.
+        ([("A", 2), ("B", 1)], "A"),
+        ([("A", 1), ("B", 1)], "B"),
+        ([("A", 1), ("B", 1), ("A", 1)], "B"),
+        ([("A", 1), ("B", 2), ("A", 1), ("B", 2)], "B"),
+        *((sent, "A") for sent in permutations([("A", 1), ("B", 2), ("A", 3)])),
+    ],
+)
+@pytest.mark.parametrize("early", [False, True])
+def test_of_one_priority_the_later_label_stands_by_its_time_and_then_by_arrival(
+    model, sent, stands, early
+):
+    core = Core(model)
+    for turn, (label, ts) in enumerate(sent):
+        if not early:
+            core.predict(1, **SERVED)
+        core.label(1, NOW + turn, label=label, ts=ts and NOW + ts, priority=1)
+        core.restart()
     core.predict(1, **SERVED)
-    core.label(1, label="A", priority=1)
-    core.label(1, label="B", priority=1)
-    assert core.totals("misses", "revised_labels", "conflicting_labels") == (0, 0, 1)
+    counts = core.stream()["judge"] if model else core.stream()
+    assert (counts["labels"], counts["coverage"]) == (1, stands == "A")
 
 
 def test_a_revision_moves_the_debt_by_one_miss():
@@ -73,7 +93,7 @@ def test_a_revision_moves_the_debt_by_one_miss():
 
 
 def test_a_score_that_has_left_the_window_is_revised_in_the_totals_alone():
-    core = Core({"score": "given", "window": 1})
+    core = Core({"score": "given", "window": 1, "alpha": 0.5})
     core.predict(1, scores={"A": 0.1, "B": 0.9}, served={"threshold": 0.5})
     core.label(1, label="A")
     core.score(2, 0.2, served={"threshold": 0.5})
@@ -127,7 +147,7 @@ def test_silence_that_cannot_work_is_a_config_error(model, cause):
 
 
 def test_a_batch_is_held_until_a_pause_and_applied_in_the_order_of_id_hashes():
-    core = Core({"score": "given", "label_batch": "10m", "window": 1})
+    core = Core({"score": "given", "label_batch": "10m", "window": 1, "alpha": 0.5})
     for number in range(20):
         core.score(number, number, START + number)
     core.engine.advance(START + 19 + 599)

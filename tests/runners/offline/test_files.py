@@ -28,7 +28,7 @@ def config_file(tmp_path, **model):
 
 
 def test_calibrate_writes_a_file_that_a_client_serves_and_a_table_beside_it(rows, tmp_path):
-    done = cli("calibrate", "--config", config_file(tmp_path, window=5), rows)
+    done = cli("calibrate", "--config", config_file(tmp_path, window=10), rows)
     assert {"threshold", "18"} <= set(done.stderr.split())
     (tmp_path / "thresholds.json").write_text(done.stdout)
     client = Client(tmp_path / "thresholds.json")

@@ -56,16 +56,16 @@ def test_a_log_gives_the_examples_of_our_own_shape(tmp_path, logs):
     assert calibrated(tmp_path, config, *logs) == (examples_of(config, OURS), Skipped())
 
 
-def test_the_first_label_of_the_highest_priority_wins_and_the_rest_is_counted(tmp_path):
+def test_the_last_label_of_the_highest_priority_wins_and_the_rest_is_counted(tmp_path):
     config = config_of({}, inputs=INPUTS)
     labels = [
-        {"of": 0, "is": each, "level": level} for each, level in [("1", 0), ("0", 2), ("1", 2)]
+        {"of": 0, "is": each, "level": level} for each, level in [("1", 0), ("1", 2), ("0", 2)]
     ]
     log = [BATCHES[0], *labels, {"of": 99, "is": "0"}, {"is": "0"}, {"ping": 1}]
     examples, skipped = calibrated(tmp_path, config, log)
     assert examples == examples_of(config, OURS[:1])
     assert skipped == Skipped(
-        {"invalid_label": 1}, unlabelled=6, corrected=1, conflicting=1, not_taken=1, unmatched=1
+        {"invalid_label": 1}, unlabelled=6, corrected=2, not_taken=1, unmatched=1
     )
 
 

@@ -14,6 +14,7 @@ Offer = tuple[float, float, Status]
 OK, UNREACHABLE = Status.OK, Status.UNREACHABLE  # Looking up an enum's member is slow.
 
 IN_FLIGHT_SMOOTHING = 0.01
+_EVEN_ENOUGH = 1.25
 
 
 class Feedback(Struct, gc=False):
@@ -90,12 +91,16 @@ class AdaptiveController(Controller):
 
     in_flight: float = 0.0
     """The running mean of the labels learnt between offering a threshold and learning its result."""
+    weight_squares: float = 1.0
+    """Their running mean. Uneven weights would shake the level by as much more."""
 
     def expect(self, labels: int) -> None:
         self.in_flight = max(self.in_flight, labels)
 
     def _step(self, gamma: float) -> float:
         """Gamma, or less where so many labels are in flight that gamma would oscillate."""
+        if self.weight_squares > _EVEN_ENOUGH:
+            gamma *= _EVEN_ENOUGH / self.weight_squares
         return gamma if gamma * self.in_flight <= 1 else 1 / self.in_flight
 
 

@@ -30,6 +30,7 @@ from monitor.core.calibration.window import Window
 # The fast loop forgets a label within a few times 1 / step labels.
 _STEPS_REMEMBERED = 4
 _MOST_ROWS_RERUN = 1000
+_WEIGHT_SMOOTHING = 0.002
 
 
 class DelayedACI(AdaptiveController, tag="aci"):
@@ -40,6 +41,7 @@ class DelayedACI(AdaptiveController, tag="aci"):
     """Served misses beyond alpha that are still to be repaid. Negative is credit."""
     horizon: float = 1.0
     """The labels over which the debt is repaid."""
+    most_in_flight: float = 0.0
 
     def offer(self, window: Window, config: ModelConfig) -> Offer | None:
         if self.debt >= self.alpha * self.horizon:  # `is_saturated`, without the call.
@@ -84,18 +86,32 @@ class DelayedACI(AdaptiveController, tag="aci"):
     def learn(self, feedback: Feedback, window: Window, config: ModelConfig) -> None:
         offer, alpha, weight = self.offer(window, config), self.alpha, feedback.weight
         gamma = config.gamma or alpha / 20
+        if weight != 1 or self.weight_squares != 1:
+            squares = self.weight_squares + _WEIGHT_SMOOTHING * (weight**2 - self.weight_squares)
+            self.weight_squares = max(squares, 1.0)
         if feedback.in_flight is not None:
             self.in_flight += IN_FLIGHT_SMOOTHING * (feedback.in_flight - self.in_flight)
             # After a flood of late labels the delay falls at once. A horizon that fell with it
             # would turn a fair debt into a saturating one.
             self.horizon = max(5 / gamma, 10 * self.in_flight, self.horizon - 1)
             self._add_debt(weight * (feedback.missed - alpha), offer, config)
+        if self.in_flight > 1.5 * self.most_in_flight and self.in_flight * gamma > 1:
+            self._calm_level(gamma)
         if offer is None or feedback.score is None or offer[2] is UNREACHABLE:
             return
         threshold = offer[0]
         if threshold == math.inf and not config.task.infinity_covers:
             threshold = sys.float_info.max
         self.level = self.level_after(self.level, feedback.score > threshold, weight, config)
+
+    def _calm_level(self, gamma: float) -> None:
+        """A smaller step would keep, for thousands of labels, the noise that the larger one left."""
+        before = min(gamma, 1 / (self.most_in_flight or 1))
+        kept = math.sqrt(min(gamma, 1 / self.in_flight) / before)
+        self.level, self.most_in_flight = (
+            self.alpha + (self.level - self.alpha) * kept,
+            self.in_flight,
+        )
 
     def _add_debt(self, excess: float, offer: Offer | None, config: ModelConfig) -> None:
         """The slow loop."""

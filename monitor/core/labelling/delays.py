@@ -13,7 +13,7 @@ import numpy as np
 from msgspec import Struct, field
 from numpy.typing import NDArray
 
-from monitor.core.facts import Labelled
+from monitor.core.facts import Labelled, Served
 
 _SAMPLED = 4096
 _LABELS_PER_TEST = 256
@@ -23,6 +23,7 @@ _START_Z, _STOP_Z = 5.0, 2.0
 _JITTER_SECONDS = 0.05
 # Late misses may come only at some hours, so a wait is shortened only after this many of its lengths.
 _WAITS_BEFORE_SHORTENING = 4
+_MUCH_LONGER, _SPREAD_WAITS = 1.05, 4
 _SERVED_AT, _DELAY, _MISSED, _DRAW, _WIDTH = range(5)
 
 
@@ -66,8 +67,27 @@ class DelayWatch(Struct):
     untested: int = 0
     miss_delays: list[float] = field(default_factory=list)
     sample: _Sample = field(default_factory=_Sample)
+    learnt_until: float = -math.inf
+    """When the wait last grew, the labels of predictions served before this had been learnt."""
+    spread: float = 0.0
 
-    def add(self, fact: Labelled, longest: float, tolerance: float) -> None:
+    def lengthen(self, wait: float, now: float, learnt_until: float) -> None:
+        if wait > _MUCH_LONGER * self.wait:
+            self.learnt_until = max(self.learnt_until, learnt_until)
+            self.spread = max(self.spread if self.wait else 0.0, _SPREAD_WAITS * wait)
+        self.wait, self.needed_at = max(self.wait, wait), now
+
+    def place_of(self, served: Served) -> float:
+        """Its place in the queue, which is when it was served.
+
+        But the misses that follow hits which are learnt already would come as one run, and page. So
+        they are scattered among later labels.
+        """
+        if served.time >= self.learnt_until:
+            return served.time
+        return self.learnt_until + served.tiebreak * self.spread
+
+    def add(self, fact: Labelled, longest: float, tolerance: float, decides: bool = True) -> None:
         """Takes a first label, at most `longest` late. Differences under `tolerance` do not count."""
         served = fact.served
         if fact.after is None or served.unrestricted:  # An output that could not miss is no test.
@@ -83,6 +103,8 @@ class DelayWatch(Struct):
             z = _misses_are_later(
                 self.sample.thin(fact.time, longest), max(tolerance, _JITTER_SECONDS)
             )
+            if not decides:
+                return
             if z >= (_STOP_Z if self.wait else _START_Z):
                 self._measure(fact.time)
             else:
@@ -91,7 +113,7 @@ class DelayWatch(Struct):
     def _measure(self, now: float) -> None:
         needed = sorted(self.miss_delays)[math.ceil(_QUANTILE * len(self.miss_delays)) - 1]
         if needed >= 0.8 * self.wait:
-            self.wait, self.needed_at = max(self.wait, needed), now
+            self.lengthen(needed, now, now - self.wait)
         elif now - self.needed_at > _WAITS_BEFORE_SHORTENING * self.wait:
             self.wait, self.needed_at = needed, now
 

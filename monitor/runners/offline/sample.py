@@ -1,0 +1,80 @@
+"""Infers for a whole log what a model infers as labels come: who the judge is, and what a label weighs."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from monitor.config import ModelConfig
+from monitor.core.calibration.split import Example
+from monitor.core.entries import Row
+from monitor.core.facts import Labelled, Labeller, Predicted
+from monitor.core.labelling.labellers import Labellers
+from monitor.core.labelling.selection import Selection
+from monitor.core.models import weights
+
+
+class Found(NamedTuple):
+    """A prediction's label in force."""
+
+    example: Example
+    row: Row
+    fact: Predicted
+    priority: int
+    has_weight: bool
+
+
+class Sample:
+    """One model's predictions and labels."""
+
+    def __init__(self, config: ModelConfig) -> None:
+        self._config = config
+        self._labellers = Labellers()
+        self.predictions: list[Predicted] = []
+        self.trust_priority: int | None = None
+        self.is_weighted = False
+
+    def labelled(self, fact: Labelled) -> None:
+        if fact.labeller is not Labeller.JUDGE and not isinstance(self._config.trust_priority, int):
+            self._labellers.add(fact, self._config)
+
+    def sentences(self) -> Iterator[str]:
+        """What `examples` inferred, and what it could not."""
+        if self.trust_priority is not None:
+            yield f"only labels of `priority` {self.trust_priority} or more are used, as reviews of a judge"
+        elif self._labellers.hidden_misses():
+            yield "corrections show that first labels hide misses, so the threshold may be too tight"
+        if self.is_weighted:
+            yield "some kinds of row have labels more often than others, so labels are weighted to match"
+
+    def examples(self, found: list[Found]) -> list[Example]:
+        """Those of the trusted labels, weighted if they were chosen."""
+        config = self._config
+        self._labellers.count_unseen(len(found))
+        if config.infers_judge and (least := self._labellers.infer(config)) is not None:
+            self.trust_priority, found = least, [each for each in found if each.priority >= least]
+        is_sample = len(found) < len(self.predictions) and weights.applies(config)
+        if not is_sample or any(each.has_weight for each in found):
+            return [each.example for each in found]
+        predictions = defaultdict(list)
+        for fact in self.predictions:
+            predictions[fact.version].append(fact)
+        facts = [self._fact(each) for each in found]
+        selections = {
+            version: Selection.of_log(some, (f for f in facts if f.served.version == version))
+            for version, some in predictions.items()
+        }
+        self.is_weighted = any(each.factors is not None for each in selections.values())
+        return list(self._weighed(found, facts, selections))
+
+    def _fact(self, found: Found) -> Labelled:
+        served, signal = found.row.served, found.fact.signal
+        served.signals = None if signal is None else (signal, signal)
+        return Labelled(served, served.time, Labeller.TRUSTED, None, None, served.time)
+
+    def _weighed(
+        self, found: list[Found], facts: list[Labelled], selections: dict[str, Selection]
+    ) -> Iterator[Example]:
+        for each, fact in zip(found, facts, strict=True):
+            served = fact.served
+            weight = selections[served.version].weight(fact, served.group, self._config.max_weight)
+            yield each.example._replace(weight=weight)
