@@ -1,4 +1,4 @@
-"""Verdicts and `label_wait` against a simulated truth. These are statistics, and not costs."""
+"""Verdicts against a simulated truth. These are statistics, and not costs."""
 
 from collections.abc import Callable, Iterator
 from itertools import cycle, islice
@@ -9,8 +9,8 @@ import numpy as np
 from benchmarks.measure import Result
 from benchmarks.stand import Bench
 from monitor.formats.events import POOLED
-from tests.support.core import Run, closed_loop, model_of
-from tests.support.timed import HOUR, LATE_MISSES, TimedLoop, findings_of, office_hours, verdict_of
+from tests.support.core import closed_loop, model_of
+from tests.support.timed import TimedLoop, findings_of, verdict_of
 
 _HEALTHY: list[tuple[dict[str, Any], int, int]] = [
     # Settings, groups, labels in flight.
@@ -79,41 +79,6 @@ def shortfalls(bench: Bench) -> Iterator[Result]:
             )
         in_time = sum(broken <= target for _, broken, _ in found)
         yield Result(f"… of {len(found)} runs, those `broken` within {target:,}", f"{in_time}")
-
-
-def late_misses(bench: Bench) -> Iterator[Result]:
-    """`auto` is judged on the second half of each run, and a written wait from the first threshold."""
-    count = 200_000
-    cases: list[tuple[str, int, Any, Any]] = [
-        (
-            f"Misses {late:,} late, {kind}",
-            late * (3 if kind == "spread" else 1),
-            lambda rng, d=delay, n=late: d(n, rng),
-            None,
-        )
-        for late in (1000, 5000)
-        for kind, delay in LATE_MISSES.items()
-    ]
-    hours = office_hours(days=25, per_day=count // 25)
-    cases.append(
-        ("Office hours", 5 * HOUR, lambda _: lambda score, _: 5 * HOUR * (score > 0.7), hours)
-    )
-    for name, written, delay, times in cases:
-        for wait in (0, written, "auto"):
-            runs, pages = [], 0
-            for seed in range(bench.scaled(3) if wait else 1):
-                rng = np.random.default_rng(seed)
-                loop = TimedLoop(model_of(label_wait=wait), rng)
-                run = loop.run(rng.random(count), delay(rng), times)
-                start = int(np.isfinite(run.thresholds).argmax()) if wait == written else count // 2
-                runs.append(Run(run.thresholds[start:], run.covered[start:]))
-                pages += sum(at >= start for at in loop.paged_at)
-            yield Result(
-                f"{name}; `label_wait: {wait}`",
-                f"{np.mean([run.coverage for run in runs]):.3f}; "
-                f"worst {min(run.worst_block() for run in runs):.3f}; "
-                f"{max(run.infinite_share for run in runs):.1%} at Infinity; {pages} pages",
-            )
 
 
 def flood(bench: Bench) -> Iterator[Result]:

@@ -21,8 +21,8 @@ def recount(events, models, weights):
             totals["duplicate_predictions"] += event["id"] in predictions
             predictions.setdefault(event["id"], event)
         else:
-            # Of one priority, the later corrects the earlier. One key keeps them in order.
-            labels[event["id"]][event.get("priority", 0)] = event["label"]
+            said, priority = (event.get("ts", 0), event["label"]), event.get("priority", 0)
+            labels[event["id"]][priority] = max(said, labels[event["id"]].get(priority, said))
     totals["unlabelled"] = len(predictions.keys() - labels.keys())
     totals["orphans"] = len(labels.keys() - predictions.keys())
 
@@ -30,7 +30,7 @@ def recount(events, models, weights):
     for key, prediction in predictions.items():
         model = prediction["model"]
         least, given = models[model].get("trust_priority", 0), sorted(labels.get(key, {}).items())
-        truth = {priority >= least: label for priority, label in given}  # The highest of each.
+        truth = {priority >= least: label for priority, (_, label) in given}  # The highest of each.
         sums = _sums(prediction, truth.get(True), truth.get(False), weights.get(key, 1))
         parts = [("group", "*"), ("group", prediction["group"])]
         if "segments" in models[model]:

@@ -55,11 +55,14 @@ def plan_traffic(rng, start, models):
             priorities, min(rng.choice([0, 1, 1, 2, 2, 3]), len(priorities))
         ):
             at, key = time + rng.uniform(-0.3, 1) * LONGEST_DELAY_SECONDS, rng.getrandbits(30)
-            label = {"id": number, "label": rng.choice("ABC")}
+            label = {"id": number, "label": rng.choice("ABC"), "ts": at}
             label |= {"priority": priority} if priority else {}
             write(at, "labels", label, key)
+            if rng.random() < 0.1:  # It is delivered again, perhaps after its correction.
+                write(at + 30, "labels", label, key)
             if rng.random() < 0.15:  # A second opinion of equal rank, which corrects the first.
-                write(at + 1, "labels", label | {"label": rng.choice("ABC")}, key)
+                second = label | {"label": rng.choice("ABC"), "ts": at + 1}
+                write(at + rng.uniform(-60, 60), "labels", second)
         if rng.random() < 0.05:
             write(time, "labels", {"id": number, "label": "C", "priority": 9}, aborted=True)
         if rng.random() < 0.05:

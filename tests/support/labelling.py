@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from heapq import heappop, heappush
 
 import numpy as np
@@ -42,6 +43,9 @@ class Pool:
         numbers = [[each[name] for name in names] for each in given]
         return cls(task, numbers, [[names.index(name) for name in truth] for truth in truths])
 
+    def out_of_order(self):
+        return Pool(self.task, np.roll(self.numbers, 1, axis=1), self.truths)
+
     def score(self, row, truth):
         return max((1 - self.lists[row][at] for at in truth), default=-math.inf)
 
@@ -60,6 +64,8 @@ class Labelling:
     """Of a label, from the output's size and the model's sureness, which is a rank from 0 to 1."""
     only_served: bool = False
     """Clicks: a label names only what was served, and there is none if that is nothing."""
+    strays: float = 0.0
+    """With clicks: the share of requests that get their true label all the same."""
     miss_delay: float = 0.0
     is_spread: bool = False
     reviews: str | None = None
@@ -67,6 +73,11 @@ class Labelling:
     batch: str | None = None
     session: int = 1
     is_interleaved: bool = False
+    weekdays_only: bool = False
+    ignores_thresholds: bool = False
+    """Serving keeps to one that covers 0.73, and its predictions do not say so."""
+    is_out_of_order: bool = False
+    """The numbers are listed in another order than the labels' names."""
 
     def __add__(self, other):
         usual = Labelling()
@@ -112,6 +123,8 @@ NOT_STEERABLE = {
     "Misses after `label_horizon`": Labelling(miss_delay=8 * DAY),
     "A judge; reviewers send only corrections": Labelling(reviews="corrections"),
     "A judge; reviews have its priority": Labelling(reviews="same priority"),
+    "No `served`, and serving keeps its own threshold": Labelling(ignores_thresholds=True),
+    "Numbers in the wrong order": Labelling(is_out_of_order=True),
     "Clicks, in a nightly batch": _CLICKS + _SORTED,
     "Clicks, chosen": _CLICKS + _SURE,
     "Clicks, in sessions of 5": _CLICKS + _SESSIONS,
@@ -122,7 +135,9 @@ class LabelledLoop:
     """Events go through the whole core, whose config has only `task` and `alpha` unless told."""
 
     def __init__(self, pool, labelling=FAIR, seed=0, per_day=4000, **settings):
-        self.pool, self.labelling, self.per_day = pool, labelling, per_day
+        self.pool = pool = pool.out_of_order() if labelling.is_out_of_order else pool
+        self.labelling, self.per_day = labelling, per_day
+        self._fixed = float(np.quantile(pool.scores, 0.73, method="lower"))
         self.rng = np.random.default_rng(seed)
         self.core = Core(config=config_of({"task": pool.task, "alpha": 0.1, **settings}))
         self.now, self.thresholds, self.rows, self.sizes = MIDNIGHT, [], [], []
@@ -156,14 +171,21 @@ class LabelledLoop:
         alarms = self.summary().alarms
         return sum(each.kind == "coverage" and each.group == "*" for each in alarms)
 
+    @property
+    def reasons_seen(self):
+        return {reason for _, stream in self.readings for reason in stream.reasons}
+
+    def inferred(self):
+        return {each.kind for each in self.summary().inferred}
+
     def summary(self):
         return summarise(view_of_engine(self.core.engine), self.now, is_live=True)
 
     def stream(self):
         return self.summary().streams[0]
 
-    def run(self, count, read_every=1000, rows=None):
-        """`rows` are drawn from in place of the whole pool."""
+    def run(self, count, read_every=1000, rows=None, restarts=False):
+        """`rows` are drawn from in place of the whole pool. A restart is as after `kill -9`."""
         how = self.labelling
         rows = np.arange(len(self.pool.scores)) if rows is None else rows
         drawn = self.rng.choice(rows, -(-count // how.session)).repeat(how.session)[:count]
@@ -173,7 +195,7 @@ class LabelledLoop:
             self.advance(DAY / self.per_day)
             self._serve(row, draws)
             if not len(self.rows) % read_every:
-                self.core.commit()
+                (self.core.restart if restarts else self.core.commit)()
                 self.readings.append((len(self.rows), self.stream()))
         return self
 
@@ -192,6 +214,8 @@ class LabelledLoop:
         token = make_token(serving.controller, serving.learnt, self.now)
         numbers = {"items" if pool.task == "items" else "probs": pool.lists[row]}
         served = {"threshold": spell(threshold), "token": token}
+        if self.labelling.ignores_thresholds:
+            threshold, served = self._fixed, None
         self.core.predict(event_id, self.now, served=served, **numbers)
         size = int(np.count_nonzero(1 - pool.numbers[row] <= threshold))
         self.thresholds.append(threshold)
@@ -205,7 +229,7 @@ class LabelledLoop:
         how, pool, truth = self.labelling, self.pool, self.pool.truths[row]
         chance = how.chance(size, pool.sureness[row]) if how.chance else 1
         late = how.miss_delay * (-math.log(1 - draws[1]) if how.is_spread else 1)
-        if how.only_served:
+        if how.only_served and draws[2] >= how.strays:
             first = [at for at in truth if 1 - pool.lists[row][at] <= threshold] or None
         else:  # A lenient judge sides with the model half the time.
             first = [pool.tops[row]] if how.reviews and draws[2] < 0.5 else truth
@@ -233,5 +257,7 @@ class LabelledLoop:
             place = time % DAY / DAY
             time = (time // DAY + 1) * DAY + 2 * HOUR + 60 * (place + (not is_first[batch]))
             time += 120 * is_review
+        if self.labelling.weekdays_only and datetime.fromtimestamp(time, UTC).weekday() > 4:
+            return
         self._sent += 1
         heappush(self._due, (time, self._sent, event_id, fields | self.pool.fields(truth)))

@@ -20,7 +20,7 @@ _LEAST_BY_RUNS = 2.5
 _LARGEST_STEP = 9
 """One pair of blocks adds at most this many times the estimate, so that one outage adds little."""
 _SUSPECT_RUN = 4
-_SCORES_READ, _LEAST_SCORES = 400, 50
+_SCORES_READ, _LEAST_SCORES = 400, 12
 _MOST = 100.0
 
 
@@ -108,7 +108,12 @@ def design_effect_of(scores: NDArray[np.float64]) -> float:
     """From how alike neighbouring scores are, for labels that have shown no misses to go by."""
     if len(scores) < _LEAST_SCORES:
         return 1.0
-    ranks = np.searchsorted(np.sort(scores), scores).astype(float)
-    ranks -= ranks.mean()
-    alike = float(ranks[1:] @ ranks[:-1]) / (float(ranks @ ranks) or 1)
-    return min(1 / max(1 - alike, 1e-9), _MOST) if alike * math.sqrt(len(scores)) > 4 else 1.0
+    ranks = np.searchsorted(np.sort(scores), scores)
+    if not (spread := float(ranks.var())):
+        return 1.0
+    alike = 1 - float(np.mean(np.diff(ranks) ** 2)) / (2 * spread)  # After von Neumann (1941).
+    return (
+        min(1 / max(1 - alike, 1e-9), _MOST)
+        if alike > min(4 / math.sqrt(len(scores)), 0.9)
+        else 1.0
+    )

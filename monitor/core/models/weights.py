@@ -3,6 +3,7 @@
 from msgspec import structs
 
 from monitor.config import ModelConfig
+from monitor.core.calibration.controllers.delayed_aci import DelayedACI
 from monitor.core.detectors.bias import LabelBias
 from monitor.core.facts import Labelled
 from monitor.core.labelling.selection import Selection
@@ -53,6 +54,11 @@ def fit(version: Version, learner: Learner, time: float) -> None:
     selection, pooled = version.selection, version.pooled
     was_fair = selection.factors is None
     selection.fit(pooled.clustering.design_effect)
-    if was_fair and selection.factors is not None:  # Its evidence is of a bias that is now undone.
+    if was_fair and selection.factors is not None:
+        # The alarm's evidence and the controllers' debts are of a bias that is now undone.
+        for stream in version.streams():
+            if isinstance(stream.controller, DelayedACI):
+                stream.controller.debt = 0.0
+        version.note_any_change()
         pooled.restart_detectors(lambda each: isinstance(each, LabelBias))
         learner.record_alarms(version, pooled, time)

@@ -20,7 +20,6 @@ def test_the_threshold_of_the_scores_one_to_n(count, alpha, threshold):
     core = Core({**ROLLING, "alpha": alpha})
     for score in range(count, 0, -1):
         core.score(score, score)
-    core.models["quiz"].end_log(0)  # Falling scores never miss, so some were set aside.
     assert core.stream()["threshold"] == threshold
 
 
