@@ -192,6 +192,20 @@ _LABELLERS = (
         routed_to("LabelBias", by="model, model_version, group"),
     ),
     Alert(
+        "ConformalNoMisses",
+        "warning",
+        f"The labels of {_VERSION} agree with whatever is served, so its coverage is not known",
+        routed_to("NoMisses", by="model, model_version"),
+        lasting="15m",
+    ),
+    Alert(
+        "ConformalOverruledLabels",
+        "warning",
+        f"Corrections show that the first labels of {_MODEL} hide misses",
+        routed_to("OverruledLabels", by="model"),
+        lasting="30m",  # A fair sample of reviews has this reason too, until a judge is inferred.
+    ),
+    Alert(
         "ConformalReviewsUnanswered",
         "warning",
         f"Over a fifth of the reviews that {_MODEL} asks for never come",
@@ -285,6 +299,20 @@ _OUTPUTS = (
         f"True classes that {_VERSION} did not list amount to over half of its allowed misses",
         routed_to("UnlistedClasses", by=_BY_VERSION),
         lasting="15m",
+    ),
+    Alert(
+        "ConformalUninformativeScores",
+        "warning",
+        f"The scores of {_VERSION} say nothing of the truth, or its outputs are empty",
+        routed_to("UninformativeScores", by="model, model_version"),
+        lasting="15m",
+    ),
+    Alert(
+        "ConformalAssumedOutputs",
+        "warning",
+        f"The predictions of {_VERSION} do not say what was served, so its coverage is not known",
+        routed_to("AssumedOutputs", by="model, model_version"),
+        lasting="30m",
     ),
     Alert(
         "ConformalStaleThresholds",
@@ -388,6 +416,13 @@ _PIPELINE = (
         f"The monitor at {_INSTANCE} is refusing records as {{{{ $labels.reason }}}}",
         f"{count('conformal_rejected_total', 'instance, reason', '15m')} >= 10",
         lasting="5m",
+    ),
+    Alert(
+        "ConformalPredictionsRefused",
+        "warning",
+        f"Many predictions of {_MODEL} are being refused, and its coverage leaves them out",
+        routed_to("PredictionsRefused", by=_BY_MODEL),
+        lasting="15m",
     ),
     Alert(
         "ConformalSecondWriter",

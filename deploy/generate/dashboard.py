@@ -257,7 +257,7 @@ _LABELS = Row(
         ),
         chart(
             "Held labels",
-            "Labels that have come, and are held by label_wait, label_batch or assume_correct_after.",
+            "Labels that have come, and wait for late misses, the rest of a batch, silence or a probe.",
             {"held": 'max(conformal_held_labels{model="$model"})'},
         ),
         chart(

@@ -73,6 +73,20 @@ inhibit_rules:
       - reason=~"under_target|weak_group|weak_class|weak_segment|unrestricted"
     equal: [model, model_version]
 
+  - source_matchers: [alertname="ConformalUninformativeScores"]
+    target_matchers: [alertname="ConformalSetsGrowing"]
+    equal: [model, model_version]
+
+  # Labels that never miss are a chosen sample too.
+  - source_matchers: [alertname="ConformalNoMisses"]
+    target_matchers: [alertname="ConformalLabelBias"]
+    equal: [model, model_version]
+
+  # The labels of a refused prediction find nothing to join.
+  - source_matchers: [alertname="ConformalPredictionsRefused"]
+    target_matchers: ['alertname=~"Conformal(JoinRateFalling|LabelsStopped)"']
+    equal: [model]
+
   - source_matchers: [alertname="ConformalVerdictBroken", reason="under_target"]
     target_matchers: [alertname="ConformalVerdictBroken", 'reason=~"weak_(group|class|segment)"']
     equal: [model, model_version]

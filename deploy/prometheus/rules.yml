@@ -102,6 +102,40 @@ groups:
         annotations:
           summary: The labelled predictions of {{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }} are not a fair sample
           runbook_url: docs/runbook.md#conformallabelbias
+      - alert: ConformalNoMisses
+        expr: |-
+          max by (model, model_version) (
+            (
+              last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="no_misses"}[5m])
+            )
+            unless on (model, model_version) (
+              last_over_time(conformal_version_in_use{job="conformal-monitor"}[5m]) == 0
+              and on (model) last_over_time(conformal_version_in_use{job="conformal-monitor"}[5m]) == 1
+            )
+          )
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: The labels of {{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }} agree with whatever is served, so its coverage is not known
+          runbook_url: docs/runbook.md#conformalnomisses
+      - alert: ConformalOverruledLabels
+        expr: |-
+          max by (model) (
+            (
+              last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="overruled_labels"}[5m])
+            )
+            unless on (model, model_version) (
+              last_over_time(conformal_version_in_use{job="conformal-monitor"}[5m]) == 0
+              and on (model) last_over_time(conformal_version_in_use{job="conformal-monitor"}[5m]) == 1
+            )
+          )
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: Corrections show that the first labels of {{ $labels.model }} hide misses
+          runbook_url: docs/runbook.md#conformaloverruledlabels
       - alert: ConformalReviewsUnanswered
         expr: |-
           sum by (model) (increase(conformal_reviews_unanswered_total{job="conformal-monitor"}[1d])) >= 20
@@ -338,6 +372,43 @@ groups:
         annotations:
           summary: True classes that {{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }} did not list amount to over half of its allowed misses
           runbook_url: docs/runbook.md#conformalunlistedclasses
+      - alert: ConformalUninformativeScores
+        expr: |-
+          max by (model, model_version) (
+            (
+              last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="uninformative"}[5m])
+            )
+            unless on (model, model_version) (
+              last_over_time(conformal_version_in_use{job="conformal-monitor"}[5m]) == 0
+              and on (model) last_over_time(conformal_version_in_use{job="conformal-monitor"}[5m]) == 1
+            )
+          )
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: The scores of {{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }} say nothing of the truth, or its outputs are empty
+          runbook_url: docs/runbook.md#conformaluninformativescores
+      - alert: ConformalAssumedOutputs
+        expr: |-
+          max by (model, model_version) (
+            (
+              (
+                last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="assumed_outputs"}[5m])
+                unless on (instance) ALERTS{alertname=~"Conformal(MonitorStuck|ShadowMonitorDown|BrokerUnreachable|TopicMissing|Lagging)", alertstate="firing"}
+              )
+            )
+            unless on (model, model_version) (
+              last_over_time(conformal_version_in_use{job="conformal-monitor"}[5m]) == 0
+              and on (model) last_over_time(conformal_version_in_use{job="conformal-monitor"}[5m]) == 1
+            )
+          )
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: The predictions of {{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }} do not say what was served, so its coverage is not known
+          runbook_url: docs/runbook.md#conformalassumedoutputs
       - alert: ConformalStaleThresholds
         expr: |-
           (
@@ -493,6 +564,23 @@ groups:
         annotations:
           summary: The monitor at {{ $labels.instance }} is refusing records as {{ $labels.reason }}
           runbook_url: docs/runbook.md#conformalrecordsrefused
+      - alert: ConformalPredictionsRefused
+        expr: |-
+          max by (instance, model) (
+            (
+              last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="refused_predictions"}[5m])
+            )
+            unless on (model, model_version) (
+              last_over_time(conformal_version_in_use{job="conformal-monitor"}[5m]) == 0
+              and on (model) last_over_time(conformal_version_in_use{job="conformal-monitor"}[5m]) == 1
+            )
+          )
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: Many predictions of {{ $labels.model }} are being refused, and its coverage leaves them out
+          runbook_url: docs/runbook.md#conformalpredictionsrefused
       - alert: ConformalSecondWriter
         expr: sum by (instance, model) (increase(conformal_foreign_documents_total{job="conformal-monitor"}[5m])) > 0
         for: 0s

@@ -446,6 +446,131 @@ tests:
         eval_time: 35m
         exp_samples: []
 
+  - name: labels that never miss warn once that lasts
+    interval: 1m
+    input_series:
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="quiz", model_version="v1", group="*", reason="no_misses"}
+        values: 1x44 stale
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="quiz", model_version="v2", group="*", reason="no_misses"}
+        values: 1x44 stale
+      - series: conformal_version_in_use{job="conformal-monitor", instance="a", model="quiz", model_version="v1"}
+        values: 0x55
+      - series: conformal_version_in_use{job="conformal-monitor", instance="a", model="quiz", model_version="v2"}
+        values: 1x55
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="brief", group="*", reason="no_misses"}
+        values: 1x4 stale
+    promql_expr_test:
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalNoMisses", alertstate="firing"})
+        eval_time: 14m
+        exp_samples: []
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalNoMisses", alertstate="firing"})
+        eval_time: 16m
+        exp_samples:
+          - {labels: '{severity="warning", model="quiz", model_version="v2"}', value: 1}
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalNoMisses", alertstate="firing"})
+        eval_time: 50m
+        exp_samples: []
+
+  - name: overruled labels warn once for a model
+    interval: 1m
+    input_series:
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="quiz", model_version="v1", group="*", reason="overruled_labels"}
+        values: 1x44 stale
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="quiz", model_version="v2", group="*", reason="overruled_labels"}
+        values: 1x44 stale
+      - series: conformal_version_in_use{job="conformal-monitor", instance="a", model="quiz", model_version="v1"}
+        values: 0x55
+      - series: conformal_version_in_use{job="conformal-monitor", instance="a", model="quiz", model_version="v2"}
+        values: 1x55
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="brief", group="*", reason="overruled_labels"}
+        values: 1x4 stale
+    promql_expr_test:
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalOverruledLabels", alertstate="firing"})
+        eval_time: 29m
+        exp_samples: []
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalOverruledLabels", alertstate="firing"})
+        eval_time: 31m
+        exp_samples:
+          - {labels: '{severity="warning", model="quiz"}', value: 1}
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalOverruledLabels", alertstate="firing"})
+        eval_time: 50m
+        exp_samples: []
+
+  - name: refused predictions warn once for a model
+    interval: 1m
+    input_series:
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="quiz", model_version="v1", group="*", reason="refused_predictions"}
+        values: 1x44 stale
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="quiz", model_version="v2", group="*", reason="refused_predictions"}
+        values: 1x44 stale
+      - series: conformal_version_in_use{job="conformal-monitor", instance="a", model="quiz", model_version="v1"}
+        values: 0x55
+      - series: conformal_version_in_use{job="conformal-monitor", instance="a", model="quiz", model_version="v2"}
+        values: 1x55
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="brief", group="*", reason="refused_predictions"}
+        values: 1x4 stale
+    promql_expr_test:
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalPredictionsRefused", alertstate="firing"})
+        eval_time: 14m
+        exp_samples: []
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalPredictionsRefused", alertstate="firing"})
+        eval_time: 16m
+        exp_samples:
+          - {labels: '{severity="warning", instance="a", model="quiz"}', value: 1}
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalPredictionsRefused", alertstate="firing"})
+        eval_time: 50m
+        exp_samples: []
+
+  - name: uninformative scores warn for the version in use
+    interval: 1m
+    input_series:
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="quiz", model_version="v1", group="*", reason="uninformative"}
+        values: 1x44 stale
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="quiz", model_version="v2", group="*", reason="uninformative"}
+        values: 1x44 stale
+      - series: conformal_version_in_use{job="conformal-monitor", instance="a", model="quiz", model_version="v1"}
+        values: 0x55
+      - series: conformal_version_in_use{job="conformal-monitor", instance="a", model="quiz", model_version="v2"}
+        values: 1x55
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="brief", group="*", reason="uninformative"}
+        values: 1x4 stale
+    promql_expr_test:
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalUninformativeScores", alertstate="firing"})
+        eval_time: 14m
+        exp_samples: []
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalUninformativeScores", alertstate="firing"})
+        eval_time: 16m
+        exp_samples:
+          - {labels: '{severity="warning", model="quiz", model_version="v2"}', value: 1}
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalUninformativeScores", alertstate="firing"})
+        eval_time: 50m
+        exp_samples: []
+
+  - name: assumed outputs warn for the version in use
+    interval: 1m
+    input_series:
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="quiz", model_version="v1", group="*", reason="assumed_outputs"}
+        values: 1x44 stale
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="quiz", model_version="v2", group="*", reason="assumed_outputs"}
+        values: 1x44 stale
+      - series: conformal_version_in_use{job="conformal-monitor", instance="a", model="quiz", model_version="v1"}
+        values: 0x55
+      - series: conformal_version_in_use{job="conformal-monitor", instance="a", model="quiz", model_version="v2"}
+        values: 1x55
+      - series: conformal_verdict_reason{job="conformal-monitor", instance="a", model="brief", group="*", reason="assumed_outputs"}
+        values: 1x4 stale
+    promql_expr_test:
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalAssumedOutputs", alertstate="firing"})
+        eval_time: 29m
+        exp_samples: []
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalAssumedOutputs", alertstate="firing"})
+        eval_time: 31m
+        exp_samples:
+          - {labels: '{severity="warning", model="quiz", model_version="v2"}', value: 1}
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="ConformalAssumedOutputs", alertstate="firing"})
+        eval_time: 50m
+        exp_samples: []
+
   - name: stale thresholds warn above a twentieth of traffic
     interval: 1m
     input_series:

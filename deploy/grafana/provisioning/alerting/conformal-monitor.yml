@@ -405,6 +405,114 @@ groups:
         annotations:
           summary: The labelled predictions of {{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }} are not a fair sample
           runbook_url: docs/runbook.md#conformallabelbias
+      - uid: ConformalNoMisses
+        title: ConformalNoMisses
+        condition: C
+        data:
+          - refId: A
+            datasourceUid: conformal-prometheus
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: A
+              expr: |-
+                max by (model, model_version) (
+                  (
+                    last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="no_misses"}[5m])
+                  )
+                  unless on (model, model_version) (
+                    last_over_time(conformal_version_in_use{job="conformal-monitor"}[5m]) == 0
+                    and on (model) last_over_time(conformal_version_in_use{job="conformal-monitor"}[5m]) == 1
+                  )
+                )
+              instant: true
+              range: false
+          - refId: B
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: B
+              type: math
+              expression: is_number($A) || is_nan($A) || is_inf($A)
+          - refId: C
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: C
+              type: threshold
+              expression: B
+              conditions:
+                - evaluator:
+                    type: gt
+                    params:
+                      - 0
+        noDataState: OK
+        execErrState: Error
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: The labels of {{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }} agree with whatever is served, so its coverage is not known
+          runbook_url: docs/runbook.md#conformalnomisses
+      - uid: ConformalOverruledLabels
+        title: ConformalOverruledLabels
+        condition: C
+        data:
+          - refId: A
+            datasourceUid: conformal-prometheus
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: A
+              expr: |-
+                max by (model) (
+                  (
+                    last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="overruled_labels"}[5m])
+                  )
+                  unless on (model, model_version) (
+                    last_over_time(conformal_version_in_use{job="conformal-monitor"}[5m]) == 0
+                    and on (model) last_over_time(conformal_version_in_use{job="conformal-monitor"}[5m]) == 1
+                  )
+                )
+              instant: true
+              range: false
+          - refId: B
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: B
+              type: math
+              expression: is_number($A) || is_nan($A) || is_inf($A)
+          - refId: C
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: C
+              type: threshold
+              expression: B
+              conditions:
+                - evaluator:
+                    type: gt
+                    params:
+                      - 0
+        noDataState: OK
+        execErrState: Error
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: Corrections show that the first labels of {{ $labels.model }} hide misses
+          runbook_url: docs/runbook.md#conformaloverruledlabels
       - uid: ConformalReviewsUnanswered
         title: ConformalReviewsUnanswered
         condition: C
@@ -1054,6 +1162,117 @@ groups:
         annotations:
           summary: True classes that {{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }} did not list amount to over half of its allowed misses
           runbook_url: docs/runbook.md#conformalunlistedclasses
+      - uid: ConformalUninformativeScores
+        title: ConformalUninformativeScores
+        condition: C
+        data:
+          - refId: A
+            datasourceUid: conformal-prometheus
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: A
+              expr: |-
+                max by (model, model_version) (
+                  (
+                    last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="uninformative"}[5m])
+                  )
+                  unless on (model, model_version) (
+                    last_over_time(conformal_version_in_use{job="conformal-monitor"}[5m]) == 0
+                    and on (model) last_over_time(conformal_version_in_use{job="conformal-monitor"}[5m]) == 1
+                  )
+                )
+              instant: true
+              range: false
+          - refId: B
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: B
+              type: math
+              expression: is_number($A) || is_nan($A) || is_inf($A)
+          - refId: C
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: C
+              type: threshold
+              expression: B
+              conditions:
+                - evaluator:
+                    type: gt
+                    params:
+                      - 0
+        noDataState: OK
+        execErrState: Error
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: The scores of {{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }} say nothing of the truth, or its outputs are empty
+          runbook_url: docs/runbook.md#conformaluninformativescores
+      - uid: ConformalAssumedOutputs
+        title: ConformalAssumedOutputs
+        condition: C
+        data:
+          - refId: A
+            datasourceUid: conformal-prometheus
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: A
+              expr: |-
+                max by (model, model_version) (
+                  (
+                    (
+                      last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="assumed_outputs"}[5m])
+                      unless on (instance) ALERTS{alertname=~"Conformal(MonitorStuck|ShadowMonitorDown|BrokerUnreachable|TopicMissing|Lagging)", alertstate="firing"}
+                    )
+                  )
+                  unless on (model, model_version) (
+                    last_over_time(conformal_version_in_use{job="conformal-monitor"}[5m]) == 0
+                    and on (model) last_over_time(conformal_version_in_use{job="conformal-monitor"}[5m]) == 1
+                  )
+                )
+              instant: true
+              range: false
+          - refId: B
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: B
+              type: math
+              expression: is_number($A) || is_nan($A) || is_inf($A)
+          - refId: C
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: C
+              type: threshold
+              expression: B
+              conditions:
+                - evaluator:
+                    type: gt
+                    params:
+                      - 0
+        noDataState: OK
+        execErrState: Error
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: The predictions of {{ $labels.model }}{{ with $labels.model_version }} {{ . }}{{ end }} do not say what was served, so its coverage is not known
+          runbook_url: docs/runbook.md#conformalassumedoutputs
       - uid: ConformalStaleThresholds
         title: ConformalStaleThresholds
         condition: C
@@ -1659,6 +1878,60 @@ groups:
         annotations:
           summary: The monitor at {{ $labels.instance }} is refusing records as {{ $labels.reason }}
           runbook_url: docs/runbook.md#conformalrecordsrefused
+      - uid: ConformalPredictionsRefused
+        title: ConformalPredictionsRefused
+        condition: C
+        data:
+          - refId: A
+            datasourceUid: conformal-prometheus
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: A
+              expr: |-
+                max by (instance, model) (
+                  (
+                    last_over_time(conformal_verdict_reason{job="conformal-monitor", group="*", reason="refused_predictions"}[5m])
+                  )
+                  unless on (model, model_version) (
+                    last_over_time(conformal_version_in_use{job="conformal-monitor"}[5m]) == 0
+                    and on (model) last_over_time(conformal_version_in_use{job="conformal-monitor"}[5m]) == 1
+                  )
+                )
+              instant: true
+              range: false
+          - refId: B
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: B
+              type: math
+              expression: is_number($A) || is_nan($A) || is_inf($A)
+          - refId: C
+            datasourceUid: __expr__
+            relativeTimeRange:
+              from: 600
+              to: 0
+            model:
+              refId: C
+              type: threshold
+              expression: B
+              conditions:
+                - evaluator:
+                    type: gt
+                    params:
+                      - 0
+        noDataState: OK
+        execErrState: Error
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: Many predictions of {{ $labels.model }} are being refused, and its coverage leaves them out
+          runbook_url: docs/runbook.md#conformalpredictionsrefused
       - uid: ConformalSecondWriter
         title: ConformalSecondWriter
         condition: C
