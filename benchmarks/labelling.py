@@ -52,7 +52,7 @@ def cell(pool: Any, case: str, scale: float = 1) -> str:
 
 
 def fair_labels(bench: Bench) -> Iterator[Result]:
-    """From a cold start, where evidence is thinnest. A reason outlasts the gap between two readings."""
+    """From a cold start, where evidence is thinnest. No reason is briefer than a reading's gap."""
     pools = [Pool.of_rows(data_rows(name)) for name in DATA]
     ways = product((Labelling(), Labelling(chance=lambda *_: 0.5)), pools)
     runs, doubted, inferred = bench.scaled(200), 0, 0

@@ -143,6 +143,8 @@ class LabelledLoop:
         self.now, self.thresholds, self.rows, self.sizes = MIDNIGHT, [], [], []
         self.readings = []
         """The requests so far, and the pooled stream then."""
+        self.events = {"predictions": [], "labels": []}
+        """As a topic or a file would hold them."""
         self._seed, self._due, self._sent = seed, [], 0
 
     @property
@@ -204,6 +206,7 @@ class LabelledLoop:
         while self._due and self._due[0][0] <= self.now:
             time, *_, event_id, fields = heappop(self._due)
             self.core.label(event_id, time, **fields)
+            self.events["labels"].append({"id": event_id, "ts": time, **fields})
         if not len(self.rows) % 10 or seconds >= 600:
             while self.core.engine.advance(self.now):
                 pass
@@ -217,6 +220,9 @@ class LabelledLoop:
         if self.labelling.ignores_thresholds:
             threshold, served = self._fixed, None
         self.core.predict(event_id, self.now, served=served, **numbers)
+        self.events["predictions"].append(
+            {"id": event_id, "ts": self.now, "served": served, **numbers}
+        )
         size = int(np.count_nonzero(1 - pool.numbers[row] <= threshold))
         self.thresholds.append(threshold)
         self.rows.append(row)

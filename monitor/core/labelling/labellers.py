@@ -19,6 +19,7 @@ _PRIORITIES_KEPT = 16
 _LEAST_REVIEWS = 100
 _LEAST_SAME, _LEAST_OF_HITS = 0.1, 0.5
 _CORRECTIONS_MEMORY_MISSES = 1000
+_CORRECTIONS_MEMORY_SECONDS = 28 * 86400
 _LEAST_HIDDEN = 6
 _NEARLY_ALL = 0.8
 _DENSE = 0.6
@@ -56,6 +57,7 @@ class Labellers(Struct):
     to_miss: float = 0.0
     to_hit: float = 0.0
     """These four are recent counts: of first labels, and of those that met another."""
+    last_to_miss: float = 0.0
 
     def add(self, fact: Labelled, config: ModelConfig) -> None:
         """Takes each label that the join trusts, until a judge is inferred."""
@@ -69,10 +71,13 @@ class Labellers(Struct):
                 self._halve_pairs()
             if self.recent * config.alpha > _CORRECTIONS_MEMORY_MISSES:
                 self._halve_corrections()
+            if self.to_miss and fact.time - self.last_to_miss > _CORRECTIONS_MEMORY_SECONDS:
+                self.to_miss = self.to_hit = 0.0
         elif fact.priority_before is not None and after is not None:
             lower, higher = fact.outranked or before, after
             self.compared += 1
-            self.to_miss += lower.covered and not higher.covered
+            if lower.covered and not higher.covered:
+                self.to_miss, self.last_to_miss = self.to_miss + 1, fact.time
             self.to_hit += higher.covered and not lower.covered
             if priority != fact.priority_before:
                 self._count_pair(max(priority, fact.priority_before), fact, lower.covered)

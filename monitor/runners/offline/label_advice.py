@@ -22,6 +22,10 @@ _LOSSES = {
     "`label_horizon`.",
     "label_bias": "Label a random sample, or give each label a `weight` of 1 over its chance of "
     "being labelled. With `review`, the monitor does both.",
+    "no_misses": "Label a random sample in full, whatever was served, at a higher `priority`.",
+    "overruled_labels": "Send the reviews that agree too, at a higher `priority`.",
+    "refused_predictions": "The refused records above give the cause.",
+    "uninformative": "Check that the numbers are listed in the order of the classes.",
     "judge_only": "Review more of the predictions; `plan --reviews-per-day` says what a budget buys.",
 }
 
@@ -66,8 +70,8 @@ def timing_advice(model: ModelView, timing: LabelTiming, outcomes: Outcomes) -> 
     if not timing.is_known:
         yield Advice(
             "Check how late your labels come.",
-            "This log does not say. If misses are reported later than hits, as complaints are, "
-            "`label_wait` is needed. To find out, replay predictions and labels as two files with `ts`.",
+            "This log does not say. If misses are reported later than hits, as complaints are, the "
+            "monitor waits for them. To find out, replay predictions and labels as two files with `ts`.",
         )
         return
     hits = outcomes.delay(covered=True, share=0.5) or 0.0
@@ -97,13 +101,11 @@ def _late_misses(config: ModelConfig, hits: float, misses: float, horizon: float
         f"Misses were labelled later than hits: half of the hits came within {duration(hits)}, and "
         f"it took {duration(misses)} for {_SHARE_WAITED_FOR:.0%} of the misses."
     )
+    if config.label_wait == "auto" and 2 * misses < horizon:
+        return Advice("Leave `label_wait` as it is.", f"{found} The monitor waits for them.")
     if config.written_wait >= _CLOSE_ENOUGH * misses:
         return Advice("Leave `label_wait` as it is.", f"{found} The wait covers that.")
-    why = (
-        "`label_wait: auto` finds this only after the first late labels have upset the threshold."
-        if config.label_wait == "auto"
-        else "With a shorter wait, recent labels are mostly hits, and the threshold swings."
-    )
+    why = "With a shorter wait, recent labels are mostly hits, and the threshold swings."
     wait, seconds = _rounded_up(misses)
     return Advice(
         f"Hold labels for {duration(seconds)}.",

@@ -1,5 +1,6 @@
 """Infers for a whole log what a model infers as labels come: who the judge is, and what a label weighs."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -11,6 +12,9 @@ from monitor.core.facts import Labelled, Labeller, Predicted
 from monitor.core.labelling.labellers import Labellers
 from monitor.core.labelling.selection import Selection
 from monitor.core.models import weights
+from monitor.formats.errors import Failure
+
+_LEAST_MISSES_DUE, _HARDLY_ANY = 10, 0.1
 
 
 class Found(NamedTuple):
@@ -64,7 +68,25 @@ class Sample:
             for version, some in predictions.items()
         }
         self.is_weighted = any(each.factors is not None for each in selections.values())
-        return list(self._weighed(found, facts, selections))
+        examples = list(self._weighed(found, facts, selections))
+        if self.is_weighted:  # A fair sample that a wide threshold covers has few misses too.
+            self._refuse_one_sided(found, examples)
+        return examples
+
+    def _refuse_one_sided(self, found: list[Found], examples: list[Example]) -> None:
+        """Their scores stop at the threshold that was served, so any quantile of them is too tight."""
+        alpha, served = self._config.alpha, (each.row.served.threshold for each in found)
+        judged = [
+            (e.weight, e.score > t) for e, t in zip(examples, served, strict=True) if t < math.inf
+        ]
+        missed = [weight for weight, is_miss in judged if is_miss]
+        due = alpha * sum(weight for weight, _ in judged)
+        if len(judged) * alpha >= _LEAST_MISSES_DUE and sum(missed) < _HARDLY_ANY * due:
+            raise Failure(
+                f"{found[0].fact.model!r}: of {len(judged):,} labels, {len(missed):,} are outside what was "
+                "served, and many rows have none. Labels that can only name what was served, such as "
+                "clicks, give too tight a threshold. Label a random sample of rows in full"
+            )
 
     def _fact(self, found: Found) -> Labelled:
         served, signal = found.row.served, found.fact.signal

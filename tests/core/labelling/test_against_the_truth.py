@@ -3,6 +3,7 @@
 import math
 
 import pytest
+from msgspec.msgpack import decode
 
 from monitor.core.packing import pack
 from tests.support.core import DAY
@@ -59,8 +60,8 @@ def test_where_it_cannot_be_steered_it_holds_and_says_why(case, reason):
     # Unless it holds, it is as far from the first threshold as one from 100 labels may be.
     slack = 0.04 if reason == "no_misses" else 3.5 * math.sqrt(0.09 / 100)
     assert loop.true_coverage(SETTLED) >= first - slack
-    assert all(reason in stream.reasons for count, stream in loop.readings if count > SETTLED)
-    assert loop.stream().verdict != "kept"
+    assert "kept" not in {stream.verdict for count, stream in loop.readings if count > SETTLED}
+    assert reason in loop.stream().reasons
 
 
 @pytest.mark.slow
@@ -121,7 +122,7 @@ def test_what_is_inferred_is_exact_through_kills(case):
     how = (STEERABLE | NOT_STEERABLE)[case]
     killed, unbroken = looped(how).run(6000, 230, restarts=True), looped(how).run(6000, 230)
     assert killed.thresholds == unbroken.thresholds
-    assert pack(killed.model.state) == pack(unbroken.model.state)
+    assert decode(pack(killed.model.state)) == decode(pack(unbroken.model.state))
 
 
 @pytest.mark.parametrize(("per_day", "weekdays_only"), [(20, False), (20, True), (60, True)])

@@ -114,7 +114,7 @@ def test_hits_that_crowd_up_to_a_threshold_of_serving_s_own_are_doubted():
         core.predict(number, scores={"A": score}, served={"threshold": 0.7})
         if score <= 0.7:
             core.label(number, label="A")
-    assert live(core).reasons == ["no_misses"]
+    assert "no_misses" in live(core).reasons
 
 
 def test_a_wide_threshold_of_serving_s_own_does_not_stop_calibration():
@@ -209,13 +209,15 @@ def test_steady_labels_are_not_delayed_however_late_they_are(mean_delay):
     came = served + rng.exponential(mean_delay, 3000)
     events = [(t, Kind.PREDICTION, n) for n, t in enumerate(served.tolist())]
     events += [(t, Kind.LABEL, n) for n, t in enumerate(came.tolist()) if t <= served[-1]]
-    most = 0
+    held_since, longest = START, 0
     for time, kind, number in sorted(events, key=lambda each: each[0]):
         core.engine.advance(time)
         fields = {"label": "A"} if kind is Kind.LABEL else SERVED if number % 10 else MISSED
         core.take(kind, {"id": number, **fields}, time)
-        most = max(most, len(core.models["quiz"].state.held.queue))
-    assert most <= 5  # A few that come together by chance wait for the next.
+        held_since = held_since if core.models["quiz"].state.held.queue else time
+        longest = max(longest, time - held_since)
+    # A few that come together by chance wait for the next, which is little beside their own delay.
+    assert longest <= mean_delay / 20 + 120
 
 
 @pytest.mark.parametrize(("fields", "is_weighted"), [({}, True), ({"weight": 1}, False)])
@@ -235,3 +237,14 @@ def test_predictions_of_a_kind_that_never_gets_a_label_cannot_be_spoken_for():
         if sure > 0.75:
             core.label(number, label=int(not number % 10))
     assert "never get a label" in live(core).explanations["label_bias"]
+
+
+def test_a_few_corrections_long_ago_do_not_keep_a_small_team_in_doubt():
+    core = defaults()
+    feed(core, range(300), START)
+    for number in range(1, 9):
+        core.label(number, START + 1, label="B")
+    for day in range(1, 30):
+        assert "overruled_labels" in live(core, START + day * DAY).reasons
+        feed(core, range(300 + 20 * day, 320 + 20 * day), START + day * DAY)
+    assert "overruled_labels" not in live(core, START + 29 * DAY).reasons

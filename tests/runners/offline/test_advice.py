@@ -77,6 +77,7 @@ def test_late_misses_get_a_wait_that_covers_them(tmp_path):
     files = two_files(rows_of(scores), np.where(scores > 0.85, 5 * HOUR, 1))
     before = Replayed(tmp_path, *files, model={"label_wait": 0})
     assert "Hold labels for 5 hours." in before.advice
+    assert "The monitor waits for them." in Replayed(tmp_path, *files).advice
     after = Replayed(tmp_path, *files, model=before.advised)
     assert "Leave label_wait as it is." in after.advice
     assert "Labels are held until their prediction is 5 hours old" in after.html
