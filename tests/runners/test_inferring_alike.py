@@ -41,7 +41,7 @@ def findings(*statuses):
         )
         for status in statuses
         for stream in status["streams"]
-        if stream["class"] is None
+        if "class" not in stream
     }
 
 

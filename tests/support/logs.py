@@ -47,7 +47,7 @@ class Replayed:
         paths = [write_rows(folder / f"log-{at}.jsonl", rows) for at, rows in enumerate(files)]
         config, self.path = folder / "monitor.yaml", folder / "report.html"
         model = {"task": "classification", "score": "given", **(model or {})}
-        model = {key: value for key, value in model.items() if value is not None}
+        model = {k: v for k, v in model.items() if v is not None or k == "label_batch"}
         config.write_text(json.dumps({"models": {"quiz": model}, **settings}))
         self.summary = cli_json(
             "replay", *paths, "--config", config, "--report", self.path, "--json", *options

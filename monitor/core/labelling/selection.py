@@ -29,7 +29,7 @@ _MEMORY_LABELS = 4000
 _LABELS_PER_FIT = 256
 # In standard deviations of the statistic. The first is 48 for 15 strata.
 _START_Z, _STOP_Z = 6.5, 2.0
-_LEAST_EXPECTED = 5
+_LEAST_EXPECTED, _LEAST_VARIANCE = 5, 0.1
 _RAKING_ROUNDS = 4
 _LEAST_UNLABELLED = 100
 
@@ -93,7 +93,9 @@ class Selection(Struct):
             for label in labels:
                 selection.labelled(label, label.served.group)
             selection.newest_labelled = (math.inf, 0)
-            selection.fit(1.0)
+            # Where most rows have a label, the counts of labels vary less than Poisson's.
+            labelled = sum(selection.cohorts[0].labels.values()) / len(signalled)
+            selection.fit(max(1 - labelled, _LEAST_VARIANCE))
         return selection
 
     def predicted(self, fact: Predicted, signal: float, group: str, signals: Window) -> None:

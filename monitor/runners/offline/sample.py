@@ -36,6 +36,7 @@ class Sample:
         self.predictions: list[Predicted] = []
         self.trust_priority: int | None = None
         self.is_weighted = False
+        self._one_sided: str | None = None
 
     def labelled(self, fact: Labelled) -> None:
         if fact.labeller is not Labeller.JUDGE and not isinstance(self._config.trust_priority, int):
@@ -49,6 +50,8 @@ class Sample:
             yield "corrections show that first labels hide misses, so the threshold may be too tight"
         if self.is_weighted:
             yield "some kinds of row have labels more often than others, so labels are weighted to match"
+        if self._one_sided:
+            yield self._one_sided
 
     def examples(self, found: list[Found]) -> list[Example]:
         """Those of the trusted labels, weighted if they were chosen."""
@@ -69,24 +72,26 @@ class Sample:
         }
         self.is_weighted = any(each.factors is not None for each in selections.values())
         examples = list(self._weighed(found, facts, selections))
-        if self.is_weighted:  # A fair sample that a wide threshold covers has few misses too.
-            self._refuse_one_sided(found, examples)
+        self._one_sided = self._why_one_sided(found, examples)
+        if self._one_sided and self.is_weighted:
+            raise Failure(
+                f"{found[0].fact.model!r}: {self._one_sided}. Label a random sample in full"
+            )
         return examples
 
-    def _refuse_one_sided(self, found: list[Found], examples: list[Example]) -> None:
-        """Their scores stop at the threshold that was served, so any quantile of them is too tight."""
+    def _why_one_sided(self, found: list[Found], examples: list[Example]) -> str | None:
+        """A fair sample under a wide threshold looks the same, unless its rows were chosen too."""
         alpha, served = self._config.alpha, (each.row.served.threshold for each in found)
-        judged = [
-            (e.weight, e.score > t) for e, t in zip(examples, served, strict=True) if t < math.inf
-        ]
+        pairs = zip(examples, served, strict=True)
+        judged = [(each.weight, each.score > at) for each, at in pairs if at < math.inf]
         missed = [weight for weight, is_miss in judged if is_miss]
         due = alpha * sum(weight for weight, _ in judged)
-        if len(judged) * alpha >= _LEAST_MISSES_DUE and sum(missed) < _HARDLY_ANY * due:
-            raise Failure(
-                f"{found[0].fact.model!r}: of {len(judged):,} labels, {len(missed):,} are outside what was "
-                "served, and many rows have none. Labels that can only name what was served, such as "
-                "clicks, give too tight a threshold. Label a random sample of rows in full"
-            )
+        if len(judged) * alpha < _LEAST_MISSES_DUE or sum(missed) >= _HARDLY_ANY * due:
+            return None
+        return (
+            f"of {len(judged):,} labels, {len(missed):,} are outside what was served. Labels that can "
+            "only name what was served, such as clicks, give too tight a threshold"
+        )
 
     def _fact(self, found: Found) -> Labelled:
         served, signal = found.row.served, found.fact.signal

@@ -26,7 +26,8 @@ def test_a_decaying_model_gets_adaptive_with_its_cost_in_size(tmp_path):
     assert f"adaptive costs {cost:.0%} more" in before.advice
     assert "Expect the coverage alarm" not in before.advice
     after = Replayed(tmp_path, rows_of(scores), model=model | before.advised)
-    assert (before.summary["verdict"], after.summary["verdict"]) == ("broken", "kept")
+    # By the end, the true class's score is no better than the others'.
+    assert (before.summary["verdict"], after.summary["reasons"]) == ("broken", ["uninformative"])
 
 
 def test_another_rule_is_advised_where_it_is_clearly_smaller_and_as_safe(tmp_path):
@@ -111,7 +112,8 @@ def test_a_batch_that_is_sorted_by_outcome_gets_shuffled(tmp_path):
     rows = rows_of(scores, served={"threshold": 0.9})
     # One job writes every label within two seconds: the hits, and then the misses.
     delays = (2000 - np.arange(2000)) * MINUTE + (scores > 0.9) + np.arange(2000) / 2000
-    before = Replayed(tmp_path, *two_files(rows, delays))
+    assert Replayed(tmp_path, *two_files(rows, delays)).summary["sorted_label_runs"] == 0
+    before = Replayed(tmp_path, *two_files(rows, delays), model={"label_batch": None})
     assert "Shuffle each batch of labels." in before.advice
     after = Replayed(tmp_path, *two_files(rows, delays), model=before.advised)
     assert (before.summary["sorted_label_runs"] > 0, after.summary["sorted_label_runs"]) == (

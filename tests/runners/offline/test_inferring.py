@@ -38,10 +38,10 @@ def test_clicks_are_refused():
 
 
 @pytest.mark.slow
-def test_a_fair_sample_under_a_wide_threshold_is_not_taken_for_clicks():
+def test_a_fair_sample_under_a_wide_threshold_is_not_refused():
     how = Labelling(chance=CHOSEN["a fair fifth"])
     files = logged(how, adapt="frozen", initial_threshold=0.9999)
     result, skipped = calibrated(config_of(), *files)
     error = math.sqrt(0.09 / 1000)
     assert POOL.coverage_at(result.pooled.threshold) == pytest.approx(0.9, abs=3.5 * error)
-    assert skipped.warnings() == []
+    assert "outside what was served" in skipped.warnings()[0]

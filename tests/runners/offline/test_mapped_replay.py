@@ -92,7 +92,7 @@ def test_silence_counts_for_the_rows_that_are_old_enough_when_the_log_ends(tmp_p
 def test_sorted_labels_draw_a_warning_that_label_batch_ends(tmp_path):
     log = [*map(completion, range(600)), *(review(n, "B") for n in range(0, 600, 10))]
     log += [review(number, "A") for number in range(600) if number % 10]
-    assert "labels look sorted" in cli(*replay(tmp_path, log)).stderr
+    assert "labels look sorted" in cli(*replay(tmp_path, log, label_batch=None)).stderr
     held = cli(*replay(tmp_path, log, label_batch="10m"))
     assert (held.stderr, json.loads(held.stdout)["streams"][0]["labels"]) == ("", 600)
 
