@@ -121,8 +121,9 @@ def test_the_adaptive_loop_spending_its_credit_is_no_shortfall():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("late_misses", "verdict"), [(1, "kept"), (2, "broken")])
+@pytest.mark.parametrize(("late_misses", "verdict"), [(1, "doubtful"), (2, "broken")])
 def test_misses_that_come_only_as_nightly_revisions_count(late_misses, verdict):
+    """On target, it is still in doubt: no review says how many more were not corrected."""
     core = Core(FROZEN)
     for night in range(3):
         numbers = range(2000 * night, 2000 * (night + 1))

@@ -11,7 +11,7 @@ from tests.support.processes import cli_json
 CASES = {
     "judged": ("A judge, in a sorted batch", {"judge", "batches"}, set()),
     "chosen": ("Labelled: the sure half ten times as often", {"weights"}, set()),
-    "clicked": ("Clicks", {"probe"}, {"no_misses"}),
+    "clicked": ("Clicks", set(), {"no_misses"}),
     "corrected": ("A judge; reviewers send only corrections", set(), {"overruled_labels"}),
 }
 DOUBTS = {"no_misses", "overruled_labels"}

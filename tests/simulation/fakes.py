@@ -178,7 +178,7 @@ class Sink:
         """Picks wait in memory until now, and may arrive without the sender hearing of it."""
         if self._unsent and not self._faults.strikes("slow picks", 0.2):
             self._deliver_picks([pick.event for pick in self._unsent])
-            self._faults.may_crash("after asking for reviews", 0.05)
+            self._faults.may_crash("after asking for reviews", 0.15)
             self._unsent = []
         return not self._unsent
 

@@ -65,8 +65,8 @@ class Labellers(Struct):
         if before is None:
             self.first_labels += 1
             self.recent += 1
-            if not self.served[0] <= fact.served.time <= self.served[1]:
-                self.served = _with(self.served, fact.served.time)
+            place, (first, last) = _place(fact), self.served
+            self.served = place if place < first else first, place if place > last else last
             if not self.first_labels % _MEMORY_LABELS:
                 self._halve_pairs()
             if self.recent * config.alpha > _CORRECTIONS_MEMORY_MISSES:
@@ -136,10 +136,7 @@ class Labellers(Struct):
         pairs = self.pairs.setdefault(priority, _Pairs())
         pairs.count += 1
         pairs.same += fact.is_same
-        pairs.served, pairs.came = (
-            _with(pairs.served, fact.served.time),
-            _with(pairs.came, fact.time),
-        )
+        pairs.served, pairs.came = (_with(pairs.served, _place(fact)), _with(pairs.came, fact.time))
         pairs.of_hits += is_of_hit
 
     def _halve_pairs(self) -> None:
@@ -153,6 +150,11 @@ class Labellers(Struct):
     def _halve_corrections(self) -> None:
         self.recent, self.compared = self.recent / 2, self.compared / 2
         self.to_miss, self.to_hit = self.to_miss / 2, self.to_hit / 2
+
+
+def _place(fact: Labelled) -> float:
+    """About when it was served. Predictions of one time, as in a log with none, stay apart."""
+    return fact.served.time + fact.served.sequence / 10_000
 
 
 def _with(span: _Span, time: float) -> _Span:

@@ -37,7 +37,9 @@ class MissWatch(Struct):
     """The threshold that was served for the last miss to clear the evidence, or else the first."""
     has_missed: bool = False
     ignored: float | None = None
-    """A threshold that serving keeps to, whatever is published."""
+    """The first that was served. Serving that sends no token may keep to it, whatever is published."""
+    ignores_probes: bool = False
+    """Serving followed none of the last probe's attempts, as in a log that is being read again."""
     floor: float | None = None
     """Nothing tighter is served, until a label misses: at the start, and after a long run of hits."""
     level: float | None = None
@@ -78,6 +80,7 @@ class MissWatch(Struct):
             self.evidence -= MISS * max(weight, 1)
             if self.evidence <= 0 or self.floor is not None:
                 self.restart(served.threshold)
+                self.ignores_probes = False
             return False
         if not self.run:
             self.began = served.time
@@ -112,12 +115,13 @@ class MissWatch(Struct):
         self.needed = ENOUGH * design_effect
         self.evidence = min(self.evidence, (_UNPROBED + 1) * self.needed)
         follows = bool(served.controller) or served.threshold != self.ignored
+        follows &= not self.ignores_probes
         is_steered = follows and config.adapt != "frozen" and window.count >= config.min_labels
         tight, _ = tighter(list(zip(scores.tolist(), weights.tolist(), strict=True)), alpha)
         if not (is_steered and tight < served.threshold):
-            self.floor = None
             is_cut_off = _crowd_up_to(scores, served.threshold) or (follows and not self.has_missed)
             self.is_one_sided |= is_cut_off and self.evidence >= _UNPROBED * self.needed
+            self.floor = self.safe if self.is_one_sided and self.safe != math.inf else None
             return None
         if self.level is None or self.floor is None:
             # The run's scores are cut off at the threshold, so only the older ones tell what is safe.

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from msgspec import structs
 
 from monitor.config import ModelConfig
+from monitor.core.calibration.controllers.delayed_aci import DelayedACI
 from monitor.core.facts import Forget, Labelled
 from monitor.core.label_rules import JUDGE, OUTRANKED, Hold
 from monitor.core.labelling.misses import MissWatch
@@ -241,11 +242,16 @@ class LabelFlow:
         version.misses.restart(probe.floor)
         if result is Result.LEARN:
             if probe.attempts and not probe.tried:
-                version.misses.ignored = probe.labels[-1].served.threshold
+                version.misses.ignores_probes = True
             # They have been tested, so they start no test of their own.
             self._watches_misses = False
             self._learn_all(probe.labels, time, 0.0)
             self._watches_misses = True
+            for stream in version.streams():
+                if isinstance(controller := stream.controller, DelayedACI):
+                    # Hits at a threshold that was held safe earn no credit.
+                    controller.debt = max(controller.debt, 0.0)
+                    controller.level = min(controller.level, controller.alpha)
         elif result is Result.WAIT:
             hits = (each.served.time for each in probe.labels if each.after and each.after.covered)
             state.delays.lengthen(probe.wait, time, min(hits, default=time))

@@ -6,7 +6,8 @@ import pytest
 from msgspec.msgpack import decode
 
 from monitor.core.packing import pack
-from tests.support.core import DAY
+from monitor.formats.events import Kind
+from tests.support.core import DAY, Core, config_of
 from tests.support.labelling import FAIR, NOT_STEERABLE, STEERABLE, LabelledLoop, Labelling, Pool
 
 POOL = Pool.made_up()
@@ -137,3 +138,16 @@ def test_labels_that_stop_on_a_weekday_are_an_outage_for_a_team_that_rests_at_we
     loop = LabelledLoop(POOL, Labelling(weekdays_only=True), per_day=60).run(60 * 35)
     loop.advance(5 * DAY)
     assert "no_recent_labels" in loop.stream().reasons
+
+
+@pytest.mark.slow
+def test_a_log_of_clicks_is_doubted_when_it_is_read_again_and_no_probe_can_be_served():
+    events = looped(NOT_STEERABLE["Clicks"]).run(3000).events
+    both = [(each["ts"], Kind(kind[:-1]), each) for kind, some in events.items() for each in some]
+    core = Core(config=config_of())
+    for time, kind, fields in sorted(both, key=lambda each: each[0]):
+        core.engine.advance(time)
+        core.take(kind, fields, time)
+    stream = core.summary(time)["streams"][0]
+    assert "no_misses" in stream["reasons"]
+    assert stream["threshold"] >= events["predictions"][-1]["served"]["threshold"] - 0.04

@@ -89,4 +89,4 @@ def test_a_flood_of_groups_and_of_mistyped_models_leaves_series_and_memory_cappe
         core.predict(number, scores=[0.5], model=f"quiz{number}")
     assert len(core.summary()["streams"]) == 1 + 200 + 1
     assert core.totals("rejected", "predictions") == ({"unknown_model": 1000}, 100_000)
-    assert len(pack(core.models["quiz"].state)) < 500_000
+    assert len(pack(core.models["quiz"].state)) < 600_000

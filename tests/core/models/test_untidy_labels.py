@@ -95,13 +95,13 @@ def test_sorted_nightly_batches_do_no_harm_with_label_batch():
 
 @pytest.mark.parametrize(("order", "days"), [(failures_first, 10), (failures_last, 1)])
 def test_sorted_batches_draw_a_warning_without_label_batch(order, days):
-    core, _ = nightly(order, days)
+    core, _ = nightly(order, days, label_batch=None)
     assert core.summary()["sorted_label_runs"] > 0
     assert any("set `label_batch`" in line for line in drain_news(core.models["quiz"]))
 
 
 def test_shuffled_batches_draw_no_warning():
-    core, _ = nightly(shuffled)
+    core, _ = nightly(shuffled, 3, label_batch=None)
     assert core.totals("alarms", "sorted_label_runs") == ([], 0)
 
 

@@ -110,12 +110,14 @@ def test_a_file_without_times_expires_nothing(tmp_path, predicted, labelled):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("adapt", ["frozen", "rolling", "aci"])
-def test_a_calibration_file_fills_the_window_and_starts_new_versions(rows, tmp_path, adapt):
+def test_a_calibration_file_fills_the_window_of_the_first_version_alone(rows, tmp_path, adapt):
     config = config_file(tmp_path, calibration_file="rows.jsonl", min_labels=10, adapt=adapt)
-    log = write_rows(tmp_path / "log.jsonl", [{"id": 1, "scores": [1], "model_version": "v2"}])
+    log = write_rows(
+        tmp_path / "log.jsonl", [{"id": v, "scores": [1], "model_version": v} for v in "ab"]
+    )
     streams = cli_json("replay", "--config", config, log, "--json")["streams"]
     assert [(s["model_version"], s["labels"], s["window_labels"], s["threshold"]) for s in streams] == [
-        ("", 0, 19, 18), ("v2", 0, 0, 18),
+        ("a", 0, 19, 18), ("b", 0, 0, "Infinity"),
     ]  # fmt: skip
 
 

@@ -27,7 +27,7 @@ def logged(how, count=5000, **settings):
 def test_the_threshold_covers_the_truth(case, said, share):
     result, skipped = calibrated(config_of(), *logged(STEERABLE[case], 10_000))
     error = math.sqrt(0.09 / (share * 10_000))
-    assert POOL.coverage_at(result.pooled.threshold) == pytest.approx(0.9, abs=3.5 * error)
+    assert POOL.coverage_at(result.streams[0].fit.threshold) == pytest.approx(0.9, abs=3.5 * error)
     assert any(said in each for each in skipped.warnings())
 
 
@@ -43,5 +43,5 @@ def test_a_fair_sample_under_a_wide_threshold_is_not_refused():
     files = logged(how, adapt="frozen", initial_threshold=0.9999)
     result, skipped = calibrated(config_of(), *files)
     error = math.sqrt(0.09 / 1000)
-    assert POOL.coverage_at(result.pooled.threshold) == pytest.approx(0.9, abs=3.5 * error)
+    assert POOL.coverage_at(result.streams[0].fit.threshold) == pytest.approx(0.9, abs=3.5 * error)
     assert "outside what was served" in skipped.warnings()[0]

@@ -18,7 +18,7 @@ def test_held_labels_survive_kill_9_and_teach_what_they_teach_an_unbroken_run(ri
     assert killed.status()["held_labels"] == unbroken.status()["held_labels"]
     assert killed.metric("conformal_held_labels") == killed.status()["held_labels"]
     assert killed.metric("conformal_label_wait_seconds") == 3600
-    assert killed.status()["reasons"] == ["few_labels"]
+    assert killed.status()["reasons"] == ["overruled_labels", "few_labels"]
 
     with fault(TOMORROW, killed, unbroken):
         killed.until(lambda: traffic.is_learnt_by(killed))

@@ -58,7 +58,7 @@ def test_each_reason_that_labels_give_is_shown_alike_everywhere(rig):
         each["probs"] = {"A": 0.6, "B": 0.4}
     rig.send(rig.predictions, mixed)
     rig.send(rig.labels, [{"id": each["id"], "label": "A"} for each in mixed[1::2]])
-    assert "not like the rest" in gives("label_bias")
+    assert "never get a label" in gives("label_bias", "few_labels")
     takes("unrestricted")
     takes("unrestricted", threshold="Infinity", group="late")
     assert "served at Infinity" in gives("unrestricted")
