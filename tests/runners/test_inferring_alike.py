@@ -15,6 +15,7 @@ CASES = {
     "corrected": ("A judge; reviewers send only corrections", set(), {"overruled_labels"}),
 }
 DOUBTS = {"no_misses", "overruled_labels"}
+STEP = 1500
 MODELS = {name: {"task": "classification"} for name in CASES}
 
 
@@ -35,7 +36,8 @@ def findings(*statuses):
     kinds = [(each["model"], each["kind"]) for status in statuses for each in status["inferred"]]
     return {
         stream["model"]: (
-            {kind for model, kind in kinds if model == stream["model"]} - {"labelled_share"},
+            {kind for model, kind in kinds if model == stream["model"]}
+            - {"labelled_share", "probe"},
             DOUBTS.intersection(stream["reasons"]),
             (stream["labels"], stream["misses"]),
         )
@@ -49,27 +51,36 @@ def test_every_runner_finds_what_the_simulation_did(rig, tmp_path):
     events, totals = logs()
     expected = {name: (kinds, doubts, totals[name]) for name, (_, kinds, doubts) in CASES.items()}
     rig.create(PARTITIONS, PARTITIONS)
-    for topic, rows in zip((rig.predictions, rig.labels), events.values(), strict=True):
-        for row in rows:
-            value, at = json.dumps(row).encode(), int(row["ts"] * 1000)
-            rig.producer.send(topic, value, key=row["id"].encode(), timestamp_ms=at)
-    rig.producer.flush()
-
     alone = {"name": f"{rig.name}-alone", "kafka": {"thresholds_topic": None}}
-    single = rig.monitor(models=MODELS, **alone).launch()
-    single.reaches(predictions=1)
+    single = rig.monitor(models=MODELS, **alone)
+    cluster = Cluster(rig, models=MODELS).add(2).settle()
+    topics = dict(zip(events, (rig.predictions, rig.labels), strict=True))
+    records = [(row["ts"], topics[kind], row) for kind, rows in events.items() for row in rows]
+    records.sort(key=lambda each: each[0])
+    # In steps, since workers that catch up on days at once meet them in no order.
+    for start in range(0, len(records), STEP):
+        for at, topic, row in records[start : start + STEP]:
+            value, key = json.dumps(row).encode(), row["id"].encode()
+            rig.producer.send(topic, value, key=key, timestamp_ms=int(at * 1000))
+        rig.producer.flush()
+        sent = sum(topic == rig.predictions for _, topic, _ in records[: start + STEP])
+        cluster.until(
+            lambda n=sent: (
+                sum(cluster.totals().get((m, "*", "predictions"), 0) for m in MODELS) == n
+            )
+        )
+    single.launch().reaches(predictions=1)
     single.kill()
     single.start()
-    cluster = Cluster(rig, models=MODELS).add(2)
     for monitors in ([single], cluster.workers):
 
         def found(monitors=monitors):
             return findings(*(each.status() for each in monitors))
 
         try:
-            cluster.until(lambda found=found: found() == expected)
+            cluster.until(lambda found=found: found() == expected, 45)
         except AssertionError:
-            assert found() == expected
+            assert found() == expected, [each.status()["explanations"] for each in monitors]
 
     files = [write_rows(tmp_path / f"{kind}.jsonl", rows) for kind, rows in events.items()]
     replayed = cli_json("replay", *files, "--config", single.config_file, "--json")

@@ -10,6 +10,7 @@ from msgspec import Struct
 _SPEED_UP, _SPEED_UP_ONCE_SORTED = 5.0, 1.5
 _LEAST_LABELS = 3.5
 _LEAST_AGE_SECONDS = 2.0
+_MOST_DISORDER_SECONDS = 60.0
 _PAUSES_PER_SPAN = 48
 _LEAST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 1.0, 1800.0
 _MEMORY_SECONDS = 14 * 86400
@@ -46,6 +47,8 @@ class BatchWatch(Struct):
             self.since = served_at
         if time - served_at < _LEAST_AGE_SECONDS:
             return False
+        if time < self.latest - _MOST_DISORDER_SECONDS:  # A cluster's workers catch up unevenly.
+            return self.is_open(self.latest)
         if time - self.since > _MEMORY_SECONDS:
             self.labels, self.since = self.labels / 2, (self.since + time) / 2
         left = self._backlog_at(time)

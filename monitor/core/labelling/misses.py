@@ -98,6 +98,12 @@ class MissWatch(Struct):
         self.evidence, self.needed, self.run, self.safe = 0.0, ENOUGH, 0, safe
         self.floor, self.level, self.late_delays = None, None, []
 
+    def go_on_unprobed(self, probe: Probe, alpha: float) -> None:
+        """The run of hits goes on. Its scores now fill the window, so that cannot say what a hit is worth."""
+        self.ignores_probes, self.gain = True, hit(alpha)
+        self.run = max(probe.seen, _RUN_TO_WEIGH_AGAIN)
+        self.evidence = max(probe.seen * self.gain - probe.prompt_misses * MISS, 0.0)
+
     def look(
         self,
         fact: Labelled,

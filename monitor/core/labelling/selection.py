@@ -55,6 +55,9 @@ class _Cohort(Struct, array_like=True):
     counts: _Counts = field(default_factory=_no_counts)
     labels: dict[_Strata, int] = field(default_factory=dict)
     """Those that have come since the last fit."""
+    summed: int = 0
+    """Its other predictions, which a cluster sent only as sums."""
+    labelled: int = 0
 
     def cell(self, signal: float, size: float, unrestricted: bool) -> int:
         size_bin = _SIZE_BINS - 1 if unrestricted else bisect_right(_SIZES, size)
@@ -73,6 +76,8 @@ class Selection(Struct):
     labels: dict[_Strata, float] = field(default_factory=dict)
     expected: _Counts = field(default_factory=_no_counts)
     """These two are of recent labels: as they came, and as a fair sample of their cohorts would."""
+    noise: float = 0.0
+    """The variance that `expected` has where cohorts are only samples, in labels."""
     factors: _Counts | None = None
     """A label's weight is the product of its three. None while labels look like a fair sample."""
     unlabelled_share: float = 0.0
@@ -111,12 +116,17 @@ class Selection(Struct):
         cells[cell] = cells.get(cell, 0) + 1
         groups[group] = groups.get(group, 0) + 1
 
+    def summed(self, predictions: int) -> None:
+        if self.cohorts:
+            self.cohorts[-1].summed += predictions
+
     def start_again(self) -> None:
         """For other labels of the same predictions."""
+        self.noise = 0.0
         self.labels, self.expected, self.factors = {}, _no_counts(), None
         self.newest_labelled, self.unlabelled_share = (-math.inf, 0), 0.0
         for cohort in self.cohorts:
-            cohort.labels = {}
+            cohort.labels, cohort.labelled = {}, 0
 
     def judged(self, served: Moment, covered: bool) -> None:
         if cohort := self._cohort_of(served):
@@ -152,8 +162,11 @@ class Selection(Struct):
         for cohort in self.cohorts:
             if cohort.labels and cohort.start < self.newest_labelled:
                 self._fold(cohort)
-        if (total := sum(self.labels.values())) > _MEMORY_LABELS:
+        total = sum(self.labels.values())
+        design_effect += self.noise / max(total, 1)
+        if total > _MEMORY_LABELS:
             kept = _MEMORY_LABELS / total
+            self.noise *= kept
             self.labels = {key: n * kept for key, n in self.labels.items() if n * kept > 0.01}
             self.expected = [{key: n * kept for key, n in each.items()} for each in self.expected]
         seen = self._sums(_no_counts())
@@ -193,6 +206,7 @@ class Selection(Struct):
         at = costs.index(min(costs))
         older, newer = self.cohorts[at], self.cohorts.pop(at + 1)
         older.size, older.edges = older.size + newer.size, newer.edges
+        older.summed, older.labelled = older.summed + newer.summed, older.labelled + newer.labelled
         if self.newest_labelled == newer.start:
             self.newest_labelled = older.start
         for own, more in zip(older.counts, newer.counts, strict=True):
@@ -201,6 +215,10 @@ class Selection(Struct):
 
     def _fold(self, cohort: _Cohort) -> None:
         labels, cohort.labels = cohort.labels, {}
+        before, cohort.labelled = cohort.labelled, cohort.labelled + sum(labels.values())
+        if cohort.summed:
+            unseen = cohort.summed / (cohort.size + cohort.summed)
+            self.noise += (cohort.labelled**2 - before**2) * unseen / cohort.size
         for strata, count in labels.items():
             self.labels[strata] = self.labels.get(strata, 0) + count
         for margin, (expected, counts) in enumerate(zip(self.expected, cohort.counts, strict=True)):

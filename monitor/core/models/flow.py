@@ -242,7 +242,7 @@ class LabelFlow:
         version.misses.restart(probe.floor)
         if result is Result.LEARN:
             if probe.attempts and not probe.tried:
-                version.misses.ignores_probes = True
+                version.misses.go_on_unprobed(probe, self._config.alpha)
             # They have been tested, so they start no test of their own.
             self._watches_misses = False
             self._learn_all(probe.labels, time, 0.0)

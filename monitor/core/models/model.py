@@ -54,7 +54,9 @@ class Model:
                 | self.versions.retire_idle(fact.time, self.label_horizon)
             )
         elif isinstance(fact, Counted):
-            for stream in self._served(fact, fact.predictions, 0)[1]:
+            version, streams = self._served(fact, fact.predictions, 0)
+            version.selection.summed(fact.predictions)
+            for stream in streams:
                 stream.tally.count_predictions(fact)
         elif isinstance(fact, Unused):
             self.state.losses.add(fact, self.config.alpha)

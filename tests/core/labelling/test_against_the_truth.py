@@ -142,7 +142,7 @@ def test_labels_that_stop_on_a_weekday_are_an_outage_for_a_team_that_rests_at_we
 
 @pytest.mark.slow
 def test_a_log_of_clicks_is_doubted_when_it_is_read_again_and_no_probe_can_be_served():
-    events = looped(NOT_STEERABLE["Clicks"]).run(3000).events
+    events = looped(NOT_STEERABLE["Clicks"], adapt="frozen", window=100).run(3000).events
     both = [(each["ts"], Kind(kind[:-1]), each) for kind, some in events.items() for each in some]
     core = Core(config=config_of())
     for time, kind, fields in sorted(both, key=lambda each: each[0]):

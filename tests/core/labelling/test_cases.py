@@ -5,12 +5,14 @@ import math
 import numpy as np
 import pytest
 
+from monitor.core.facts import Predicted
 from monitor.core.models.document import build_document
 from monitor.formats.events import Kind
 from monitor.reporting.baseline import Baseline
 from monitor.reporting.summary import summarise
 from monitor.reporting.view import view_of_engine
-from tests.support.core import DAY, NOW, Core, config_of
+from monitor.runners.cluster.sampling import sample_predictions
+from tests.support.core import DAY, NOW, Core, config_of, judged, model_of
 from tests.support.data import write_rows
 from tests.support.timed import HOUR, START
 
@@ -248,3 +250,23 @@ def test_a_few_corrections_long_ago_do_not_keep_a_small_team_in_doubt():
         assert "overruled_labels" in live(core, START + day * DAY).reasons
         feed(core, range(300 + 20 * day, 320 + 20 * day), START + day * DAY)
     assert "overruled_labels" not in live(core, START + 29 * DAY).reasons
+
+
+@pytest.mark.parametrize(("of_unsure", "is_weighted"), [(1, False), (0.1, True)])
+def test_a_cluster_s_sample_of_predictions_is_not_taken_for_a_choice_of_labels(
+    of_unsure, is_weighted
+):
+    model, rng = model_of(), np.random.default_rng(0)
+    for step in range(20):
+        facts = [
+            Predicted("quiz", "", "", START + step, 1, False, False, False, 0, *each, sequence=n)
+            for n, each in enumerate(rng.random((1000, 2)).tolist())
+        ]
+        for fact in sample_predictions(facts, 60, model.config.task.size_buckets):
+            model.apply(fact)
+        for fact in facts:
+            if fact.signal > 0.5 or rng.random() < of_unsure:
+                label = judged(rng.random(), model.serving("", ""), rng.random(), time=fact.time)
+                label.served.signals, label.served.sequence = (fact.signal,) * 2, fact.sequence
+                model.apply(label)
+    assert (model.state.versions[""].selection.factors is not None) == is_weighted
