@@ -31,6 +31,7 @@ _LABELS_PER_FIT = 256
 _START_Z, _STOP_Z = 6.5, 2.0
 _LEAST_EXPECTED, _LEAST_VARIANCE = 5, 0.1
 _RAKING_ROUNDS = 4
+_MOST_OF_ALL_WEIGHT = 1 / 30
 _LEAST_UNLABELLED = 100
 
 _CELL, _GROUP, _JUDGE = _MARGINS = range(3)
@@ -80,6 +81,8 @@ class Selection(Struct):
     """The variance that `expected` has where cohorts are only samples, in labels."""
     factors: _Counts | None = None
     """A label's weight is the product of its three. None while labels look like a fair sample."""
+    heaviest: float = 1.0
+    """A weight from few labels can be wild, and would fix the threshold for as long as it is in a window."""
     unlabelled_share: float = 0.0
     """Of the predictions that are in strata with no label at all."""
 
@@ -154,7 +157,7 @@ class Selection(Struct):
             return 1.0
         cohort = self._cohort_of(served.moment) or self.cohorts[0]
         weight = _product(self.factors, _strata(cohort, fact, served.signals[0], group))
-        return min(max(weight, 1 / most), most)
+        return min(max(weight, 1 / most), most, self.heaviest)
 
     def fit(self, design_effect: float) -> None:
         """Labels that come in runs are fewer than they seem, by `design_effect`."""
@@ -163,6 +166,7 @@ class Selection(Struct):
             if cohort.labels and cohort.start < self.newest_labelled:
                 self._fold(cohort)
         total = sum(self.labels.values())
+        self.heaviest = max(total * _MOST_OF_ALL_WEIGHT, 2.0)
         design_effect += self.noise / max(total, 1)
         if total > _MEMORY_LABELS:
             kept = _MEMORY_LABELS / total

@@ -42,6 +42,9 @@ class DelayedACI(AdaptiveController, tag="aci"):
     horizon: float = 1.0
     """The labels over which the debt is repaid."""
     most_in_flight: float = 0.0
+    ceiling: float = 1.0
+    """Of the level, while labels are scarce. A window that is still filling corrects its own first
+    error, and a level that had risen to correct it too would stay too high for hundreds of labels."""
 
     def offer(self, window: Window, config: ModelConfig) -> Offer | None:
         if self.debt >= self.alpha * self.horizon:  # `is_saturated`, without the call.
@@ -58,9 +61,9 @@ class DelayedACI(AdaptiveController, tag="aci"):
         target = alpha - self.debt / self.horizon
         step = self._step(config.gamma or alpha / 20)
         level += step * (weight * ((target if target > 0 else 0) - missed))
-        if 0 < level < 3 * alpha < 0.5:  # Nearly always, and cheaper than `min` and `max`.
+        if 0 < level < 3 * alpha < 0.5 and level < self.ceiling:  # Cheaper than `min` and `max`.
             return level
-        return min(max(level, -step * weight), 3 * alpha, (1 + alpha) / 2)
+        return min(max(level, -step * weight), self._highest_level)
 
     def forget(self, since: float, threshold: float | None) -> None:
         self.level, self.debt = self.alpha, 0.0
@@ -89,6 +92,9 @@ class DelayedACI(AdaptiveController, tag="aci"):
         if weight != 1 or self.weight_squares != 1:
             squares = self.weight_squares + _WEIGHT_SMOOTHING * (weight**2 - self.weight_squares)
             self.weight_squares = max(squares, 1.0)
+        if config.has_judge or self.weight_squares > 1 or self.ceiling < 1:
+            self.ceiling = alpha * (1 + 2 * (window.count / config.window) ** 2)
+            self.ceiling = self.ceiling if window.count < config.window else 1.0
         if feedback.in_flight is not None:
             self.in_flight += IN_FLIGHT_SMOOTHING * (feedback.in_flight - self.in_flight)
             # After a flood of late labels the delay falls at once. A horizon that fell with it
@@ -126,7 +132,7 @@ class DelayedACI(AdaptiveController, tag="aci"):
 
     @property
     def _highest_level(self) -> float:
-        return min(3 * self.alpha, (1 + self.alpha) / 2)
+        return min(3 * self.alpha, (1 + self.alpha) / 2, self.ceiling)
 
     def _rerun_fast_loop(self, window: Window, config: ModelConfig) -> float:
         """The level that the window's newest rows lead to, judged by their rank in it today."""
