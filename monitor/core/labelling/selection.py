@@ -112,7 +112,11 @@ class Selection(Struct):
                 return
             self._open_cohort((fact.time, fact.sequence), signals)
         self.room -= 1
-        cohort = self.cohorts[-1]
+        cohort: _Cohort | None = self.cohorts[-1]
+        if cohort and fact.time <= cohort.start[0]:  # In a cluster, it may come after later ones.
+            cohort = self._cohort_of((fact.time, fact.sequence))
+        if cohort is None:
+            return
         cohort.size += 1
         cells, groups, _ = cohort.counts
         cell = cohort.cell(signal, fact.size, fact.unrestricted)
