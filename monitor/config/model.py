@@ -167,7 +167,8 @@ class ModelConfig(Section):
         if self.min_threshold > self.max_threshold:
             raise ValueError("`min_threshold` is over `max_threshold`")
         start = self.initial_threshold
-        if self.feedback == "served" and (start is None or math.isinf(start)):
+        needs_start = self.feedback == "served" and not self.task.judges_only_shown
+        if needs_start and (start is None or math.isinf(start)):
             raise ValueError(
                 "`feedback: served`, which silence implies, needs a finite `initial_threshold`"
             )

@@ -119,6 +119,8 @@ class Labelled(Struct, tag=14, array_like=True, gc=False):
     """It came with a `weight`."""
     outranked: Outcome | None = None
     """Its own outcome, if it is outranked."""
+    is_hidden: bool = False
+    """Of an answer that was not shown, under `promise: shown`. Its outcomes are as if it had been."""
 
     @property
     def model(self) -> str:

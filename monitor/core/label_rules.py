@@ -26,6 +26,8 @@ learnt    In each stream, the controller steps, the detectors bet, and the windo
 How labels come is inferred in `labelling/`: who the judge is, what each label weighs, when a batch is
 whole, how late misses are, and whether they come at all.
 
+Under `promise: shown`, the label of a hidden answer is held too, and then joins only the risk curve.
+
 A judge's label also joins the judge's own scores, and waits only for its batch. Silence under
 `assume_correct_after` is a trusted label with no priority, so any real one corrects it. A correction
 that names another class is withdrawn from one class's stream, and is a first label in the other's.
@@ -66,7 +68,9 @@ LABELLERS: dict[bool, dict[Rank, Labeller | None]] = {
 
 def is_trusted(config: ModelConfig, row: Row, label: Label) -> bool:
     """Unless the config names a judge, every label is. A model may yet infer one: see `labellers`."""
-    was_picked = config.review is None or row.pick_weight > 0
+    # A hidden answer is never picked, so only its priority can tell a person's label from a judge's.
+    is_ranked = isinstance(config.trust_priority, int) and not counts_towards_coverage(config, row)
+    was_picked = config.review is None or row.pick_weight > 0 or is_ranked
     return was_picked and not config.is_below_trust(label.priority)
 
 
@@ -128,7 +132,7 @@ def _is_later(row: Row, label: Label, outcome: Outcome, trusted: bool) -> bool:
 
 
 def counts_towards_coverage(config: ModelConfig, row: Row) -> bool:
-    """Under `promise: shown`, a hidden output is outside the promise, and its label gives no fact."""
+    """Under `promise: shown`, a hidden output is outside the promise. Its label only steers."""
     return row.served.size > 0 or not config.task.judges_only_shown
 
 

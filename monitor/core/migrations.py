@@ -11,9 +11,10 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct, structs
 
+from monitor.core.calibration.window import Window
 from monitor.core.entries import Entry, Label, Row
 from monitor.core.facts import Labelled, Labeller, Pin, Served
-from monitor.core.packing import pack
+from monitor.core.packing import pack, unpack
 from monitor.formats.slices import CLASS, GROUP, POOL, SEGMENT, Segments, Slice, group_slice
 from monitor.formats.wire import Fields
 from monitor.tasks.base import Outcome
@@ -358,6 +359,8 @@ def _model_to_3(state: Fields) -> None:
             version["last_served"] = version["last_seen"]
         for stream in _streams(version):
             _stream_to_3(stream)
+            if stream["controller"]["type"] == "ladder":
+                stream["controller"] = _served_feedback(stream, state["scoring"])
 
 
 def _streams(version: Fields) -> Iterator[Fields]:
@@ -372,8 +375,6 @@ def _stream_to_3(stream: Fields) -> None:
         stream["first_label_at"] = -math.inf  # A label that moved here took the time of its move.
     if stream["controller"]["type"] == "aci":
         stream["controller"]["most_in_flight"] = stream["controller"]["in_flight"]
-    if stream["controller"]["type"] == "ladder":
-        stream["controller"]["type"] = "served_aci"
     _rename(stream, stakes="bet_sizes", shortfall="under_target")
     _rename(stream["tally"], reviewed="compared")
     if judge := stream.get("judge"):
@@ -387,6 +388,17 @@ def _stream_to_3(stream: Fields) -> None:
     stream["detectors"] = [
         {"type": kind, **fields} for kind in kinds if (fields := stream.pop(kind, None))
     ]
+
+
+def _served_feedback(stream: Fields, scoring: Fields) -> Fields:
+    """It kept a level among the window's scores. It goes on from the threshold that this gave."""
+    old, window = stream["controller"], unpack(pack(stream["window"]), Window)
+    is_moved = old["level"] is not None and window.count
+    threshold = window.ranking.threshold(old["level"]) if is_moved else old["start"]
+    kept = {"alpha": old["alpha"], "in_flight": old["in_flight"]}
+    if scoring.get("promise") == "shown":
+        return kept | {"type": "risk_curve", "start": threshold}
+    return kept | {"type": "served_aci", "threshold": threshold}
 
 
 def _rename(fields: Fields, **new_names: str) -> Fields:

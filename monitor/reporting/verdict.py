@@ -175,8 +175,19 @@ def _detected(model: ModelView, stream: StreamView, is_pooled: bool) -> Iterator
     for each in stream.detectors:
         if each.raised and each.reason and each.is_pooled == is_pooled:
             code, verdict = each.reason
-            figures = f" {_recent(model, stream)}" if verdict is Verdict.BROKEN else ""
-            yield code, each.explain() + figures
+            is_broken = verdict is Verdict.BROKEN
+            more = f" {_recent(model, stream)}{_setting_at_fault(model, stream)}" * is_broken
+            yield code, each.explain() + more
+
+
+def _setting_at_fault(model: ModelView, stream: StreamView) -> str:
+    if not stream.is_held_open:
+        return ""
+    task = model.config.task
+    cause = f" The `min_shown` of {task.least_shown:g} keeps the threshold from rising"
+    if task.insists_on_showing or not task.judges_only_shown:
+        return f"{cause}; lower it."
+    return f"{cause}, so that labels come. It lapses once hidden answers get labels."
 
 
 def _doubtful(model: ModelView, stream: StreamView) -> Iterator[Reason]:
@@ -192,10 +203,8 @@ def _doubtful(model: ModelView, stream: StreamView) -> Iterator[Reason]:
             f"{share:.0%} of recent labels match no class of their prediction{example}.",
         )
     if serving.threshold == math.inf and serving.status is not Status.WARMING_UP:
-        yield (
-            "unrestricted",
-            f"The threshold is Infinity ({serving.status.value}), which restricts nothing.",
-        )
+        does = "restricts nothing" if model.config.task.lowest_is_empty else "hides everything"
+        yield "unrestricted", f"The threshold is Infinity ({serving.status.value}), which {does}."
     elif serving.threshold == -math.inf and model.config.task.lowest_is_empty:
         yield (
             "uninformative",

@@ -6,6 +6,7 @@ from copy import copy, deepcopy
 from msgspec import Struct, structs
 
 from monitor.config import ModelConfig
+from monitor.core.calibration.controllers.error_among_shown import ErrorAmongShown
 from monitor.core.detectors.base import Detector
 from monitor.core.engine import Engine
 from monitor.core.facts import Forget, Pin
@@ -79,6 +80,8 @@ class StreamView(Struct):
     """Whether its version has had predictions about as lately as any of the model's."""
     judge: JudgeView | None
     design_effect: float
+    is_held_open: bool
+    """Whether `min_shown` keeps its threshold from rising."""
     labelling: LabellingView | None
     """Only a pool has it."""
 
@@ -205,19 +208,24 @@ def _stream(model: Model, version: Version, stream: Stream, newest: float) -> St
         and version.last_served >= newest - _IN_USE_SECONDS,
         judge=_judge(stream, model.config),
         design_effect=stream.clustering.design_effect,
+        is_held_open=model.config.promises(name)
+        and stream.controller.is_held_open_in(stream.window, model.config),
         labelling=_labelling(version) if name == POOL else None,
     )
 
 
 def _labelling(version: Version) -> LabellingView:
-    probe, selection = version.probe, version.selection
+    probe, selection, controller = version.probe, version.selection, version.pooled.controller
+    is_one_sided, run = version.misses.is_one_sided, version.misses.run
+    if isinstance(controller, ErrorAmongShown):
+        is_one_sided, run = controller.is_one_sided, version.pooled.risk.count
     return LabellingView(
         assumed_share=version.assumed_share,
         is_weighted=selection.factors is not None,
         brings_weights=version.unweighted_for is not None,
         unlabelled_share=selection.unlabelled_share,
-        tested_labels=version.misses.run + (probe.seen if probe else 0),
-        shows_no_misses=probe.shows_no_misses if probe else version.misses.is_one_sided,
+        tested_labels=run + (probe.seen if probe else 0),
+        shows_no_misses=probe.shows_no_misses if probe else is_one_sided,
         is_probing=probe is not None and probe.ended is None,
         has_late_misses=probe is not None and probe.has_late_misses,
         probed_since=probe.began if probe else None,

@@ -71,8 +71,13 @@ class Task(BaseModel, Generic[F]):
         return 0.0
 
     @property
+    def insists_on_showing(self) -> bool:
+        """Whether that share was written, so that it holds even where labels come without it."""
+        return "min_shown" in self.model_fields_set
+
+    @property
     def judges_only_shown(self) -> bool:
-        """Whether an empty output is outside the promise, so that its label counts for nothing."""
+        """Whether an empty output is outside the promise, so that its label is not in coverage."""
         return False
 
     @classmethod

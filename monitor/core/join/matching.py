@@ -1,5 +1,6 @@
 """Matches labels with predictions. A state machine over one id's entry, in any order of arrival."""
 
+import math
 from collections.abc import Callable, Mapping
 from typing import Any, Protocol
 
@@ -188,6 +189,8 @@ class Join:
             latest[served.version] = signal
             if len(latest) > config.max_versions:
                 del latest[next(iter(latest))]
+        elif signal is not None:
+            served.signals = signal, signal
         served.sequence = arrivals.sequence = arrivals.sequence + 1
         if config.review is not None:
             self._reviews.consider(event_id, row)
@@ -261,6 +264,8 @@ class Join:
 
 def outcome_of(config: ModelConfig, row: Row, features: Any, truth: Any) -> Outcome:
     """What the truth says of the output that the row was served. Raises `Refusal`."""
+    if not counts_towards_coverage(config, row):
+        return config.task.judge(features, -math.inf, truth)
     if config.is_censored:
         return config.task.judge_served(features, row.served.threshold, truth)
     outcome = scored(config, features, row.served.threshold, truth)

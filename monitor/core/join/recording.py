@@ -102,8 +102,11 @@ class Recorder:
         if counts_towards_coverage(config, row):
             self._unused.joined[row.served.model] += is_first
             self._labelled(fact, event_id, row)
-        elif is_first or fact.labeller is JUDGE:
-            self._totals.abstention_labels += 1
+            return
+        self._totals.abstention_labels += is_first or fact.labeller is JUDGE
+        if fact.labeller is not JUDGE and fact.after is not None and fact.after.score is not None:
+            fact.is_hidden = True  # Silence and `covered` have no score, and say nothing of it.
+            self._labelled(fact, event_id, row)
 
     def _leave_out(self, row: Row) -> bool:
         """For a label that is outside the promise. Returns False for a repeat."""

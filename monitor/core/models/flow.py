@@ -49,6 +49,9 @@ class LabelFlow:
             is_in_batch = state.batches.add(
                 fact.time, fact.served.time, state.predictions, were_sorted
             )
+        if fact.is_hidden:
+            self._take_hidden(fact, is_in_batch)
+            return
         if fact.labeller is JUDGE:
             self._take_judges(fact, is_in_batch or self.hold.pause is not None)
             # What is left of it changes no outcome, and only pairs a review with the judge's word.
@@ -59,7 +62,8 @@ class LabelFlow:
     def learn_at_once(self, facts: list[Labelled], time: float) -> None:
         """For labels that came earlier, and have only now turned out to be reviews."""
         for fact in facts:
-            self._count(fact)
+            if not fact.is_hidden:
+                self._count(fact)
         self._learn_all(sorted(facts, key=lambda fact: fact.served.moment), time, 0.0)
 
     def is_batch_open(self, time: float) -> bool:
@@ -108,6 +112,21 @@ class LabelFlow:
                 self._learner.record_alarms(version, stream, request.time)
         state.labellers.forget(since)
         state.forgotten = [*state.forgotten, (request, until)][-forget.REQUESTS_KEPT :]
+
+    def _take_hidden(self, fact: Labelled, is_in_batch: bool) -> None:
+        """It is in no total, and waits only for its batch. No complaint about it can be on its way."""
+        held = self._state.held
+        if fact.labeller is JUDGE:
+            return
+        if is_in_batch or self.hold.pause is not None:
+            if held.is_full:
+                self.release(fact.time)
+            held.add(fact, fact.served.time - self.hold.wait, is_counted=True)
+        else:
+            self._learn_hidden(fact)
+
+    def _learn_hidden(self, fact: Labelled) -> None:
+        self._learner.learn_answer(self._versions.route(fact.served, fact.time)[1], fact, fact.time)
 
     def _take_judges(self, fact: Labelled, is_held: bool) -> None:
         if (outcome := fact.judge_after) is None:
@@ -189,7 +208,9 @@ class LabelFlow:
             if each.selection.is_due_a_fit:
                 weights.fit(each, self._learner, time)
         due = [
-            (fact, *self._route_again(fact)) if fact.after else (fact, None, [])
+            (fact, *self._route_again(fact))
+            if fact.after and not fact.is_hidden
+            else (fact, None, [])
             for fact in with_corrections_folded(facts)
         ]
         if len(due) > _SMALL_RELEASE:
@@ -204,6 +225,8 @@ class LabelFlow:
                 self._learn(
                     version, routed, fact, max(fact.time, min(time, fact.served.time + wait))
                 )
+            elif fact.is_hidden:
+                self._learn_hidden(fact)
             elif fact.after is None:
                 streams = self._versions.route(fact.served, fact.time)[1]
                 self._learner.learn_judges(streams, fact, self._label_horizon)

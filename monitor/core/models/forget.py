@@ -19,6 +19,7 @@ def applies_to(request: Forget, version: str) -> bool:
 
 def last_label_time(stream: Stream) -> float:
     times = [-math.inf if stream.evidence.latest is None else stream.evidence.latest]
+    times.append(stream.risk.latest)
     if stream.judge is not None and stream.judge.latest is not None:
         times.append(stream.judge.latest[0])
     return max(times)
@@ -31,11 +32,13 @@ def forget_labels(stream: Stream, since: float, kept: set[str], config: ModelCon
     stream.restart_detectors(lambda each: each.reads_labels and each.kind not in kept)
     if not config.is_censored:  # Its window holds no labels.
         stream.window = stream.window.until(since)
+    stream.risk.keep_between(-math.inf, since)
     mark = stream.history.forget(since, stream.mark(since, config.max_threshold))
     if mark is not None:
         stream.learnt_weight, stream.learnt_weight_squares = mark.weight, mark.weight_squares
         stream.learnt_missed_weight = mark.missed_weight
     stream.controller.forget(since, mark.threshold if mark and mark.labels else None)
+    stream.fit_if_due(config)
     stream.expire_tokens()
     stream.evidence.start_afresh()
     stream.evidence.unlisted_share = stream.evidence.unrestricted_share = 0.0

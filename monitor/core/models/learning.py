@@ -38,6 +38,7 @@ class Learner:
         self._versions = versions
         self._thresholds = thresholds
         self._attributor = Attributor(config, state, thresholds)
+        self._learns_answers = config.task.judges_only_shown
         self.news = news
 
     def learn(self, version: Version, routed: Routed, time: float) -> None:
@@ -46,6 +47,8 @@ class Learner:
             served_at = fact.served.ts, fact.served.learnt
             if self._state.order.update(not fact.after.covered, served_at, config.alpha):
                 self.news.append(SortedLabels())
+        if self._learns_answers:
+            self.learn_answer([stream for stream, _ in routed], fact, time)
         pool = attributor.of_pool(version, routed)
         if len(routed) == 1:
             self._learn_in(version, pooled, fact, time, pool, config)
@@ -77,6 +80,11 @@ class Learner:
             version.note_change(stream)
             if is_rare and not rare_classes.is_rare(stream, settings):
                 self._no_longer_rare(version, streams, time)
+
+    def learn_answer(self, streams: list[Stream], fact: Labelled, time: float) -> None:
+        for stream in streams:
+            if self._config.promises(stream.slice):
+                stream.learn_answer(fact, time, self._config)
 
     def learn_judges(self, streams: list[Stream], fact: Labelled, horizon: float) -> None:
         config, outcome = self._config, fact.judge_after
@@ -129,8 +137,11 @@ class Learner:
         config, first_seen = self._config.for_slice(stream.slice), self._state.first_seen
         controller, cutoff = stream.controller, time - (config.max_age or math.inf)
         # Rows of a calibration file have no time; they are as old as the first event.
-        if first_seen is None or cutoff <= first_seen or not stream.window.has_older_than(cutoff):
+        if first_seen is None or cutoff <= first_seen:
             return False
+        aged = stream.risk.has_older_than(cutoff) and stream.risk.keep_between(cutoff, math.inf)
+        if not stream.window.has_older_than(cutoff):
+            return aged
         version.note_change(stream)
         if isinstance(controller, Frozen) and not config.is_censored:
             controller.calibrate_early(stream.window, config, time)

@@ -83,7 +83,7 @@ class Model:
         """As written, and with what has been inferred in place of `auto`."""
         if self._inferred is not None:
             self.config = written.changed(trust_priority=self._inferred)
-        self._weighs = weights.applies(written)
+        self._weighs, self._skips_hidden = weights.applies(written), written.task.judges_only_shown
         self.versions = Versions(self.name, self.config, state)
         self.thresholds = Thresholds(self.config, state)
         self._learner = Learner(self.config, state, self.versions, self.thresholds, self.news)
@@ -115,7 +115,8 @@ class Model:
         for stream in streams:
             if stream.predicted(fact, self.config):
                 self._learner.record_alarms(version, stream, fact.time)
-        if self._weighs and fact.signal is not None and version.unweighted_for is None:
+        is_weighed = self._weighs and (fact.size or not self._skips_hidden)
+        if is_weighed and fact.signal is not None and version.unweighted_for is None:
             group = fact.group and weights.group_of(version, fact.group)
             version.selection.predicted(fact, fact.signal, group, version.pooled.signals)
 

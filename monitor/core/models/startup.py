@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from monitor.config import ModelConfig
 from monitor.core.calibration.controllers import new_controller
+from monitor.core.calibration.risk_curve import RiskCurve
 from monitor.core.calibration.split import Example
 from monitor.core.calibration.window import Window
 from monitor.core.labelling.misses import MissWatch
@@ -65,6 +66,7 @@ def apply_config(model: Model, now: float) -> bool:
             if config.alpha < stream.controller.alpha:
                 stream.evidence.start_afresh()
             stream.controller = state.new_controller(config, version.name, stream.slice)
+        stream.fit_if_due(own)
     for version in state.versions.values():
         if not config.by_class:
             version.rare_classes = None
@@ -119,7 +121,7 @@ def start_from_file(
             for row in rows
             if row.version not in ("", first) or row.version == first in state.versions
         ]
-    unlabelled = {name for name, each in state.versions.items() if not each.pooled.tally.labels}
+    unlabelled = {name for name, each in state.versions.items() if not each.pooled.has_labels}
     room = config.max_versions - len(state.versions.keys() - {OVERFLOW})
     new = sorted({row.version for row in rows} - state.versions.keys())[: max(room, 0)]
     filled = {row.version for row in rows} & unlabelled.union(new)
@@ -127,7 +129,7 @@ def start_from_file(
         state.file_threshold = thresholds.get((first, POOL))
     for version, stream in state.streams():
         if version.name in filled:
-            stream.window = Window()
+            stream.window, stream.risk = Window(), RiskCurve()
     # By the ids' hashes, so that a window keeps a random sample of a longer file, in any row order.
     for row in sorted((row for row in rows if row.version in filled), key=lambda row: row.draw):
         score: float | None = row.score
@@ -142,6 +144,10 @@ def start_from_file(
             if score is not None:
                 capacity = config.for_slice(stream.slice).window
                 stream.window.add(score, weight, -math.inf, NO_KEY, capacity)
+                if config.task.judges_only_shown:
+                    answer = score, row.score > -math.inf, row.weight, -math.inf, NO_KEY
+                    is_shown = score > thresholds.get((row.version, POOL), math.inf)
+                    stream.risk.add(answer, is_shown, capacity)
     for name in filled if config.by_class else ():
         model.versions.rare_classes(state.versions[name])
         rare_classes.refill(state.versions[name], config)
@@ -154,3 +160,4 @@ def start_from_file(
                 stream.controller = state.new_controller(config, version.name, stream.slice)
             else:
                 stream.controller = new_controller(config, start)
+            stream.fit_if_due(config)

@@ -8,6 +8,8 @@ from msgspec import Struct, field
 from monitor.config import ModelConfig
 from monitor.core.calibration.controllers import AnyController
 from monitor.core.calibration.controllers.base import Feedback, Offer, Revision
+from monitor.core.calibration.controllers.error_among_shown import ErrorAmongShown
+from monitor.core.calibration.risk_curve import RiskCurve
 from monitor.core.calibration.window import Window
 from monitor.core.detectors import DETECTORS, AnyDetector
 from monitor.core.detectors.base import Detector, Observation
@@ -77,6 +79,8 @@ class Stream(Struct):
     clustering: Clustering = field(default_factory=Clustering)
     superseded: Tally | None = None
     """The labels from before a judge was inferred. Only counters keep them, since those cannot fall."""
+    risk: RiskCurve = field(default_factory=RiskCurve)
+    """Empty, but under `promise: shown`."""
 
     def offer(self, config: ModelConfig) -> Offer | None:
         """None while there are too few labels."""
@@ -90,6 +94,9 @@ class Stream(Struct):
             self.judge.check_silence(fact.time, self.tally.predictions, config)
         if fact.candidate is not None:
             self.window.add(fact.candidate, 1.0, fact.time, NO_KEY, config.window)
+            if isinstance(controller := self.controller, ErrorAmongShown):
+                controller.predicted(config)
+                self.fit_if_due(config)
         changed = False
         if fact.signal is not None:
             percentile = self.signals.rank_and_add(
@@ -105,6 +112,11 @@ class Stream(Struct):
         first = self.first_label_at
         if (first is None or fact.first_at < first) and fact.before is None:
             self.first_label_at = fact.first_at
+
+    @property
+    def has_labels(self) -> bool:
+        """Other than a calibration file's."""
+        return bool(self.tally.labels) or self.risk.latest > -math.inf
 
     def has_counted(self, time: float) -> bool:
         """Whether a label of this time may be in its totals."""
@@ -159,6 +171,26 @@ class Stream(Struct):
             if detector.reads_labels:
                 changed |= detector.on_label(seen, config)
         return changed
+
+    def learn_answer(self, fact: Labelled, time: float, config: ModelConfig) -> None:
+        """Take a label into the risk curve, whether or not its answer was shown."""
+        served, outcome, is_shown = fact.served, fact.after, not fact.is_hidden
+        if outcome is None or served.signals is None or outcome == fact.before:
+            return
+        is_wrong, key = not outcome.covered, served.tiebreak
+        if fact.before is None:
+            row = served.signals[0], is_wrong, outcome.weight, time, key
+            self.risk.add(row, is_shown, config.window)
+        else:
+            self.risk.correct(key, is_wrong, outcome.weight, is_shown)
+        if isinstance(controller := self.controller, ErrorAmongShown):
+            controller.labelled(is_wrong, is_shown, config)
+            self.fit_if_due(config)
+
+    def fit_if_due(self, config: ModelConfig) -> None:
+        controller = self.controller
+        if isinstance(controller, ErrorAmongShown) and controller.events_to_fit <= 0:
+            controller.fit(self.risk, self.window, config)
 
     def supersede_labels(self) -> None:
         """Count labels from nil again."""

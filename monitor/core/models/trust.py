@@ -30,12 +30,13 @@ def leave_to_reviews(
     stream.supersede_labels()
     stream.clustering = Clustering()
     stream.restart_detectors(lambda each: each.reads_labels)
+    stream.risk.keep_between(-math.inf, -sys.float_info.max)  # A calibration file's rows stay.
     if config.is_censored or config.adapt == "frozen":
         return
     if (
         stream.slice != POOL or reviews >= config.min_labels
     ):  # The pool has nothing to fall back on.
-        stream.window = stream.window.until(-sys.float_info.max)  # A calibration file's rows stay.
+        stream.window = stream.window.until(-sys.float_info.max)
     stream.expire_tokens()
     stream.controller = controller = state.new_controller(config, version.name, stream.slice)
     if isinstance(controller, DelayedACI):

@@ -15,9 +15,8 @@ from monitor.tasks.base import Outcome
 
 
 def applies(config: ModelConfig) -> bool:
-    """Picks have exact weights, silence labels everything, and hidden outputs have no labels."""
-    is_sampled = config.review is not None or config.assume_correct_after is not None
-    return not is_sampled and not config.task.judges_only_shown
+    """Picks have exact weights, and silence labels everything."""
+    return config.review is None and config.assume_correct_after is None
 
 
 def group_of(version: Version, group: str) -> str:

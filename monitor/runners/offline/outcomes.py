@@ -155,7 +155,7 @@ def _output(model: Model, fact: Predicted) -> Output:
 
 
 def _judge(prediction: Prediction, ways: Collection[str], fact: Labelled) -> None:
-    if (outcome := fact.after) is not None:
+    if (outcome := fact.after) is not None and not fact.is_hidden:
         for way in ways:
             output = prediction.outputs[way]
             output.covered, output.weight = outcome.covered, outcome.weight

@@ -80,7 +80,7 @@ class Replay:
             before, after = (
                 (fact.judge_before, fact.judge_after) if is_judges else (fact.before, fact.after)
             )
-            if after is None or fact.labeller is Labeller.OUTRANKED:
+            if after is None or fact.labeller is Labeller.OUTRANKED or fact.is_hidden:
                 return
             marks = ["judge"] * is_judges + ["revised"] * (before is not None)
             write(

@@ -74,7 +74,8 @@ class Report:
         )
 
     def _labelled(self, fact: Labelled, event_id: str, row: Row) -> None:
-        if fact.labeller is Labeller.TRUSTED:  # The rules are compared on trusted labels alone.
+        # The rules are compared on trusted labels alone.
+        if fact.labeller is Labeller.TRUSTED and not fact.is_hidden:
             self._outcomes[fact.model].labelled(event_id, fact)
             if fact.before is None:
                 self._lateness[fact.model].add(fact)

@@ -80,6 +80,10 @@ class Controller(Struct):
     def forget(self, since: float, threshold: float | None) -> None:
         """Undo what labels have done to it since a time, when this threshold was served, if known."""
 
+    def is_held_open_in(self, window: Window, config: ModelConfig) -> bool:
+        """Whether `min_shown` keeps its threshold from rising."""
+        return False
+
     @property
     def is_saturated(self) -> bool:
         """Whether it owes so many misses that it must offer Infinity."""
