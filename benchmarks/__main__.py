@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks import (
+    answers,
     cluster,
     core,
     files,
@@ -50,6 +51,7 @@ BENCHMARKS = {
         labelling.labelling,
         labelling.fair_labels,
         labelling.sessions,
+        answers.answers,
         verdicts.flood,
         judges.judges,
         judges.estimate,

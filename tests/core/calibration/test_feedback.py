@@ -66,7 +66,9 @@ def test_labels_of_shown_answers_alone_find_nearly_the_best_threshold():
 def test_a_model_that_is_always_wrong_saturates_but_is_still_shown(confidences):
     core = Core({"task": "answer", "feedback": "served", "initial_threshold": 5, "min_labels": 20})
     predictions = [{"confidence": confidences[number % len(confidences)]} for number in range(3000)]
-    thresholds = serve(core, predictions, lambda *_: {"correct": False})
+    thresholds = serve(
+        core, predictions, lambda n, at: predictions[n]["confidence"] > at and {"correct": False}
+    )
     assert core.stream()["status"] == "saturated"
     assert max(confidences) > thresholds[-1] >= max(confidences) - 0.2
 
@@ -112,3 +114,20 @@ def test_weights_undo_a_sample_that_favours_doubtful_predictions():
     print(f"{weighted=:.4f} {unweighted=:.4f}")
     assert weighted == pytest.approx(0.9, abs=0.01)
     assert abs(unweighted - 0.9) > 0.01
+
+
+@pytest.mark.parametrize(
+    ("model", "field"),
+    [({"task": "claims"}, "claims"), ({"task": "items"}, "items"), ({"score": "given"}, "scores")],
+)
+def test_other_traffic_does_not_move_a_threshold_that_labels_have_set(model, field):
+    core = Core({**model, "feedback": "served", "initial_threshold": 0.5, "min_labels": 100})
+    numbers = np.random.default_rng(0).random((3000, 3))
+    numbers[1000:] **= 3
+    thresholds = serve(
+        core,
+        ({field: each} for each in numbers.tolist()),
+        lambda number, _: number < 500 and {"covered": bool(number % 5)},
+    )
+    assert thresholds[500] != 0.5
+    assert set(thresholds[500:]) == {thresholds[500]}

@@ -97,11 +97,11 @@ class ErrorAmongShown(AdaptiveController, tag="risk_curve"):
         self.is_held_open = bool((mix > threshold).mean() < least)
         if self.is_held_open:
             threshold = float(errors.thresholds[errors.shares.searchsorted(least)])
-        status = OK
-        if self.is_held_open or threshold == math.inf:
+        status, self.share = OK, float((mix > threshold).mean())
+        if self.is_held_open or not self.share:
             is_forced = self.is_held_open and config.task.insists_on_showing
             status = Status.WARMING_UP if is_young and not is_forced else Status.SATURATED
-        self.fitted, self.share = (threshold, aim, status), float((mix > threshold).mean())
+        self.fitted = threshold, aim, status
         if self.safe is None:
             self.safe = threshold
 
