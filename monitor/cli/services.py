@@ -56,6 +56,10 @@ def relay(
         float | None,
         Option(help="With --decide: served without a document.", show_default="Infinity"),
     ] = None,
+    fallback_task: Annotated[
+        str | None,
+        Option(help="With --decide: the task without a document.", show_default="by its fields"),
+    ] = None,
     max_queued: Annotated[
         int, Option(min=1, help="With --decide: the events kept while Kafka is away.")
     ] = 100_000,
@@ -79,7 +83,7 @@ def relay(
         given(host=host, port=port),
     )
     flags = given(kafka=kafka, http=http, thresholds_file=file and file.absolute())
-    deciding = Deciding(fallback_threshold, max_queued) if decide else None
+    deciding = Deciding(fallback_threshold, max_queued, fallback_task) if decide else None
     run_relay(load_relay_config(config, flags), stop_on_signals(), deciding)
 
 

@@ -1,6 +1,8 @@
 """Show an answer or abstain. The promise: no wrong answer is shown."""
 
 import math
+from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -9,27 +11,49 @@ from pydantic import Field
 from monitor.formats.errors import Reason, Refusal
 from monitor.formats.wire import Fields, Finite, validate
 from monitor.tasks.base import Cases, Outcome, Task
+from monitor.tasks.classification import (
+    Classification,
+    ClassNames,
+    describe_unlisted,
+    find_class,
+    positions,
+)
 
 
 class _Event(Struct, gc=False):
-    """The prediction field that this task reads."""
+    """A prediction's own confidence."""
 
     confidence: Finite
 
 
-class Answer(Task[float]):
+class TopClass(Struct, array_like=True, gc=False):
+    """What is stored of a classifier's answer: enough to judge it by a `label`."""
+
+    confidence: float
+    index: int
+    classes: list[str] | int
+    """A map's names, or a list's length."""
+
+
+Features = float | TopClass
+"""A bare confidence is stored as a float, as it always was."""
+
+
+class Answer(Task[Features]):
     """The `answer` task: show an answer if its confidence is over the threshold."""
 
     task: Literal["answer"] = "answer"
     promise: Literal["all", "shown"] = "all"
     min_shown: float = Field(default=0.05, gt=0, lt=1)
+    delta: float = Field(default=0.05, ge=1e-9, le=0.5)
+    classes: ClassNames = None
 
-    features_type = float
-    prediction_fields = ("confidence",)
+    features_type = Features
+    prediction_fields = ("confidence", "probs", "logprobs")
     label_field = "correct"
     lowest_is_empty = False
     size_buckets = (0, 1)
-    unscored_options = frozenset({"min_shown"})
+    unscored_options = frozenset({"min_shown", "delta"})
 
     @property
     def least_shown(self) -> float:
@@ -39,29 +63,93 @@ class Answer(Task[float]):
     def judges_only_shown(self) -> bool:
         return self.promise == "shown"
 
-    def read(self, fields: Fields, event_id: str) -> float:
-        return validate(fields, _Event, Reason.INVALID_PREDICTION).confidence
+    def read(self, fields: Fields, event_id: str) -> Features:
+        has_classes = fields.get("probs") is not None or fields.get("logprobs") is not None
+        if fields.get("confidence") is None:
+            if has_classes:
+                return self._top_class(fields, event_id)
+            detail = "a prediction needs `confidence`, `probs` or `logprobs`"
+            raise Refusal(Reason.INVALID_PREDICTION, detail)
+        confidence = validate(fields, _Event, Reason.INVALID_PREDICTION).confidence
+        if not has_classes:
+            return confidence
+        try:
+            top = self._top_class(fields, event_id)
+        except Refusal:  # Beside `confidence` they may be anything, such as each token's.
+            return confidence
+        return TopClass(confidence, top.index, top.classes)
 
-    def output(self, features: float, threshold: float) -> bool:
-        return features > threshold
+    def truth_in(self, label: Any) -> Any:
+        return label.label if label.correct is None else label.correct
 
-    def own_output(self, features: float) -> bool:
+    def why_unusable(self, features: Features, truth: Any) -> str | None:
+        if isinstance(truth, str) and not isinstance(features, TopClass):
+            return (
+                "the prediction gave only `confidence`, so a `label` cannot say whether it was "
+                "right; send `correct`, or give predictions `probs` or `logprobs`"
+            )
+        return None
+
+    def output(self, features: Features, threshold: float) -> bool:
+        return confidence_of(features) > threshold
+
+    def own_output(self, features: Features) -> bool:
         return True
 
-    def size(self, features: float, threshold: float) -> float:
-        return int(features > threshold)
+    def size(self, features: Features, threshold: float) -> float:
+        return int(confidence_of(features) > threshold)
 
-    def judge(self, features: float, threshold: float, truth: Any) -> Outcome:
-        if not isinstance(truth, bool):
-            raise Refusal(Reason.INVALID_LABEL, "`correct` must be true or false, not a list")
-        score = -math.inf if truth else features
-        return Outcome(score <= threshold, score, score)
+    def judge(self, features: Features, threshold: float, truth: Any) -> Outcome:
+        is_unlisted = False
+        if isinstance(truth, str) and isinstance(features, TopClass):
+            index = find_class(self._names(features), truth)
+            truth, is_unlisted = index == features.index, index is None
+        elif not isinstance(truth, bool):
+            detail = self.why_unusable(features, truth)
+            raise Refusal(
+                Reason.INVALID_LABEL, detail or "`correct` must be true or false, not a list"
+            )
+        score = -math.inf if truth else confidence_of(features)
+        return Outcome(score <= threshold, score, score, is_unlisted)
 
-    def signal(self, features: float) -> float:
-        return features
+    def judge_served(self, features: Features, threshold: float, truth: Any) -> Outcome:
+        outcome = self.judge(features, threshold, truth)
+        return Outcome(outcome.covered, unlisted=outcome.unlisted)
 
-    def candidate(self, features: float, draw: float, start: float) -> float:
-        return features
+    def describe_mismatch(self, features: Features, truth: Any) -> str | None:
+        if not isinstance(features, TopClass):
+            return None
+        return describe_unlisted(self._names(features), truth)
 
-    def vagueness(self, cases: Cases[float], threshold: float) -> float:
+    def signal(self, features: Features) -> float:
+        return confidence_of(features)
+
+    def candidate(self, features: Features, draw: float, start: float) -> float:
+        return confidence_of(features)
+
+    def vagueness(self, cases: Cases[Features], threshold: float) -> float:
         return 1 - self.mean_size(cases, threshold)
+
+    def _top_class(self, fields: Fields, event_id: str) -> TopClass:
+        read = _classifier(self.classes).read(fields, event_id)
+        values = read.values
+        top = TopClass(max(values), 0, read.names or len(values))
+        top.index = values.index(top.confidence)
+        if values.count(top.confidence) > 1:  # Ties go by name, as in classification.
+            tied = (at for at, value in enumerate(values) if value == top.confidence)
+            top.index = min(tied, key=self._names(top).__getitem__)
+        return top
+
+    def _names(self, top: TopClass) -> Sequence[str]:
+        if isinstance(top.classes, int):
+            return self.classes or positions(top.classes)
+        return top.classes
+
+
+def confidence_of(features: Features) -> float:
+    return features.confidence if isinstance(features, TopClass) else features
+
+
+@lru_cache(maxsize=64)
+def _classifier(classes: tuple[str, ...] | None) -> Classification:
+    return Classification(classes=classes)

@@ -101,7 +101,7 @@ class Task(BaseModel, Generic[F]):
 
     @abstractmethod
     def judge(self, features: F, threshold: float, truth: Any) -> Outcome:
-        """Judge the output at `threshold` by the label's `label_field`, or raise `Refusal`."""
+        """Judge the output at `threshold` by what `truth_in` gives, or raise `Refusal`."""
 
     @abstractmethod
     def signal(self, features: F) -> float | None:
@@ -114,6 +114,14 @@ class Task(BaseModel, Generic[F]):
     @abstractmethod
     def vagueness(self, cases: Cases[F], threshold: float) -> float:
         """How uninformative outputs are, from 0 to 1, where 1 is what is safe with no model at all."""
+
+    def truth_in(self, label: Any) -> Any:
+        """What a label says that this task can judge by, or None."""
+        return getattr(label, self.label_field)
+
+    def why_unusable(self, features: F, truth: Any) -> str | None:
+        """Where the task takes this kind of truth, but this prediction gave too little for it."""
+        return None
 
     def covers(self, features: F, threshold: float, truth: Any) -> bool:
         """Like `judge`, for a label that may say nothing of what was hidden."""

@@ -13,7 +13,7 @@ from itertools import accumulate
 from typing import Annotated, Any, Literal, NamedTuple
 
 from msgspec import Meta, Struct
-from pydantic import Field, field_validator
+from pydantic import BeforeValidator, Field
 
 from monitor.formats import limits
 from monitor.formats.errors import Reason, Refusal
@@ -35,6 +35,23 @@ _Count = Meta(min_length=1, max_length=limits.CLASSES)
 _Prob = Annotated[float, Meta(ge=0, le=_MAX_MASS)]
 _Chance = Annotated[float, Meta(ge=0, le=1)]
 _Logprob = Annotated[float, Meta(le=math.log(_MAX_MASS))] | Literal["-Infinity"]
+
+
+def _distinct_names(classes: Any) -> Any:
+    if not isinstance(classes, list | tuple):
+        return classes
+    names = [as_name(name) for name in classes]
+    if len(set(names)) < len(names):
+        raise ValueError("a class is named twice")
+    return names
+
+
+ClassNames = Annotated[
+    tuple[str, ...] | None,
+    Field(min_length=1, max_length=limits.CLASSES),
+    BeforeValidator(_distinct_names),
+]
+"""The option `classes`, which names the positions of a list."""
 
 
 class _Event(Struct, gc=False):
@@ -80,23 +97,13 @@ class Classification(Task[Classes]):
     never_empty: bool = False
     penalty: float = Field(default=0.01, ge=0)
     free_classes: int = Field(default=1, ge=0)
-    classes: tuple[str, ...] | None = Field(default=None, min_length=1, max_length=limits.CLASSES)
+    classes: ClassNames = None
 
     features_type = Classes
     prediction_fields = ("probs", "logprobs", "scores")
     label_field = "label"
     size_buckets = (0, 1, 2, 3, 4, 5, 10, 20, 50, 100)
     unscored_options = frozenset({"never_empty"})
-
-    @field_validator("classes", mode="before")
-    @classmethod
-    def _distinct_names(cls, classes: Any) -> Any:
-        if not isinstance(classes, list | tuple):
-            return classes
-        names = [as_name(name) for name in classes]
-        if len(set(names)) < len(names):
-            raise ValueError("a class is named twice")
-        return names
 
     @classmethod
     def options_for(cls, row: Fields) -> Fields:
@@ -161,7 +168,7 @@ class Classification(Task[Classes]):
 
     def judge(self, features: Classes, threshold: float, truth: str) -> Outcome:
         names = self._names(features)
-        index = _find(names, truth)
+        index = find_class(names, truth)
         if index is None:
             return Outcome(threshold == math.inf, math.inf, math.inf, True, truth)
         place = rank_among(features.values, float(features.values[index]))
@@ -193,11 +200,7 @@ class Classification(Task[Classes]):
         return score
 
     def describe_mismatch(self, features: Classes, truth: str) -> str:
-        names = self._names(features)
-        shown = [repr(name[:_SHOWN_CHARS]) for name in names[:_SHOWN_CLASSES]]
-        if len(names) > _SHOWN_CLASSES:
-            shown.append(f"... {names[-1][:_SHOWN_CHARS]!r}")
-        return f"the label {truth[:_SHOWN_CHARS]!r} for the classes {', '.join(shown)}"
+        return describe_unlisted(self._names(features), truth)
 
     def signal(self, features: Classes) -> float:
         return min(features.values) if self.score == "given" else max(features.values)
@@ -232,7 +235,7 @@ class Classification(Task[Classes]):
         return chosen if names is None else [names[index] for index in chosen]
 
     def _names(self, features: Classes) -> Sequence[str]:
-        return features.names or self.classes or _positions(len(features.values))
+        return features.names or self.classes or positions(len(features.values))
 
     def _ranked(self, features: Classes) -> tuple[list[int], list[float]]:
         """The classes' positions from likeliest to least, and their scores, which never fall."""
@@ -259,11 +262,11 @@ class Classification(Task[Classes]):
 
 
 @lru_cache(maxsize=8)
-def _positions(count: int) -> tuple[str, ...]:
+def positions(count: int) -> tuple[str, ...]:
     return tuple(map(str, range(count)))
 
 
-def _find(names: Sequence[str], label: str) -> int | None:
+def find_class(names: Sequence[str], label: str) -> int | None:
     if label in names:
         return names.index(label)
     wanted = _loosely(label)
@@ -271,6 +274,13 @@ def _find(names: Sequence[str], label: str) -> int | None:
         return names.index(_TRUTHS[wanted])
     matches = [index for index, name in enumerate(names) if _loosely(name) == wanted]
     return matches[0] if len(matches) == 1 else None
+
+
+def describe_unlisted(names: Sequence[str], label: str) -> str:
+    shown = [repr(name[:_SHOWN_CHARS]) for name in names[:_SHOWN_CLASSES]]
+    if len(names) > _SHOWN_CLASSES:
+        shown.append(f"... {names[-1][:_SHOWN_CHARS]!r}")
+    return f"the label {label[:_SHOWN_CHARS]!r} for the classes {', '.join(shown)}"
 
 
 def _loosely(name: str) -> str:

@@ -180,3 +180,11 @@ def test_go_and_node_close_the_loop_and_sigterm_loses_nothing(rig):
     assert [each["labels"] for each in counts] == [400, 400]
     assert all(each["misses"] for each in counts)
     assert (stream["misses"], stream["assumed"]) == (sum(each["misses"] for each in counts), 0)
+
+
+def test_with_no_document_the_fallback_task_hides_a_classifiers_answer(tmp_path):
+    relay = alone(tmp_path, document(model="other"), options="--fallback-task answer")
+    try:
+        assert post(relay.start(), "/v1/decide", PREDICTION)[1]["output"] is False
+    finally:
+        relay.kill()

@@ -246,14 +246,22 @@ class Join:
         if config is None:  # The model has left the config since the row was stored.
             return None
         task = config.task
-        truth = getattr(label, task.label_field)
-        if _takes(config, label):
+        truth, features, cause = task.truth_in(label), None, None
+        if truth is not None:
+            features = task.unpack(row.features)
+            if cause := task.why_unusable(features, truth):
+                truth = None
+        if truth is not None or (label.covered is not None and config.is_censored):
             if not (row.pick_weight and is_trusted(config, row, label)):  # A pick has its own.
                 check_weight(label, config)
             if truth is None:
                 return Outcome(bool(label.covered))
-            return outcome_of(config, row, task.unpack(row.features), truth)
+            return outcome_of(config, row, features, truth)
         others = self._models.values() if label.model is None else ()
+        if cause:
+            if any(getattr(label, other.task.label_field) is not None for other in others):
+                return None
+            raise Refusal(Reason.INVALID_LABEL, cause)
         if any(_takes(other, label) for other in others):
             return None
         detail = f"the model {row.served.model!r} takes `{task.label_field}` in its labels"
@@ -282,7 +290,7 @@ def scored(config: ModelConfig, features: Any, threshold: float, truth: Any) -> 
 
 
 def _takes(config: ModelConfig, label: Label) -> bool:
-    if getattr(label, config.task.label_field) is not None:
+    if config.task.truth_in(label) is not None:
         return True
     return label.covered is not None and config.is_censored
 

@@ -257,10 +257,12 @@ class _Collector:
         None wherever a rule of the join may apply. A property test holds the two equal.
         """
         config = self._models[row.served.model]
-        truth = getattr(label, config.task.label_field)
+        truth = config.task.truth_in(label)
         if config.has_judge or truth is None or label.weight > config.max_weight:
             return None
         features = config.task.unpack(row.features)
+        if config.task.why_unusable(features, truth):
+            return None
         outcome = scored(config, features, math.inf, truth)
         if outcome.score is None or not outcome.weight:
             return None
@@ -279,7 +281,7 @@ class _Collector:
     def _example(self, row: Row, label: Label, outcome: Outcome) -> Example | None:
         config, weight = self._models[row.served.model], outcome.weight
         task = config.task
-        features, truth = task.unpack(row.features), getattr(label, task.label_field)
+        features, truth = task.unpack(row.features), task.truth_in(label)
         if truth is None:
             raise Refusal(Reason.INVALID_LABEL, f"calibration needs `{task.label_field}`")
         if config.is_censored:  # The join judged only what was served.

@@ -106,7 +106,7 @@ class Outcomes:
         """For every label, since a trial may show what the model hid."""
         task, kept = self._model.config.task, self._by_id.edit((row.served.version, event_id))
         # `covered` alone holds only for what was really served.
-        if not kept.rows or getattr(label, task.label_field) is None:
+        if not kept.rows or task.truth_in(label) is None:
             return
         prediction, features = self._by_place.edit(kept.place), task.unpack(row.features)
         for trial, its_row in zip(self._trials, kept.rows, strict=True):

@@ -42,7 +42,7 @@ class Trial:
         """Returns the fact that its model took, if any. `row` is its own."""
         config, self._fact = self.model.config, None
         with suppress(Refusal):  # The label may say nothing of an output that only this one gave.
-            outcome = outcome_of(config, row, features, getattr(label, config.task.label_field))
+            outcome = outcome_of(config, row, features, config.task.truth_in(label))
             self._recorder.record(event_id, row, label, outcome, joined)
         return self._fact
 

@@ -40,6 +40,7 @@ class Deciding(NamedTuple):
 
     fallback_threshold: float | None
     max_queued: int
+    fallback_task: str | None = None
 
 
 def relay(config: Config, stop: threading.Event, deciding: Deciding | None = None) -> None:
@@ -94,8 +95,9 @@ def _deciding(
             f"--decide writes to Kafka for whoever asks, so on {config.http.host} it needs "
             "`http.token` or `http.token_file`; or listen on 127.0.0.1"
         )
+    task = None if options.fallback_task is None else {"task": options.fallback_task}
     try:
-        decider = Decider(reloader, options.fallback_threshold)
+        decider = Decider(reloader, options.fallback_threshold, task)
     except ValueError as error:
         raise ConfigError(str(error)) from None
     reporter = Reporter(
