@@ -1,6 +1,7 @@
 """From a prediction and the thresholds that are held, to the output to serve and the event to report."""
 
 import math
+import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol
@@ -32,7 +33,7 @@ class Decision:
     stale: bool
     """No document was used, or the one used has not been refreshed for five minutes."""
     event: bytes
-    """The prediction, with `served` filled in, for the predictions topic."""
+    """The prediction, with `served` and `ts` filled in, for the predictions topic."""
     samples: Sequence[Sample] = ()
     """What `generate` drew."""
 
@@ -54,7 +55,7 @@ class Holder(Protocol):
 
 
 class Decider:
-    """What `Client`, the relay and a notebook share. It adds `served` to the fields that it is given."""
+    """What `Client`, the relay and a notebook share. It adds `served` and `ts` to the given fields."""
 
     def __init__(
         self,
@@ -137,6 +138,13 @@ class Decider:
         )
 
 
+def stamped(fields: Fields) -> Fields:
+    """With a `ts`, since a record's own timestamp is lost when its value is saved to a file."""
+    if fields.get("ts") is None:
+        fields["ts"] = int(time.time() * 1000) / 1000
+    return fields
+
+
 def _decision(
     fields: Fields, output: Any, choice: _Choice, classes: object = None, is_whole: bool = True
 ) -> Decision:
@@ -154,5 +162,5 @@ def _decision(
         revision,
         threshold == math.inf and is_whole,
         stale,
-        msgspec.json.encode(fields),
+        msgspec.json.encode(stamped(fields)),
     )

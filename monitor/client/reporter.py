@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
-from monitor.client.deciding import Decision
+from monitor.client.deciding import Decision, stamped
 from monitor.client.exits import in_child_at_exit
 from monitor.client.forks import notice_fork, renew_after_fork
 from monitor.formats.events import (
@@ -70,7 +70,7 @@ class Reporter:
 
     def label(self, label: Mapping[str, Any]) -> bool:
         """Returns False if it was dropped. Raises `ValueError` if it is malformed."""
-        return self._put(self._labels_topic, dumps(checked_label(label)))
+        return self._put(self._labels_topic, dumps(stamped(checked_label(label))))
 
     def flush(self, timeout: float = _EXIT_SECONDS) -> bool:
         """Returns whether Kafka has acknowledged everything queued."""

@@ -1,4 +1,5 @@
 import json
+from unittest.mock import ANY
 
 import numpy as np
 import pytest
@@ -31,6 +32,7 @@ def test_the_event_is_the_prediction_with_what_was_served(client_of):
     )
     assert json.loads(decision.event) == {
         **PREDICTION,
+        "ts": ANY,
         "model": "quiz",
         "trace": "t",
         "served": {"threshold": 0.75, "token": "opaque"},

@@ -1,6 +1,7 @@
 """`decide(..., enforce=False)`."""
 
 import json
+from unittest.mock import ANY
 
 import pytest
 
@@ -35,7 +36,7 @@ def test_the_output_is_the_models_own_and_the_event_is_what_enforcing_would_send
     watched = client.decide({"id": 1, **fields}, enforce=False)
     enforced = client.decide({"id": 1, **fields})
     assert watched.output == own != enforced.output
-    assert watched.event == enforced.event
+    assert json.loads(watched.event) == json.loads(enforced.event) | {"ts": ANY}
     assert json.loads(watched.event)["served"]["threshold"] == watched.threshold == threshold
 
 
