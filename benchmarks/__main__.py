@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks import (
+    answer_calibration,
     answers,
     cluster,
     core,
@@ -57,6 +58,7 @@ BENCHMARKS = {
         judges.estimate,
         judges.judge_alarms,
         judges.judge_label,
+        answer_calibration.answer_calibration,
     )
 }
 

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import bdtr
 
+from monitor.core.calibration.sequence import p_value
 from monitor.core.calibration.split import Example, Fit
 from monitor.formats.thresholds import Status
 from monitor.tasks.generation import Generation
@@ -57,7 +57,7 @@ class _Outcomes:
     def p_value(self, threshold: float, alpha: float) -> float:
         """Of a risk over alpha. Exact for equal weights; otherwise by the effective sample size."""
         count = math.floor(self._weights.sum() ** 2 / (self._weights**2).sum() + 1e-6)
-        return float(bdtr(math.ceil(self.risk(threshold) * count - 1e-6), count, alpha))
+        return p_value(math.ceil(self.risk(threshold) * count - 1e-6), count, alpha)
 
 
 def learn_then_test(

@@ -4,7 +4,6 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import groupby
 from typing import Any, NamedTuple
 
 from monitor.config import ModelConfig
@@ -73,8 +72,6 @@ def has_enough(config: ModelConfig, name: Slice, labels: int) -> bool:
 
 
 def split_conformal(config: ModelConfig, examples: Sequence[Example]) -> Fit:
-    if config.task.judges_only_shown:
-        return _among_shown(config, examples)
     if all(example.weight == 1 for example in examples):
         threshold = Ranking(example.score for example in examples).threshold(config.alpha)
     else:
@@ -88,25 +85,3 @@ def split_conformal(config: ModelConfig, examples: Sequence[Example]) -> Fit:
             return Fit(threshold, Status.UNREACHABLE, best)
     too_few = len(examples) < config.labels_for_finite_threshold
     return Fit(threshold, Status.WARMING_UP if too_few else Status.SATURATED)
-
-
-def _among_shown(config: ModelConfig, examples: Sequence[Example]) -> Fit:
-    """The lowest threshold at which the error among those shown, with one more wrong, is within alpha."""
-
-    def confidence(example: Example) -> float:
-        return config.task.candidate(example.features, example.draw, 0.0) or 0.0
-
-    shown = wrong = sum(example.weight for example in examples) / len(examples)
-    lowest, least_error = math.inf, 1.0
-    for value, tied in groupby(sorted(examples, key=confidence, reverse=True), confidence):
-        for example in tied:
-            shown += example.weight
-            wrong += example.weight * (example.score > -math.inf)
-        least_error = min(least_error, wrong / shown)
-        if wrong / shown <= config.alpha:
-            lowest = math.nextafter(value, -math.inf)
-    return (
-        Fit(lowest, Status.OK)
-        if lowest < math.inf
-        else Fit(lowest, Status.UNREACHABLE, 1 - least_error)
-    )

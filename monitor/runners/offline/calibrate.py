@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from monitor.config import ModelConfig
+from monitor.core.calibration.among_shown import among_shown, why_all_hidden
 from monitor.core.calibration.controllers.base import Offer
 from monitor.core.calibration.controllers.frozen import Frozen
 from monitor.core.calibration.learn_then_test import learn_then_test
@@ -18,6 +19,7 @@ from monitor.formats.slices import CLASS, POOL, RARE_CLASSES, Slice, group_slice
 from monitor.formats.thresholds import Document, Status, next_revision
 from monitor.reporting.wording import slice_name
 from monitor.tasks import AnyTask
+from monitor.tasks.answer import Answer
 from monitor.tasks.classification import Classification, ClassThresholds
 from monitor.tasks.generation import Generation
 
@@ -71,7 +73,7 @@ class Calibration:
         for key in sorted(streams, key=lambda key: (key[1] != POOL, -len(streams[key]))):
             name, members = key[1], streams[key]
             if name == POOL or (config.promises(name) and has_enough(config, name, len(members))):
-                fits[key] = self._fit(members, choose_rule=not fits)
+                fits[key] = self._fit(name, members, choose_rule=not fits)
         self._serve_fits(streams, fits)
 
     @property
@@ -117,6 +119,28 @@ class Calibration:
         covered = (each for each in judged if task.covers(each.features, threshold, each.truth))
         weight = sum(each.weight for each in judged)
         return sum(each.weight for each in covered) / weight if weight else None
+
+    def guarantee(self) -> str | None:
+        """What holds under `promise: shown`, in words. None otherwise, or if no threshold passed."""
+        task, config = self.task, self.config
+        if not (isinstance(task, Answer) and task.judges_only_shown):
+            return None
+        own = [stream for stream in self.streams if stream.is_own]
+        if not any(each.fit.status is Status.OK and each.fit.threshold < math.inf for each in own):
+            return None
+        text = (
+            f"With {100 * (1 - task.delta):.9g}% confidence, at most {100 * config.alpha:.9g}% of "
+            "the answers shown are wrong, on traffic like these rows."
+        )
+        if len(own) > 1:
+            text += " That holds for each threshold by itself, not for all at once."
+        if any(not each.is_own for each in self.streams):
+            text += " It does not hold within a group or segment that has no threshold of its own."
+        if len(config.segments) + config.groups > 1:
+            text += " A request gets the highest of its thresholds, and that mix is not tested."
+        if any(each.fit.status is Status.BOUNDED for each in own):
+            text += " It does not hold for a `bounded` threshold."
+        return text
 
     def warnings(self) -> list[str]:
         seen = {stream.name.segment for stream in self.streams}
@@ -217,8 +241,14 @@ class Calibration:
         is_covered = task.covers(features, threshold, example.truth)
         return task.size(features, threshold), is_covered, task.drawn(features, threshold)
 
-    def _fit(self, examples: list[Example], choose_rule: bool) -> Fit:
+    def _fit(self, name: Slice, examples: list[Example], choose_rule: bool) -> Fit:
         task: AnyTask = self.task
+        if isinstance(task, Answer) and task.judges_only_shown:
+            fit = among_shown(task, self.config.alpha, examples)
+            if name != POOL and fit.status is Status.WARMING_UP:
+                # It must not fall back on the pool's threshold, which its own labels do not bear out.
+                return replace(fit, status=Status.SATURATED)
+            return fit
         if not isinstance(task, Generation):
             return split_conformal(self.config, examples)
         self.task, fit = learn_then_test(task, self.config.alpha, examples, choose_rule)
@@ -226,6 +256,10 @@ class Calibration:
 
     def _problem(self, stream: Calibrated) -> str | None:
         fit, target = stream.fit, 1 - self.config.alpha
+        if isinstance(self.task, Answer) and self.task.judges_only_shown:
+            if fit.threshold < math.inf or fit.status is Status.BOUNDED:
+                return None  # Showing even a few answers safely is of use.
+            return why_all_hidden(self.task, self.config.alpha, stream.examples)
         if fit.status is Status.UNREACHABLE:
             return f"coverage {target:.4g} is unreachable; the best possible is {fit.best_coverage:.3f}"
         if fit.status is Status.WARMING_UP:

@@ -1,10 +1,12 @@
 """Starts a model's windows and thresholds from its `calibration_file`."""
 
 import logging
+import math
 from collections import Counter
 
 from monitor.adapters.readers.rows import read_rows
 from monitor.config import Config, ModelConfig
+from monitor.core.calibration.among_shown import among_shown, why_all_hidden
 from monitor.core.calibration.split import by_stream, has_enough, split_conformal
 from monitor.core.models.model import Model
 from monitor.core.models.startup import start_from_file
@@ -12,6 +14,7 @@ from monitor.core.models.state import ModelState
 from monitor.formats.errors import ConfigError, Failure, Reason, Refusal
 from monitor.formats.slices import POOL
 from monitor.runners.offline.examples import read_examples
+from monitor.tasks.answer import Answer
 
 log = logging.getLogger(__name__)
 
@@ -42,11 +45,17 @@ def apply_calibration_file(settings: Config, model: Model, is_retuned: bool) -> 
             raise ConfigError(f"{place}: {failure}") from None
         log.warning("%s: %s; going on from the stored state", place, failure)
         return
-    thresholds = {
-        (version, name): split_conformal(config, members).threshold
-        for (version, name), members in by_stream(config, examples).items()
-        if name == POOL or has_enough(config, name, len(members))
-    }
+    task, thresholds = config.task, {}
+    for (version, name), members in by_stream(config, examples).items():
+        if name != POOL and not has_enough(config, name, len(members)):
+            continue
+        if isinstance(task, Answer) and task.judges_only_shown:
+            fit = among_shown(task, config.alpha, members)
+            if name == POOL and fit.threshold == math.inf:
+                log.warning("%s: %s", place, why_all_hidden(task, config.alpha, members))
+        else:
+            fit = split_conformal(config, members)
+        thresholds[version, name] = fit.threshold
     start_from_file(model, thresholds, examples, is_retuned)
     for warning in skipped.warnings():
         log.warning("%s: %s", place, warning)

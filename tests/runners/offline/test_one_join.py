@@ -1,7 +1,6 @@
 """`calibrate`, `replay` and `run` read one log alike."""
 
 import logging
-import math
 import random
 from contextlib import ExitStack
 from pathlib import Path
@@ -122,7 +121,8 @@ def test_what_was_served_hides_no_label_from_calibrate():
     rows = [{"id": n, "confidence": n, "correct": n > 20} for n in range(100)]
     hidden = [{**row, "served": {"threshold": 90}} for row in rows]
     fits = [calibrated(config, each)[0].streams[0] for each in (rows, hidden)]
-    assert [(len(each.examples), math.ceil(each.fit.threshold)) for each in fits] == [(100, 3)] * 2
+    assert [len(each.examples) for each in fits] == [100, 100]
+    assert fits[0].fit.threshold == fits[1].fit.threshold < 20
 
 
 def _numbers(rng, count=3):

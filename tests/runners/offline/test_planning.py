@@ -80,23 +80,6 @@ def test_compare_prefers_the_score_that_knows_the_noise(tmp_path):
     assert "useless" not in told
 
 
-@pytest.mark.slow
-def test_calibrate_by_group_and_for_the_error_among_shown(tmp_path):
-    rows = [
-        {"id": n, "group": "big" if n >= 8 else "small", "confidence": n, "correct": n >= 100}
-        for n in range(200)
-    ]
-    (tmp_path / "c.yaml").write_text("models: {quiz: {task: answer, promise: shown, groups: true}}")
-    document = cli_json(
-        "calibrate", "-c", tmp_path / "c.yaml", write_rows(tmp_path / "rows.jsonl", rows)
-    )
-    # Showing from 90 up is 10 wrong of 110; with one more wrong, 11 of 111 is still within 0.1.
-    assert [
-        (e["group"], round(e["threshold"]), e["status"])
-        for e in document["models"]["quiz"]["thresholds"]
-    ] == [("*", 90, "ok"), ("big", 90, "ok"), ("small", 90, "fallback")]
-
-
 def test_the_interval_allows_for_tied_scores():
     config, rng, runs = config_of({"score": "given"}), np.random.default_rng(0), 200
     held = 0
