@@ -127,8 +127,10 @@ class Config(Section):
     def refuse_blind_start(self) -> None:
         """Refuse a model that would hide every output until calibrated, as a live monitor must not."""
         for name, model in self.models.items():
+            starts_by_itself = model.task.judges_only_shown and model.adapt != "frozen"
             if (
                 model.task.least_shown
+                and not starts_by_itself
                 and model.calibration_file is None
                 and model.initial_threshold is None
             ):

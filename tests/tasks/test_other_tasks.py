@@ -89,6 +89,12 @@ def test_a_live_monitor_will_not_start_by_hiding_everything(task):
     config_of({"task": task, "initial_threshold": "Infinity"}).refuse_blind_start()
 
 
+def test_the_error_among_shown_needs_no_start_unless_it_is_frozen():
+    config_of({"task": "answer", "promise": "shown"}).refuse_blind_start()
+    with pytest.raises(ConfigError, match="`calibration_file` or `initial_threshold`"):
+        config_of({"task": "answer", "promise": "shown", "adapt": "frozen"}).refuse_blind_start()
+
+
 def test_hidden_claims_may_be_null_only_with_served_feedback():
     for feedback, labels in (("served", 2), ("full", 0)):
         core = Core({"task": "claims", "feedback": feedback, "initial_threshold": 0.5})
