@@ -105,14 +105,14 @@ def _plan_shown(
     share: float,
     as_json: bool,
 ) -> None:
-    from monitor.core.calibration.sequence import MOST_ROWS, fewest_rows, rows_needed
+    from monitor.core.calibration.sequence import LEAST_SHARE, MOST_ROWS, fewest_rows, rows_needed
 
     if not 1e-9 <= delta <= 0.5:
         raise ConfigError(f"--delta must be over 0, and at most 0.5, not {delta:g}")
     if not 0 <= error < alpha:
         raise ConfigError(f"--error must be at least 0, and under --alpha, not {error:g}")
-    if not 1e-9 < shown <= 1:
-        raise ConfigError(f"--shown must be over 0, and at most 1, not {shown:g}")
+    if not LEAST_SHARE <= shown <= 1:
+        raise ConfigError(f"--shown must be from {LEAST_SHARE:g} to 1, not {shown:g}")
     each = rows_needed(alpha, delta, error, shown, confidence ** (1 / groups))
     if each is None:
         raise ConfigError(f"that needs over {MOST_ROWS:,} labels; lower --error, or raise --alpha")

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.core.calibration.sequence import (
+    LEAST_SHARE,
     MOST_ROWS,
     fewest_rows,
     last_passed,
@@ -21,7 +22,8 @@ from monitor.tasks.answer import Answer, confidence_of
 
 _SMALL_TIE = 1.1
 _WORTH_SHOWING = 0.05
-_PLANNED_CONFIDENCE = 0.9
+_PLANNED_CONFIDENCE = 0.5
+"""Enough, since the plan is already cautious: it takes the surest answers to be no better."""
 _LEAST_GROWTH = 1.2
 
 
@@ -56,7 +58,7 @@ class _Cuts:
     def worth_showing(self) -> tuple[NDArray[np.int_], NDArray[np.float64]]:
         """Each cut's rows and error, but for those so small that they may be faultless by luck."""
         least = min(_WORTH_SHOWING * self.rows, fewest_rows(self._alpha, self._delta))
-        is_large = self.shown >= least
+        is_large = self.shown >= max(least, LEAST_SHARE * self.rows)
         return self.shown[is_large], (self.wrong / self.shown)[is_large]
 
 
@@ -87,8 +89,8 @@ def why_all_hidden(task: Answer, alpha: float, examples: Sequence[Example]) -> s
         )
     if errors.min() >= alpha:
         return (
-            f"the model is not good enough at any threshold: at best {errors.min():.1%} of the "
-            f"answers shown are wrong; {_remedy(task, examples)}"
+            f"on these rows the model is not good enough at any threshold: at best "
+            f"{errors.min():.1%} of the answers shown are wrong; {_remedy(task, examples)}"
         )
     # The best-looking cut is partly lucky, so count one more wrong answer against it.
     likely = np.minimum((errors * shown + 1) / (shown + 2), (errors + alpha) / 2)

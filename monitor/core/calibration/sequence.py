@@ -18,6 +18,8 @@ from numpy.typing import NDArray
 from scipy.special import bdtr, bdtrin, ndtri
 
 MOST_ROWS = 1_000_000
+LEAST_SHARE = 0.02
+"""Too few tests come before this share of the rows for more rows to help."""
 
 _STARTS = ((0.01, 0.04), (0.03, 0.06), (0.12, 0.7), (0.35, 0.15), (0.8, 0.05))
 """A share of the rows, and its part of delta. Much earlier than the third, a test has few rows,
