@@ -10,7 +10,7 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 
-from monitor import Client
+from monitor import Client, Reporter
 from tests.support.cluster import Cluster, totals
 from tests.support.traffic import MODELS, serve
 
@@ -158,3 +158,24 @@ def test_workers_wait_for_kafka_and_outlive_its_restart(rig):
     cluster.reaches(expected)
     assert len(cluster.workers) == 2
     assert_revisions_rose(cluster)
+
+
+def test_a_classifiers_answers_are_judged_by_labels_in_run_and_in_a_cluster(rig):
+    rig.create(3, 2)
+    fixed = {"adapt": "frozen", "initial_threshold": 0.6}
+    models = {"gate": {"task": "answer", "promise": "shown", "classes": ["a", "b"], **fixed}}
+    single = rig.monitor(models=models, kafka={"thresholds_topic": None}).start()
+    client = rig.enter_context(Client(single.url))
+    assert client.wait_ready(60)
+    cluster = Cluster(rig, models=models).add(2).settle()
+    topics = {"predictions_topic": rig.predictions, "labels_topic": rig.labels}
+    cases = [([0.1, 0.9], "b"), ([0.1, 0.9], "a"), ([0.9, 0.1], "a"), ([0.5, 0.5], "b")] * 10
+    with Reporter(rig.kafka.servers, **topics) as reporter:
+        for number, (probs, label) in enumerate(cases):
+            reporter.decision(client.decide({"id": number, "probs": probs}))
+            reporter.label({"id": number, "label": label})
+        assert reporter.flush(60)
+    counts = {"predictions": 40, "labels": 30, "misses": 10}
+    expected = {("gate", "*", name): count for name, count in counts.items()}.items()
+    single.until(lambda: expected <= totals(single).items())
+    cluster.until(lambda: expected <= cluster.totals().items())
