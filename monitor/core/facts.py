@@ -31,6 +31,8 @@ class Predicted(Struct, tag=0, array_like=True, gc=False):
     segments: Segments = None
     sequence: int = 0
     """As in `Served`."""
+    features: bytes | None = None
+    """Packed, and only for the few that are in their version's sample."""
 
 
 class Counted(Struct, tag=5, array_like=True, gc=False):

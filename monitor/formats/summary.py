@@ -69,6 +69,15 @@ class JudgeSummary(Struct, kw_only=True):
     steering: bool
 
 
+class TradeoffRow(Struct):
+    """What one alpha would give."""
+
+    alpha: float
+    threshold: float
+    size: float | None
+    """The mean, at that threshold. None while too few predictions have been sampled."""
+
+
 class StreamSummary(SliceSummary, kw_only=True):
     """A slice that has predictions of its own: a pool, a group or a segment's value."""
 
@@ -91,6 +100,10 @@ class StreamSummary(SliceSummary, kw_only=True):
     mean_recall: float | UnsetType | None = UNSET
     best_coverage: float | UnsetType | None = UNSET
     """These five are each for some tasks."""
+    promise: str | None = None
+    """For the task `answer`."""
+    tradeoff: list[TradeoffRow] | None = None
+    """For a pool."""
     judge: JudgeSummary | None = None
     classes: list[SliceSummary] | None = None
     other_classes: SliceSummary | None = None

@@ -6,8 +6,11 @@ import math
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
+
+from msgspec import structs
 
 from monitor.adapters.disk import write_atomically
 from monitor.client.deciding import Decider, Decision
@@ -16,12 +19,17 @@ from monitor.client.table import read_bundle
 from monitor.formats.slices import POOL
 from monitor.formats.values import plain_event
 from monitor.notebook.given import Given
+from monitor.reporting.pages import render
+from monitor.reporting.pages.tradeoff import tradeoff_figure
 from monitor.reporting.terminal import as_text
 from monitor.runners.offline.calibrate import Calibration
 from monitor.runners.offline.commands import bundle_of, calibration_warnings, calibrations
 from monitor.runners.offline.examples import Skipped
 from monitor.runners.offline.matrix import calibrate_matrix
-from monitor.runners.offline.printing import print_calibration
+from monitor.runners.offline.printing import Tradeoffs, print_calibration
+from monitor.runners.offline.tradeoff import tradeoffs
+
+_FIGURE_PIXELS = 340
 
 _Results = tuple[dict[str, Calibration], Skipped]
 
@@ -61,6 +69,16 @@ class Fit:
         """What `calibrate --json` prints."""
         return dict(json.loads(self._bundle))
 
+    @property
+    def tradeoff(self) -> list[dict[str, Any]]:
+        """For each model, version and alpha: the pooled `threshold`, and the mean `size` at it."""
+        return [
+            {"model": name, "model_version": version, **structs.asdict(row)}
+            for name, by_version in self._tradeoffs.items()
+            for version, rows in by_version.items()
+            for row in rows
+        ]
+
     def decide(self, prediction: Mapping[str, Any], *, enforce: bool = True) -> Decision:
         """As a `Client` would, with the file that `save` writes."""
         return self._decider.decide(plain_event(prediction), enforce)
@@ -70,11 +88,31 @@ class Fit:
         write_atomically(Path(path), self._bundle + b"\n")
 
     def __repr__(self) -> str:
-        table = as_text(lambda on: print_calibration(self._results, self._skipped, on))
+        table = as_text(
+            lambda on: print_calibration(self._results, self._skipped, on, self._tradeoffs)
+        )
         return "\n".join([table, *(f"warning: {each}" for each in self._warnings)])
 
     def _repr_html_(self) -> str:
-        return f'<pre style="white-space: pre; overflow-x: auto">{html.escape(repr(self))}</pre>'
+        """The charts are in a frame, so that their styles and the notebook's leave each other alone."""
+        tables = f'<pre style="white-space: pre; overflow-x: auto">{html.escape(repr(self))}</pre>'
+        figures = [
+            (f"{name} {version}".strip(), drawn)
+            for name, by_version in self._tradeoffs.items()
+            for version, rows in by_version.items()
+            if (drawn := tradeoff_figure(self._results[name].config, rows))
+        ]
+        if not figures:
+            return tables
+        page = html.escape(render("fit.html", figures=figures))
+        style = f"width: 100%; height: {_FIGURE_PIXELS * min(len(figures), 2)}px; border: 0"
+        return (
+            f'{tables}<iframe title="Each alpha" sandbox style="{style}" srcdoc="{page}"></iframe>'
+        )
+
+    @cached_property
+    def _tradeoffs(self) -> Tradeoffs:
+        return {name: tradeoffs(result) for name, result in self._results.items()}
 
 
 def _of_matrix(given: Given) -> _Results | None:

@@ -44,7 +44,11 @@ _STREAM_GAUGES: dict[str, tuple[Callable[[ModelView, StreamView], float | None],
         "The labels behind conformal_coverage_ratio.",
     ),
     "target_coverage_ratio": (lambda m, _: 1 - m.config.alpha, "The coverage promised."),
-    "alpha": (lambda _, s: s.serving.level, "The level at which the window is read."),
+    "alpha": (
+        lambda _, s: s.serving.level,
+        "The level at which the window is read. Under promise: shown, the error that the controller "
+        "aims at. Under feedback: served, alpha.",
+    ),
     "threshold": (lambda _, s: s.serving.threshold, "The threshold in force."),
     "best_coverage_ratio": (
         lambda _, s: s.best_coverage,

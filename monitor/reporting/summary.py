@@ -29,12 +29,14 @@ from monitor.formats.summary import (
     SliceSummary,
     StreamSummary,
     Summary,
+    TradeoffRow,
 )
 from monitor.formats.version import VERSION
 from monitor.reporting.health import Health
 from monitor.reporting.inferred import inferences
 from monitor.reporting.verdict import Findings, decide
 from monitor.reporting.view import JudgeView, ModelView, StreamView, View
+from monitor.reporting.vocabulary import promise_of
 from monitor.reporting.wording import SORTED_LABELS, duration, incident_news
 
 
@@ -230,6 +232,8 @@ def _stream(model: ModelView, stream: StreamView, findings: Findings) -> StreamS
         unlisted=tally.unlisted + tally.more_unlisted,
         assumed=tally.assumed,
         stale=tally.stale,
+        promise=promise_of(model.config),
+        tradeoff=_tradeoff(model, stream) if stream.slice == POOL else None,
         judge=_judge(tally, stream.judge) if stream.judge else None,
     )
     if task.least_shown:
@@ -242,6 +246,13 @@ def _stream(model: ModelView, stream: StreamView, findings: Findings) -> StreamS
     if not task.infinity_covers:
         described.best_coverage = stream.best_coverage
     return described
+
+
+def _tradeoff(model: ModelView, pool: StreamView) -> list[TradeoffRow]:
+    """Labels that never say miss would make every alpha look free."""
+    if pool.tradeoff is None or (pool.labelling and pool.labelling.shows_no_misses):
+        return []
+    return pool.tradeoff.rows(model.config)
 
 
 def _any_slice(model: ModelView, stream: StreamView, findings: Findings) -> dict[str, Any]:

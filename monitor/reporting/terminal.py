@@ -13,6 +13,7 @@ from rich.text import Text
 from monitor.formats.errors import Refusal, printable
 from monitor.formats.summary import MonitorStatus, StreamSummary, Summary
 from monitor.reporting.verdict import severity, urgency
+from monitor.reporting.vocabulary import vocabulary_for
 from monitor.reporting.wording import (
     ALARM_NAMES,
     HEADLINES,
@@ -22,6 +23,7 @@ from monitor.reporting.wording import (
     notices,
     number,
     open_first,
+    percent,
     picks,
     ratio,
     slice_cell,
@@ -140,33 +142,10 @@ def _verdict_cell(stream: StreamSummary) -> str:
 
 
 def print_summary(summary: Summary, on: Console) -> None:
-    rows = []
-    for stream in _streams(summary):
-        weighted = ratio(stream.weighted_coverage)
-        rows.append(
-            {
-                "model": stream.model,
-                "version": stream.model_version,
-                "group": slice_cell(stream.slice),
-                "predictions": stream.predictions,
-                "labels": stream.labels,
-                "coverage": ratio(stream.coverage),
-                "weighted": None if weighted == ratio(stream.coverage) else weighted,
-                "recall": ratio(stream.mean_recall),
-                "target": ratio(stream.target_coverage),
-                "best": ratio(stream.best_coverage),
-                "size": stream.mean_size,
-                "drawn": stream.mean_drawn,
-                "shown": ratio(stream.shown_share),
-                "wrong if shown": ratio(stream.error_among_shown),
-                "threshold": stream.threshold,
-                "status": stream.status,
-                "verdict": stream.verdict,
-            }
-        )
-    on.print(
-        table(list(rows[0]), (list(row.values()) for row in rows)) if rows else "no predictions yet"
-    )
+    if not summary.streams:
+        on.print("no predictions yet")
+    _print_streams(_streams(summary), _totals, on)
+    _print_tradeoffs(summary, on)
     _print_classes(summary, on)
     _print_judges(summary, on)
     on.print()
@@ -194,38 +173,9 @@ def print_status(status: MonitorStatus, on: Console) -> None:
     for notice in notices(status):
         on.print(notice, style=_TONES["broken"])
     on.print(f"lag {number(status.lag)}, {number(status.pending)} predictions await a label\n")
-    headings = (
-        "model",
-        "version",
-        "group",
-        "labels",
-        "recent",
-        "95% interval",
-        "target",
-        "size",
-        "threshold",
-        "status",
-        "verdict",
-        "alarms",
-    )
-    rows = (
-        (
-            s.model,
-            s.model_version,
-            slice_cell(s.slice),
-            s.labels,
-            ratio(s.recent_coverage),
-            "-".join(map(ratio, s.recent_interval or ())),
-            ratio(s.target_coverage),
-            s.recent_size,
-            s.threshold,
-            s.status,
-            _verdict_cell(s),
-            ", ".join(s.alarms),
-        )
-        for s in sorted(_streams(status), key=lambda s: (s.shadow, severity(s.verdict)))
-    )
-    on.print(table(headings, rows))
+    worst_first = sorted(_streams(status), key=lambda s: (s.shadow, severity(s.verdict)))
+    _print_streams(worst_first, _recent, on)
+    _print_tradeoffs(status, on)
     _print_classes(status, on)
     _print_judges(status, on)
     if status.pins:
@@ -247,6 +197,81 @@ def print_status(status: MonitorStatus, on: Console) -> None:
 
 def _streams(summary: Summary) -> list[StreamSummary]:
     return [*summary.streams, *summary.segments]
+
+
+def _print_streams(
+    streams: list[StreamSummary], figures: Callable[[StreamSummary], dict[str, Any]], on: Console
+) -> None:
+    """A table for each vocabulary, as their columns differ."""
+    tables: dict[str | None, list[dict[str, Any]]] = {}
+    for s in streams:
+        named = {"model": s.model, "version": s.model_version, "group": slice_cell(s.slice)}
+        tables.setdefault(s.promise, []).append(named | figures(s))
+    for at, rows in enumerate(tables.values()):
+        if at:
+            on.print()
+        on.print(table(list(rows[0]), (list(row.values()) for row in rows)))
+
+
+def _totals(stream: StreamSummary) -> dict[str, Any]:
+    words = vocabulary_for(stream.promise)
+    rate, weighted = map(words.rate_text, (stream.coverage, stream.weighted_coverage))
+    rates = {words.rate.lower(): rate, "weighted": None if weighted == rate else weighted}
+    if words.is_answer:
+        figures = {"answered": percent(stream.shown_share), **rates}
+        figures["limit"] = words.rate_text(stream.target_coverage)
+        if stream.promise == "all":
+            figures["wrong, of answers"] = percent(stream.error_among_shown)
+    else:
+        figures = {
+            **rates,
+            "recall": ratio(stream.mean_recall),
+            "target": ratio(stream.target_coverage),
+            "best": ratio(stream.best_coverage),
+            "size": number(stream.mean_size),
+            "drawn": number(stream.mean_drawn),
+            "shown": ratio(stream.shown_share),
+            "wrong if shown": ratio(stream.error_among_shown),
+        }
+    return {
+        "predictions": stream.predictions,
+        "labels": stream.labels,
+        **figures,
+        "threshold": _threshold_cell(stream),
+        "status": stream.status,
+        "verdict": stream.verdict,
+    }
+
+
+def _recent(stream: StreamSummary) -> dict[str, Any]:
+    words = vocabulary_for(stream.promise)
+    rate = words.recent_rate.lower() if words.is_answer else "recent"
+    rates = {
+        rate: words.rate_text(stream.recent_coverage),
+        "95% interval": "-".join(words.interval(stream.recent_interval)),
+        words.target.lower(): words.rate_text(stream.target_coverage),
+    }
+    size = {words.size.lower(): words.size_text(stream.recent_size)}
+    return {
+        "labels": stream.labels,
+        **(size | rates if words.is_answer else rates | size),
+        "threshold": _threshold_cell(stream),
+        "status": stream.status,
+        "verdict": _verdict_cell(stream),
+        "alarms": ", ".join(stream.alarms),
+    }
+
+
+def _threshold_cell(stream: StreamSummary) -> str:
+    note = vocabulary_for(stream.promise).threshold_note(stream.threshold)
+    return number(stream.threshold) + f" ({note})" * bool(note)
+
+
+def _print_tradeoffs(summary: Summary, on: Console) -> None:
+    for s in summary.streams:
+        if s.in_use and (said := vocabulary_for(s.promise).tradeoff(s.tradeoff or [])):
+            named = f"{s.model} {s.model_version}".strip()
+            on.print(printable(f"{named}: {said}"), soft_wrap=True)
 
 
 def _print_classes(summary: Summary, on: Console) -> None:
@@ -272,6 +297,12 @@ def _print_classes(summary: Summary, on: Console) -> None:
             on.print(f"these are the weakest; --json lists {more:,} more classes")
 
 
+def _finding(stream: StreamSummary, coverage: float | None) -> str:
+    """For a table that streams of every task share."""
+    words = vocabulary_for(stream.promise)
+    return words.rate_text(coverage) + " wrong" * (words.is_answer and coverage is not None)
+
+
 def _print_judges(summary: Summary, on: Console) -> None:
     rows = [
         (
@@ -279,11 +310,11 @@ def _print_judges(summary: Summary, on: Console) -> None:
             s.model_version,
             slice_cell(s.slice),
             judge.labels,
-            ratio(judge.recent_coverage),
+            _finding(s, judge.recent_coverage),
             ratio(judge.recent_agreement),
-            ratio(s.recent_coverage),
-            ratio(judge.estimate),
-            "-".join(map(ratio, judge.interval or ())),
+            _finding(s, s.recent_coverage),
+            _finding(s, judge.estimate),
+            "-".join(vocabulary_for(s.promise).interval(judge.interval)),
         )
         for s in _streams(summary)
         if (judge := s.judge)

@@ -22,6 +22,7 @@ from monitor.core.models.state import Version
 from monitor.core.models.stream import Stream
 from monitor.core.models.tally import Tally
 from monitor.formats.slices import GROUP, POOL, Slice
+from monitor.reporting.tradeoff import TradeoffView, tradeoff_view
 
 _IN_USE_SECONDS = 3600
 _NO_GROUP = Slice(GROUP, "")
@@ -83,7 +84,8 @@ class StreamView(Struct):
     is_held_open: bool
     """Whether `min_shown` keeps its threshold from rising."""
     labelling: LabellingView | None
-    """Only a pool has it."""
+    tradeoff: TradeoffView | None
+    """Only a pool has these two."""
 
     @property
     def alarms(self) -> list[Detector]:
@@ -211,6 +213,7 @@ def _stream(model: Model, version: Version, stream: Stream, newest: float) -> St
         is_held_open=model.config.promises(name)
         and stream.controller.is_held_open_in(stream.window, model.config),
         labelling=_labelling(version) if name == POOL else None,
+        tradeoff=tradeoff_view(version, model.config) if name == POOL else None,
     )
 
 

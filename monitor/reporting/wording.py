@@ -23,6 +23,12 @@ def ratio(value: float | UnsetType | None) -> str:
     return "-" if value is None or value is UNSET else f"{value:.3f}"
 
 
+def percent(share: float | UnsetType | None) -> str:
+    if share is None or share is UNSET:
+        return "-"
+    return f"{share:.2%}" if 0 < share < 0.00995 else f"{share:.1%}"
+
+
 def direction(alarm: IncidentSummary) -> str:
     return DETECTORS[alarm.kind].direction(alarm.shift or 0.0)
 

@@ -10,6 +10,7 @@ from monitor.config import ModelConfig
 from monitor.config.model import answer_fields
 from monitor.core.entries import Label, Row
 from monitor.core.facts import Predicted, Served
+from monitor.core.models.sampled import DRAW_SHIFT, HIGHEST_CHANCE, is_sampled
 from monitor.core.packing import pack
 from monitor.formats.errors import Reason, Refusal
 from monitor.formats.events import read_label, read_prediction, read_relevant, read_time, text
@@ -78,7 +79,10 @@ class EventParser:
         )
         if config.is_censored:
             fact.candidate = task.candidate(features, draw, config.initial_threshold or 0.0)
-        return event_id, Row(served, pack(features), classes), fact
+        packed, sample_draw = pack(features), draw * DRAW_SHIFT % 1.0
+        if sample_draw < HIGHEST_CHANCE and is_sampled(config, features, packed, sample_draw):
+            fact.features = packed
+        return event_id, Row(served, packed, classes), fact
 
     def label(self, fields: Fields, time: float) -> tuple[str, Label]:
         event_id, event = read_label(fields, self.answers)
@@ -135,6 +139,7 @@ def served_instead(
         assumed=True,
         stale=False,
         drawn=config.task.drawn(features, threshold),
+        features=None,
     )
 
 

@@ -115,6 +115,8 @@ class Model:
         for stream in streams:
             if stream.predicted(fact, self.config):
                 self._learner.record_alarms(version, stream, fact.time)
+        if fact.features is not None:
+            version.sampled.add(fact.features)
         is_weighed = self._weighs and (fact.size or not self._skips_hidden)
         if is_weighed and fact.signal is not None and version.unweighted_for is None:
             group = fact.group and weights.group_of(version, fact.group)

@@ -21,6 +21,7 @@ from monitor.core.migrations import FORMAT
 from monitor.core.models.evidence import Losses
 from monitor.core.models.held import HeldLabels
 from monitor.core.models.incidents import Incidents
+from monitor.core.models.sampled import SampledPredictions
 from monitor.core.models.stream import Stream
 from monitor.core.models.tally import Tally
 from monitor.formats.slices import CLASS, POOL, Slice
@@ -45,6 +46,7 @@ class Version(Struct, dict=True):
     """The labels since the last that came with a weight. None if none has."""
     misses: MissWatch = field(default_factory=MissWatch)
     probe: Probe | None = None
+    sampled: SampledPredictions = field(default_factory=SampledPredictions)
 
     @cached_property
     def class_thresholds(self) -> dict[str, float]:

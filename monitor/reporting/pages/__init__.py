@@ -16,6 +16,7 @@ from monitor.reporting.wording import (
     direction,
     duration,
     number,
+    percent,
     ratio,
     slice_cell,
 )
@@ -31,6 +32,7 @@ _templates = Environment(
 _templates.filters |= {
     "number": number,
     "ratio": ratio,
+    "percent": percent,
     "text": printable,
     "sentence": sentence,
     "date": date,

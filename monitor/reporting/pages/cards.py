@@ -11,8 +11,10 @@ from monitor.formats.slices import POOL
 from monitor.formats.summary import Inference, LabelWait, SliceSummary, StreamSummary, Summary
 from monitor.reporting import wording
 from monitor.reporting.pages.charts import Axis, Chart, axis, chart, sampling_band
+from monitor.reporting.pages.tradeoff import TradeoffFigure, tradeoff_figure
 from monitor.reporting.verdict import urgency
 from monitor.reporting.view import ModelView, StreamView, View
+from monitor.reporting.vocabulary import Vocabulary, vocabulary_of
 
 _MARKS_PER_POINT = MARKS_PER_WINDOW // 4
 _LEAST_GROUP_ROWS = 5
@@ -45,9 +47,14 @@ class Card:
     forgotten: list[str]
     """These two are sentences."""
     charts: dict[str, Chart | None]
+    tradeoff: TradeoffFigure | None
     groups: Slices
     segments: Slices
     classes: Slices
+
+    @property
+    def words(self) -> Vocabulary:
+        return vocabulary_of(self.model.config)
 
     @property
     def is_in_headline(self) -> bool:
@@ -78,9 +85,10 @@ def cards_of(view: View, status: Summary, group_rows: int = sys.maxsize) -> list
             ]
             for family in map(model.of_kind, ("group", "segment", "class"))
         )
+        stream = pooled[model.name, pool.version]
         cards.append(
             Card(
-                stream=pooled[model.name, pool.version],
+                stream=stream,
                 model=model,
                 wait=waits.get(model.name),
                 inferred=[
@@ -95,6 +103,7 @@ def cards_of(view: View, status: Summary, group_rows: int = sys.maxsize) -> list
                     if each.model == model.name and each.model_version in (None, pool.version)
                 ],
                 charts=_charts(model, pool),
+                tradeoff=tradeoff_figure(model.config, stream.tradeoff or ()),
                 groups=_slices(model, groups, most),
                 segments=_slices(model, segments, most),
                 classes=_slices(model, classes, min(most, _MOST_CLASS_ROWS)),
@@ -124,8 +133,11 @@ def _axis(spans: list[_Span]) -> Axis | None:
 def _coverage_chart(model: ModelView, spans: list[_Span]) -> Chart | None:
     points = [coverage_between(start, end) for start, end in spans]
     labels = [point[1] for point in points if point]
-    band = sampling_band(1 - model.config.alpha, labels[-1]) if labels else None
-    return chart(_axis(spans), {"line": [point[0] if point else None for point in points]}, band)
+    words = vocabulary_of(model.config)
+    target = words.rate_value(1 - model.config.alpha) or 0.0
+    band = sampling_band(target, labels[-1]) if labels else None
+    line = [words.rate_value(point[0]) if point else None for point in points]
+    return chart(_axis(spans), {"line": line}, band, words.is_answer)
 
 
 def _sizes(spans: list[_Span]) -> Iterator[float | None]:
@@ -140,9 +152,9 @@ def _sizes(spans: list[_Span]) -> Iterator[float | None]:
 
 
 def _charts(model: ModelView, stream: StreamView) -> dict[str, Chart | None]:
-    spans = _spans(stream)
+    spans, words = _spans(stream), vocabulary_of(model.config)
     return {
-        "Coverage": _coverage_chart(model, spans),
-        "Mean size": chart(_axis(spans), {"line": list(_sizes(spans))}),
+        words.rate: _coverage_chart(model, spans),
+        words.mean_size: chart(_axis(spans), {"line": list(_sizes(spans))}, None, words.is_answer),
         "Threshold": chart(_axis(spans), {"line": [end.threshold for _, end in spans]}),
     }

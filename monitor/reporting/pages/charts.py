@@ -19,7 +19,7 @@ class Axis:
     places: list[float]
     """Of each point, from 0 to 100."""
     ticks: list[tuple[str, str]]
-    """Two lines of text each, for the left end, the middle and the right end."""
+    """Two lines of text each, evenly spaced. Mostly for the left end, the middle and the right end."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,8 @@ class Chart:
     axis: Axis
     band: tuple[float, float] | None
     """The top and the bottom, in the box."""
+    is_share: bool
+    """Whether its values are written as percentages."""
 
 
 def axis(counts: Sequence[float], times: Sequence[float], unit: str) -> Axis | None:
@@ -55,12 +57,15 @@ def chart(
     across: Axis | None,
     lines: Mapping[str, Sequence[float | None]],
     band: tuple[float, float] | None = None,
+    is_share: bool = False,
 ) -> Chart | None:
     """None until there is a line to draw. A missing or infinite value leaves a gap."""
     drawn = [y for line in lines.values() for y in line if y is not None and math.isfinite(y)]
     if across is None or not drawn:
         return None
     low, high = _range([*drawn, *(band or ())])
+    if is_share:
+        low, high = max(low, 0.0), min(high, 1.0)
 
     def height(y: float) -> float:
         # Halved, since the difference of two finite numbers can overflow.
@@ -77,7 +82,7 @@ def chart(
         return "".join(steps)
 
     paths = {name: path(line) for name, line in lines.items()}
-    return Chart(paths, low, high, across, band and (height(band[1]), height(band[0])))
+    return Chart(paths, low, high, across, band and (height(band[1]), height(band[0])), is_share)
 
 
 def sampling_band(target: float, labels: float) -> tuple[float, float]:

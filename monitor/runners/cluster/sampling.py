@@ -14,7 +14,8 @@ def sample_predictions(
         yield from facts
         return
     # Chosen by the ids' hashes, since a fixed stride could fall in step with a pattern in the traffic.
-    # The low bits are independent of the high ones, with which ties are broken.
+    # The low bits are independent of the high ones, with which ties are broken, and of those
+    # that chose which facts carry `features`. So the ones that pass are still a fair sample.
     sums: dict[tuple[object, ...], tuple[Tally, Predicted]] = {}
     for fact in facts:
         if fact.tiebreak * 2**26 % 1 * len(facts) < most:

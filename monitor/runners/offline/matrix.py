@@ -14,21 +14,27 @@ from monitor.config import ModelConfig
 from monitor.core.calibration.ranking import conformal_rank
 from monitor.core.calibration.split import Example, Fit
 from monitor.formats.slices import POOL
+from monitor.formats.summary import TradeoffRow
 from monitor.formats.thresholds import Status
 from monitor.formats.wire import as_name
+from monitor.reporting.tradeoff import FEWEST_FOR_A_SIZE, alphas_of
 from monitor.runners.offline.calibrate import Calibrated, Calibration, Measured
+from monitor.runners.offline.size_sample import sampled_places
 from monitor.tasks.classification import Classification
 
 _SURELY_VALID_MASS = 1.01
 
 
-class _MatrixCalibration(Calibration):
+class MatrixCalibration(Calibration):
     """One stream, whose examples are never built."""
 
     def __init__(self, config: ModelConfig, probs: NDArray[Any], scores: NDArray[Any]) -> None:
         self.config, self.task, count = config, config.task, len(scores)
-        rank = conformal_rank(count, config.alpha) - 1
-        threshold = float(np.partition(scores, rank)[rank])
+        ordered = np.sort(scores)
+        ranks = {alpha: conformal_rank(count, alpha) for alpha in alphas_of(config)}
+        thresholds = {a: float(ordered[rank - 1]) for a, rank in ranks.items() if rank <= count}
+        threshold, sample = thresholds[config.alpha], 1 - probs[sampled_places(count)]
+        self.tradeoff = [TradeoffRow(a, at, _mean_size(sample, at)) for a, at in thresholds.items()]
         self._covered = int(np.count_nonzero(scores <= threshold))
         self._size = int(np.count_nonzero(1 - probs <= threshold)) / count
         self._classes = int(probs.shape[1])
@@ -70,7 +76,13 @@ def calibrate_matrix(config: ModelConfig, columns: Mapping[str, Any]) -> Calibra
         return None
     if not (probs.min() >= 0 and probs.sum(axis=1).max() <= _SURELY_VALID_MASS):
         return None
-    return _MatrixCalibration(config, probs, 1 - probs[np.arange(len(probs)), positions])
+    return MatrixCalibration(config, probs, 1 - probs[np.arange(len(probs)), positions])
+
+
+def _mean_size(scores: NDArray[Any], threshold: float) -> float | None:
+    if len(scores) < FEWEST_FOR_A_SIZE:
+        return None
+    return int(np.count_nonzero(scores <= threshold)) / len(scores)
 
 
 def _positions(labels: NDArray[Any], names: Sequence[str]) -> NDArray[np.intp] | None:

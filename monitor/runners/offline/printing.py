@@ -4,18 +4,31 @@ from collections.abc import Mapping, Sequence
 
 from rich.console import Console
 
+from monitor.formats.errors import printable
 from monitor.formats.slices import RARE_CLASSES
+from monitor.formats.summary import TradeoffRow
 from monitor.reporting.terminal import print_counts, table
+from monitor.reporting.vocabulary import vocabulary_of
 from monitor.reporting.wording import ratio, slice_cell
 from monitor.runners.offline.calibrate import CONFIDENCE, Calibrated, Calibration
 from monitor.runners.offline.compare import ScoreTrial
 from monitor.runners.offline.examples import Skipped
+from monitor.runners.offline.tradeoff import tradeoffs
 
 _CHOSEN_OPTIONS = ("min_quality", "max_similarity")
 _CLASSES_SHOWN = 10
 
+Tradeoffs = Mapping[str, Mapping[str, list[TradeoffRow]]]
+"""By model, and then by version."""
 
-def print_calibration(results: Mapping[str, Calibration], skipped: Skipped, on: Console) -> None:
+
+def print_calibration(
+    results: Mapping[str, Calibration],
+    skipped: Skipped,
+    on: Console,
+    known: Tradeoffs | None = None,
+) -> None:
+    """`known` saves working the trade-offs out again."""
     headings = (
         "model",
         "version",
@@ -62,7 +75,28 @@ def print_calibration(results: Mapping[str, Calibration], skipped: Skipped, on: 
                 result.config.task, option, None
             ):
                 on.print(f"chose `{option}: {value}`; write it in the config of {name!r}")
+    for name, result in results.items():
+        for version, its in (known[name] if known else tradeoffs(result)).items():
+            _print_tradeoff(f"{name} {version}".strip(), result, its, on)
     print_counts(skipped.by_cause(), skipped.rejected, on)
+
+
+def _print_tradeoff(name: str, result: Calibration, rows: list[TradeoffRow], on: Console) -> None:
+    if not rows:
+        return
+    config, words = result.config, vocabulary_of(result.config)
+    pooled = ", with one threshold for all rows" * config.promises_slices
+    on.print(f"\n{printable(name)} at each alpha{pooled}:")
+    cells = (
+        (
+            words.alpha_text(row.alpha),
+            row.threshold,
+            words.size_text(row.size),
+            "<- configured" * (row.alpha == config.alpha),
+        )
+        for row in rows
+    )
+    on.print(table((words.alpha.lower(), "threshold", words.size.lower(), ""), cells))
 
 
 def _shown(result: Calibration) -> list[tuple[Calibrated, float | None]]:

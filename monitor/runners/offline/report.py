@@ -18,6 +18,7 @@ from monitor.reporting.pages.charts import axis, chart, sampling_band
 from monitor.reporting.pages.refusals import refusals_by_reason
 from monitor.reporting.summary import describe_incident
 from monitor.reporting.view import ModelView, View
+from monitor.reporting.vocabulary import Vocabulary, vocabulary_of
 from monitor.reporting.wording import incident_rank, number
 from monitor.runners.offline.calibration_file import fresh_model
 from monitor.runners.offline.comparison import RULES, Cell, Comparison
@@ -61,6 +62,8 @@ class Report:
         cards = cards_of(view, summary)
         worst_first = dict.fromkeys(card.model.name for card in cards)
         models = {model.name: model for model in view.models}
+        # Incidents share one table, so it has a task's own words only if they suit every row.
+        words = {vocabulary_of(model.config) for model in view.models if model.incidents}
         return render(
             "report.html",
             source=source,
@@ -70,6 +73,7 @@ class Report:
             silent=[name for name in models if name not in worst_first],
             models=[self._section(models[name], label_delay, summary) for name in worst_first],
             incidents=self._incidents(view),
+            incident_words=words.pop() if len(words) == 1 else Vocabulary(),
             refusals=refusals_by_reason(view.ingest),
         )
 
@@ -106,6 +110,7 @@ class Report:
         start, end = comparison.start_time, comparison.stretches[-1].time
         return {
             "name": model.name,
+            "words": vocabulary_of(model.config),
             "comparison": comparison,
             "promises": promises,
             "titles": RULES | PROMISES | {MAIN: "as served" if was_served else "as configured"},
@@ -170,7 +175,9 @@ def _charts(comparison: Comparison) -> Fields:
     def lines(value: Callable[[Cell], float | None]) -> dict[str, list[float | None]]:
         return {way: [None, *map(value, _calibrated(comparison, way))] for way in comparison.ways}
 
-    band = sampling_band(comparison.target, comparison.stretch_labels)
+    words = vocabulary_of(comparison.config)
+    rates = lines(lambda cell: words.rate_value(cell.coverage))
+    band = sampling_band(words.rate_value(comparison.target) or 0.0, comparison.stretch_labels)
     left_out: list[tuple[float, float]] = []
     for stretch, (left, right) in zip(stretches, pairwise(across.places), strict=True):
         if not stretch.is_mostly(stretch.compared[comparison.ways[0]]):
@@ -178,8 +185,10 @@ def _charts(comparison: Comparison) -> Fields:
             left_out.append((left_out.pop()[0] if adjoins else left, right))
     return {
         "charts": {
-            "Coverage": chart(across, lines(lambda cell: cell.coverage), band),
-            "Mean size": chart(across, lines(lambda cell: cell.mean_size)),
+            words.rate: chart(across, rates, band, words.is_answer),
+            words.mean_size: chart(
+                across, lines(lambda cell: cell.mean_size), None, words.is_answer
+            ),
         },
         "left_out": left_out,
     }

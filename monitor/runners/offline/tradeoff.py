@@ -1,0 +1,34 @@
+"""What `calibrate` would give at other alphas, for each version's pooled threshold."""
+
+from monitor.core.calibration.learn_then_test import learn_then_test
+from monitor.core.calibration.split import split_conformal
+from monitor.formats.slices import POOL
+from monitor.formats.summary import TradeoffRow
+from monitor.formats.thresholds import Status
+from monitor.reporting.tradeoff import alphas_of, sized_rows
+from monitor.runners.offline.calibrate import Calibrated, Calibration
+from monitor.runners.offline.matrix import MatrixCalibration
+from monitor.runners.offline.size_sample import sampled_places
+from monitor.tasks.generation import Generation
+
+
+def tradeoffs(result: Calibration) -> dict[str, list[TradeoffRow]]:
+    """By version."""
+    if isinstance(result, MatrixCalibration):
+        return {"": result.tradeoff}
+    return {each.version: _rows(result, each) for each in result.streams if each.name == POOL}
+
+
+def _rows(result: Calibration, pool: Calibrated) -> list[TradeoffRow]:
+    thresholds = {alpha: _threshold(result, pool, alpha) for alpha in alphas_of(result.config)}
+    sample = map(pool.examples.__getitem__, sampled_places(len(pool.examples)))
+    return sized_rows(result.task, thresholds, [(each.features, each.weight) for each in sample])
+
+
+def _threshold(result: Calibration, pool: Calibrated, alpha: float) -> float:
+    config, task = result.config, result.task
+    if alpha == config.alpha and pool.fit.status is not Status.BOUNDED:
+        return pool.fit.threshold
+    if isinstance(task, Generation):  # Under the rejection rule that was chosen.
+        return learn_then_test(task, alpha, pool.examples, choose_rule=False)[1].threshold
+    return split_conformal(config.changed(alpha=alpha), pool.examples).threshold
