@@ -29,7 +29,7 @@ from monitor.runners.offline.matrix import calibrate_matrix
 from monitor.runners.offline.printing import Tradeoffs, print_calibration
 from monitor.runners.offline.tradeoff import tradeoffs
 
-_FIGURE_PIXELS = 340
+_FIGURE_PIXELS = 330
 
 _Results = tuple[dict[str, Calibration], Skipped]
 

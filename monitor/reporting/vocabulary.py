@@ -40,6 +40,10 @@ class Vocabulary:
     def size_text(self, size: float | UnsetType | None) -> str:
         return number(size)
 
+    def rough_size(self, size: float) -> str:
+        """For one from a sample."""
+        return number(float(f"{size:.3g}"))
+
     def alpha_text(self, alpha: float) -> str:
         return f"{alpha:g}"
 
@@ -70,6 +74,9 @@ class _OfAnswers(Vocabulary):
     def size_text(self, size: float | UnsetType | None) -> str:
         return percent(size)
 
+    def rough_size(self, size: float) -> str:
+        return f"{size:.1%}" if 0 < size < 0.01 or 0.99 < size < 1 else f"{size:.0%}"
+
     def alpha_text(self, alpha: float) -> str:
         return f"{100 * alpha:g}%"
 
@@ -79,7 +86,9 @@ class _OfAnswers(Vocabulary):
         )
 
     def tradeoff(self, rows: list[TradeoffRow]) -> str:
-        pairs = [(self.alpha_text(r.alpha), f"{r.size:.0%}") for r in rows if r.size is not None]
+        pairs = [
+            (self.alpha_text(r.alpha), self.rough_size(r.size)) for r in rows if r.size is not None
+        ]
         if not pairs:
             return ""
         (alpha, share), *others = pairs
@@ -97,7 +106,7 @@ def _of_answers(wrong_of: str) -> Vocabulary:
         target="Limit",
         size="Answered",
         mean_size="Answered",
-        recent_size="Answered, of recent questions",
+        recent_size="Recently answered",
         at_infinity="All handed over",
         alpha=f"Wrong, of {wrong_of}",
         worse="▲",

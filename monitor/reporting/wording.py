@@ -26,7 +26,7 @@ def ratio(value: float | UnsetType | None) -> str:
 def percent(share: float | UnsetType | None) -> str:
     if share is None or share is UNSET:
         return "-"
-    return f"{share:.2%}" if 0 < share < 0.00995 else f"{share:.1%}"
+    return f"{share:.2%}" if 0.00005 <= share < 0.00995 else f"{share:.1%}"
 
 
 def direction(alarm: IncidentSummary) -> str:

@@ -20,6 +20,8 @@ class Axis:
     """Of each point, from 0 to 100."""
     ticks: list[tuple[str, str]]
     """Two lines of text each, evenly spaced. Mostly for the left end, the middle and the right end."""
+    names: tuple[str, str] | None = None
+    """Of those two lines, where they do not speak for themselves."""
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,8 @@ def tradeoff_figure(config: ModelConfig, rows: Sequence[TradeoffRow]) -> Tradeof
     words, rows = vocabulary_of(config), [row for row in rows if row.size is not None]
     across = Axis(
         [100 * (at + 0.5) / len(rows) for at in range(len(rows))],
-        [(words.alpha_text(row.alpha), words.size_text(row.size)) for row in rows],
+        [(words.alpha_text(row.alpha), words.rough_size(row.size or 0)) for row in rows],
+        ("wrong", "answered") if words.is_answer else ("alpha", "size"),
     )
     today = [row.size if row.alpha == config.alpha else None for row in rows]
     lines = {"line": [row.size for row in rows], "today": today}

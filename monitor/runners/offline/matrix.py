@@ -20,7 +20,7 @@ from monitor.formats.wire import as_name
 from monitor.reporting.tradeoff import FEWEST_FOR_A_SIZE, alphas_of
 from monitor.runners.offline.calibrate import Calibrated, Calibration, Measured
 from monitor.runners.offline.size_sample import sampled_places
-from monitor.tasks.classification import Classification
+from monitor.tasks.classification import Classes, Classification
 
 _SURELY_VALID_MASS = 1.01
 
@@ -33,7 +33,8 @@ class MatrixCalibration(Calibration):
         ordered = np.sort(scores)
         ranks = {alpha: conformal_rank(count, alpha) for alpha in alphas_of(config)}
         thresholds = {a: float(ordered[rank - 1]) for a, rank in ranks.items() if rank <= count}
-        threshold, sample = thresholds[config.alpha], 1 - probs[sampled_places(count)]
+        places = sampled_places(count, Classes(None, probs[0].tolist()))
+        threshold, sample = thresholds[config.alpha], 1 - probs[places]
         self.tradeoff = [TradeoffRow(a, at, _mean_size(sample, at)) for a, at in thresholds.items()]
         self._covered = int(np.count_nonzero(scores <= threshold))
         self._size = int(np.count_nonzero(1 - probs <= threshold)) / count

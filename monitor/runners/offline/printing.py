@@ -91,7 +91,7 @@ def _print_tradeoff(name: str, result: Calibration, rows: list[TradeoffRow], on:
         (
             words.alpha_text(row.alpha),
             row.threshold,
-            words.size_text(row.size),
+            None if row.size is None else words.rough_size(row.size),
             "<- configured" * (row.alpha == config.alpha),
         )
         for row in rows

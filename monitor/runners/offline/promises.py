@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from monitor.config import ModelConfig
 from monitor.formats.slices import Slice
-from monitor.reporting.wording import number, ratio, slice_name
+from monitor.reporting.vocabulary import vocabulary_of
+from monitor.reporting.wording import slice_name
 from monitor.runners.offline.comparison import STRETCH_ERRORS, Cell
 from monitor.runners.offline.outcomes import Prediction
 from monitor.runners.offline.rule_advice import Advice
@@ -82,20 +83,24 @@ class Promises:
 
     def advice(self) -> Iterator[Advice]:
         """For the first family that the average hides, as `by_class` goes with no other."""
-        config = self._config
+        config, words = self._config, vocabulary_of(self._config)
+        wrong, size = (" wrong", "share answered") if words.is_answer else ("", "mean size")
         if config.by_class or config.groups:
             return
         for way in ("groups",) if config.segments else ("groups", "by_class"):
             if way in self.ways and (weak := self._under("average", way)):
                 cells = self._cells("average", way)
                 named = [
-                    f"{slice_name(n)} at {ratio(cells[n].coverage)}" for n in weak[:_SLICES_NAMED]
+                    f"{slice_name(n)} at {words.rate_text(cells[n].coverage)}{wrong}"
+                    for n in weak[:_SLICES_NAMED]
                 ]
                 more = f", and {len(weak) - len(named):,} more" * (len(weak) > len(named))
-                before, after = (number(self.totals[each].mean_size) for each in ("average", way))
+                before, after = (
+                    words.size_text(self.totals[each].mean_size) for each in ("average", way)
+                )
                 yield Advice(
                     f"Give {PROMISES[way]} its own threshold.",
-                    f"The average hides {', '.join(named)}{more}. With `{way}: true`, the mean size "
+                    f"The average hides {', '.join(named)}{more}. With `{way}: true`, the {size} "
                     f"goes from {before} to {after}.",
                     {way: "true"},
                 )

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from monitor.core.models.incidents import Incidents
-from monitor.reporting.wording import number, ratio
+from monitor.reporting.vocabulary import vocabulary_of
 from monitor.runners.offline.comparison import RULES, Comparison
 from monitor.runners.offline.outcomes import MAIN
 
@@ -67,34 +67,40 @@ def _extra_cost(comparison: Comparison, rule: str, than: str) -> float:
 
 
 def _fault(comparison: Comparison, way: str) -> str | None:
-    total = comparison.totals[way]
+    total, words = comparison.totals[way], vocabulary_of(comparison.config)
     if total.coverage is None:
         return "had no output that a label judged"
     if total.is_under(comparison.target):
-        return f"covered only {ratio(total.coverage)}"
+        rate = words.rate_text(total.coverage)
+        return f"got {rate} wrong" if words.is_answer else f"covered only {rate}"
     if total.unrestricted_share > _MOST_UNRESTRICTED:
-        return f"served Infinity for {total.unrestricted_share:.0%} of predictions"
+        did = "handed everything over" if words.is_answer else "served Infinity"
+        return f"{did} for {total.unrestricted_share:.0%} of predictions"
     return None
 
 
 def _result(comparison: Comparison, rule: str) -> str:
-    total = comparison.totals[rule]
-    dip = _dip(comparison, rule)
+    total, words = comparison.totals[rule], vocabulary_of(comparison.config)
+    rate, target = words.rate_text(total.coverage), words.rate_text(comparison.target)
+    size, labels, dip = words.size_text(total.mean_size), total.labels, _dip(comparison, rule)
     return (
-        f"It covered {ratio(total.coverage)} of {total.labels:,} labels for a target of "
-        f"{ratio(comparison.target)}, at a mean size of {number(total.mean_size)}"
-        + (f", though it {dip}." if dip else ".")
-    )
+        f"It answered {size} of questions, with {rate} of {labels:,} labels wrong for a limit of {target}"
+        if words.is_answer
+        else f"It covered {rate} of {labels:,} labels for a target of {target}, at a mean size of {size}"
+    ) + (f", though it {dip}." if dip else ".")
 
 
 def _dip(comparison: Comparison, way: str) -> str | None:
     worst = comparison.worst_stretch(way)
     if worst is None or not comparison.has_dip(way):
         return None
-    return f"fell to {ratio(worst.coverage)} in its worst stretch"
+    words = vocabulary_of(comparison.config)
+    rate = words.rate_text(worst.coverage)
+    return (f"got {rate} wrong" if words.is_answer else f"fell to {rate}") + " in its worst stretch"
 
 
 def _others(comparison: Comparison, rule: str) -> Iterator[str]:
+    words = vocabulary_of(comparison.config)
     for way in comparison.ways:
         if way == rule:
             continue
@@ -105,7 +111,8 @@ def _others(comparison: Comparison, rule: str) -> Iterator[str]:
             yield f"{name} {fate}."
         else:
             change = _change(size / other - 1, bool(comparison.config.task.least_shown))
-            yield f"{name} {fate}, at a size of {number(other)}: {RULES[rule]} {change}."
+            at = "answering" if words.is_answer else "at a size of"
+            yield f"{name} {fate}, {at} {words.size_text(other)}: {RULES[rule]} {change}."
 
 
 def _change(change: float, size_is_shown: bool) -> str:
@@ -127,10 +134,12 @@ def _none_holds(comparison: Comparison) -> Advice:
     faults = [
         f"{RULES[rule].capitalize()} {_fault(comparison, rule)}." for rule in comparison.rules
     ]
+    words = vocabulary_of(comparison.config)
+    goal = words.rate_text(comparison.target) + " wrong" * words.is_answer
     return Advice(
         "No rule keeps the promise on this log.",
         f"{' '.join(faults)} Check the labels of a few misses, which `--trace` lists. If they are "
-        f"right, the model cannot give {ratio(comparison.target)}: improve it, or raise `alpha`.",
+        f"right, the model cannot give {goal}: improve it, or raise `alpha`.",
     )
 
 

@@ -21,7 +21,9 @@ def tradeoffs(result: Calibration) -> dict[str, list[TradeoffRow]]:
 
 def _rows(result: Calibration, pool: Calibrated) -> list[TradeoffRow]:
     thresholds = {alpha: _threshold(result, pool, alpha) for alpha in alphas_of(result.config)}
-    sample = map(pool.examples.__getitem__, sampled_places(len(pool.examples)))
+    sample = map(
+        pool.examples.__getitem__, sampled_places(len(pool.examples), pool.examples[0].features)
+    )
     return sized_rows(result.task, thresholds, [(each.features, each.weight) for each in sample])
 
 
