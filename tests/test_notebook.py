@@ -98,7 +98,7 @@ def test_a_matrix_gives_in_numpy_what_its_rows_give(probs, labels, options):
     fast = monitor.calibrate({"probs": probs, "label": labels}, **options)
     slow = monitor.calibrate({"probs": probs.tolist(), "label": labels}, **options)
     assert [
-        isinstance(each._results["default"], matrix._MatrixCalibration) for each in (fast, slow)
+        isinstance(each._results["default"], matrix.MatrixCalibration) for each in (fast, slow)
     ] == [True, False]
     assert (timeless(fast.thresholds), repr(fast)) == (timeless(slow.thresholds), repr(slow))
 
@@ -214,5 +214,8 @@ def test_the_example_notebook_runs_and_draws_both_results(tmp_path, browser):
     browser.save_screenshot(tmp_path / "page.png")
     assert "threshold" in browser.find_element("tag name", "pre").text
     browser.switch_to.frame(0)
+    assert "the dot is today" in browser.find_element("tag name", "figcaption").text
+    browser.switch_to.default_content()
+    browser.switch_to.frame(1)
     assert "The promise is" in browser.find_element("tag name", "h1").text
     assert "demo" in json.loads((tmp_path / "thresholds.json").read_text())["models"]

@@ -38,7 +38,7 @@ def published(model, rows):
 def printed(model, rows):
     out = io.StringIO()
     print_calibration({"quiz": calibrated(model, rows)}, Skipped(), Console(file=out, width=100))
-    return out.getvalue().splitlines()
+    return out.getvalue().partition("\nquiz at each alpha")[0].splitlines()
 
 
 def class_rows(**counts):
