@@ -11,10 +11,9 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct, structs
 
-from monitor.core.calibration.window import Window
 from monitor.core.entries import Entry, Label, Row
 from monitor.core.facts import Labelled, Labeller, Pin, Served
-from monitor.core.packing import pack, unpack
+from monitor.core.packing import pack
 from monitor.formats.slices import CLASS, GROUP, POOL, SEGMENT, Segments, Slice, group_slice
 from monitor.formats.wire import Fields
 from monitor.tasks.base import Outcome
@@ -392,9 +391,11 @@ def _stream_to_3(stream: Fields) -> None:
 
 def _served_feedback(stream: Fields, scoring: Fields) -> Fields:
     """It kept a level among the window's scores. It goes on from the threshold that this gave."""
-    old, window = stream["controller"], unpack(pack(stream["window"]), Window)
-    is_moved = old["level"] is not None and window.count
-    threshold = window.ranking.threshold(old["level"]) if is_moved else old["start"]
+    old, scores = stream["controller"], sorted(memoryview(stream["window"]).cast("d")[::4])
+    threshold = old["start"]
+    if old["level"] is not None and scores:
+        rank = math.ceil((len(scores) + 1) * (1 - old["level"]))
+        threshold = scores[min(max(rank, 1), len(scores)) - 1]
     kept = {"alpha": old["alpha"], "in_flight": old["in_flight"]}
     if scoring.get("promise") == "shown":
         return kept | {"type": "risk_curve", "start": threshold}

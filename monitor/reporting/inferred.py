@@ -66,8 +66,9 @@ def _of_version(model: ModelView, pool: StreamView) -> Iterator[tuple[str, str]]
     promised = tally.predictions - tally.empty * model.config.task.judges_only_shown
     if model.config.review is None and 0 < tally.labels < _NEARLY_ALL * promised:
         share, noun = tally.labels / promised, "review" if model.config.has_judge else "label"
+        whole = "shown answers" if model.config.task.judges_only_shown else "predictions"
         yield (
             "labelled_share",
-            f"{f'{share:.0%}' if share >= 0.01 else 'Under 1%'} of predictions have a {noun}. Coverage "
+            f"{f'{share:.0%}' if share >= 0.01 else 'Under 1%'} of {whole} have a {noun}. Coverage "
             "assumes that the rest are alike: a miss that no one reports cannot be seen.",
         )

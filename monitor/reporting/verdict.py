@@ -230,7 +230,8 @@ def _silence(model: ModelView, stream: StreamView, now: float) -> str | None:
     if silence > STALE_SECONDS or (is_unusual and is_due):
         lasting = f" for {duration(silence)}" if now else ""
         over = "" if _is_of_labels(model, stream) else f", over {since:,} predictions"
-        return f"No label has been learnt{lasting}{over}."
+        of = " of a shown answer" * model.config.task.judges_only_shown
+        return f"No label{of} has been learnt{lasting}{over}."
     return None
 
 

@@ -70,6 +70,8 @@ def print_calibration(
             f"The weakest classes are shown; the JSON has the thresholds of {left_out:,} more."
         )
     for name, result in results.items():
+        if sentence := result.guarantee():
+            on.print(f"{name}: {sentence}", soft_wrap=True)
         for option in _CHOSEN_OPTIONS:
             if (value := getattr(result.task, option, None)) != getattr(
                 result.config.task, option, None

@@ -1,5 +1,6 @@
 """What `calibrate` would give at other alphas, for each version's pooled threshold."""
 
+from monitor.core.calibration.among_shown import among_shown
 from monitor.core.calibration.learn_then_test import learn_then_test
 from monitor.core.calibration.split import split_conformal
 from monitor.formats.slices import POOL
@@ -9,6 +10,7 @@ from monitor.reporting.tradeoff import alphas_of, sized_rows
 from monitor.runners.offline.calibrate import Calibrated, Calibration
 from monitor.runners.offline.matrix import MatrixCalibration
 from monitor.runners.offline.size_sample import sampled_places
+from monitor.tasks.answer import Answer
 from monitor.tasks.generation import Generation
 
 
@@ -33,4 +35,6 @@ def _threshold(result: Calibration, pool: Calibrated, alpha: float) -> float:
         return pool.fit.threshold
     if isinstance(task, Generation):  # Under the rejection rule that was chosen.
         return learn_then_test(task, alpha, pool.examples, choose_rule=False)[1].threshold
+    if isinstance(task, Answer) and task.judges_only_shown:
+        return among_shown(task, alpha, pool.examples).threshold
     return split_conformal(config.changed(alpha=alpha), pool.examples).threshold
