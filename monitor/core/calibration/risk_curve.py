@@ -15,7 +15,7 @@ from scipy.optimize import isotonic_regression
 
 _CONFIDENCE, _WRONG, _WEIGHT, _TIME, _KEY, _WIDTH = range(6)
 _ROW_BYTES = 8 * _WIDTH
-_UNKNOWN_ALPHAS = 6
+_UNKNOWN_ALPHAS, _LEAST_SURE_LABELS = 6, 30
 
 Floats = NDArray[np.float64]
 
@@ -85,7 +85,7 @@ class RiskCurve(Struct):
         mix = np.sort(mix)[::-1]
         lowest, risks, labels = _steps(self._rows())
         step = lowest.searchsorted(mix, "right")
-        risk = np.append(_unknown_risk(risks, alpha), risks)[step]
+        risk = np.append(_unknown_risk(risks, labels, alpha), risks)[step]
         variance = np.append(0.0, np.maximum(risks * (1 - risks), alpha * (1 - alpha)) / labels)
         shown = np.arange(1, len(mix) + 1)
         # The answers on one step share its error, so the kth of them adds 2k - 1 variances.
@@ -116,13 +116,16 @@ class RiskCurve(Struct):
         return _table(self.shown + self.hidden)
 
 
-def _unknown_risk(risks: Floats, alpha: float) -> float:
+def _unknown_risk(risks: Floats, labels: Floats, alpha: float) -> float:
     """Of an answer that is less sure than any labelled one.
 
     It is high, so that few are shown before their labels come. At 1, so few would be that it took
     thousands of requests to label one.
     """
-    return min(max(_UNKNOWN_ALPHAS * alpha, 2 * float(risks[0])), 1.0) if len(risks) else 1.0
+    if not len(risks):
+        return 1.0
+    least_sure = np.diff(np.minimum(labels.cumsum(), _LEAST_SURE_LABELS), prepend=0)
+    return min(max(_UNKNOWN_ALPHAS * alpha, 2 * float(np.average(risks, weights=least_sure))), 1.0)
 
 
 def _table(rows: bytearray) -> Floats:
