@@ -25,6 +25,9 @@ Url = Annotated[
 ItsConfig = Annotated[
     Path | None, Option("--config", "-c", help="Take the address from this config.")
 ]
+TokenFile = Annotated[
+    Path | None, Option(help="The bearer token; else the config's, or CONFORMAL_HTTP__TOKEN.")
+]
 
 
 def status(
@@ -32,9 +35,16 @@ def status(
     config: ItsConfig = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
     check: Annotated[bool, Option("--check", help="Exit 1 unless the verdict is `kept`.")] = False,
+    token_file: TokenFile = None,
 ) -> None:
-    """Show how a running monitor stands."""
-    reply = ask(address_of(url, config), "/v1/status")
+    """Show how a running monitor stands. What records say is shown only with the token."""
+    try:
+        token = _token(token_file, config)
+    except ConfigError:  # One who may read the config, but not its token, still gets the figures.
+        if token_file is not None:
+            raise
+        token = None
+    reply = ask(address_of(url, config), "/v1/status", token=token)
     if as_json:
         print(dumps(reply).decode())
     else:
@@ -48,9 +58,6 @@ Group = Annotated[str, Option(help="One group, or * for all.")]
 Segment = Annotated[str | None, Option(help="One value of a segment, as NAME=VALUE.")]
 Class = Annotated[str | None, Option("--class", help="One class, under `by_class`.")]
 Version = Annotated[str | None, Option(help="One version.", show_default="all")]
-TokenFile = Annotated[
-    Path | None, Option(help="The bearer token; else the config's, or CONFORMAL_HTTP__TOKEN.")
-]
 
 
 def pin(

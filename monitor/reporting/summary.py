@@ -37,6 +37,7 @@ from monitor.reporting.inferred import inferences
 from monitor.reporting.verdict import Findings, decide
 from monitor.reporting.view import JudgeView, ModelView, StreamView, View
 from monitor.reporting.vocabulary import promise_of
+from monitor.reporting.withheld import incident_without_text
 from monitor.reporting.wording import SORTED_LABELS, duration, incident_news
 
 
@@ -296,5 +297,7 @@ def drain_news(model: Model) -> Iterator[str]:
         yield (
             f"{model.name}: {SORTED_LABELS}"
             if isinstance(incident, SortedLabels)
-            else incident_news(describe_incident(model.name, incident))
+            else incident_news(
+                describe_incident(model.name, incident_without_text(model, incident))
+            )
         )

@@ -87,8 +87,9 @@ class Outputs:
     def reject(self, refused: Refused) -> None:
         refusal, reason = refused.refusal, refused.refusal.reason.value
         problems = self._refusals.setdefault(reason, ProblemLog(log))
-        problems.report(
-            f"refused {refused.origin} ({reason}): {refusal}; more of this kind are counted"
+        problems.report(  # The cause may quote the record.
+            f"refused {refused.origin} ({reason}); `check`, or `status` with the token, gives the "
+            "cause; more of this kind are counted"
         )
         if self._rejects and self._kafka.rejects_topic:
             about = {"reason": reason, "detail": str(refusal), "origin": refused.origin}

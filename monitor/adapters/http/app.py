@@ -10,6 +10,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
 
+from monitor.adapters.http.guards import has_token
 from monitor.adapters.http.heartbeat import Heartbeat
 from monitor.adapters.http.latest import LatestThresholds
 from monitor.adapters.http.routes import serving_routes
@@ -20,6 +21,7 @@ from monitor.reporting.metrics import scrape
 from monitor.reporting.pages.status import status_page
 from monitor.reporting.summary import status_of
 from monitor.reporting.view import View
+from monitor.reporting.withheld import without_text
 
 _JSON = "application/json"
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; connect-src 'self'; img-src data:"
@@ -32,19 +34,28 @@ def monitor_app(
     heartbeat: Heartbeat,
     writes: list[Route],
     is_brief: bool = False,
+    token: str | None = None,
 ) -> Starlette:
     process = CollectorRegistry()
     ProcessCollector(registry=process)
 
+    key = secrets.token_bytes()
+
+    def view_for(request: Request) -> View:
+        view = get_view()[0]
+        return view if token is not None and has_token(request, token) else without_text(view, key)
+
     def metrics() -> Iterator[bytes]:
-        yield from scrape(*get_view(), health(), time.time(), is_brief)
+        view, baseline = get_view()  # Whoever can read Prometheus reads these, token or not.
+        yield from scrape(without_text(view, key), baseline, health(), time.time(), is_brief)
         yield generate_latest(process)
 
-    def status(_: Request) -> Response:
-        return Response(dumps(status_of(get_view()[0], health(), time.time())), media_type=_JSON)
+    def status(request: Request) -> Response:
+        body = dumps(status_of(view_for(request), health(), time.time()))
+        return Response(body, media_type=_JSON, headers={"cache-control": "no-store"})
 
-    def page(_: Request) -> Response:
-        view, nonce = get_view()[0], secrets.token_urlsafe()
+    def page(request: Request) -> Response:
+        view, nonce = view_for(request), secrets.token_urlsafe()
         policy = f"{_POLICY}; script-src 'nonce-{nonce}'"
         headers = {"content-security-policy": policy, "cache-control": "no-store"}
         shown = status_page(view, status_of(view, health(), time.time()), nonce)

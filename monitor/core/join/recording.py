@@ -18,6 +18,7 @@ from monitor.core.label_rules import (
     signature,
 )
 from monitor.formats import limits
+from monitor.formats.mismatch import mismatch_example
 from monitor.tasks.base import Outcome
 
 OnLabel = Callable[[Labelled, str, Row], object]
@@ -83,9 +84,8 @@ class Recorder:
         else:
             fact.outranked = outcome
         if outcome.unlisted and stands:
-            fact.mismatch = config.task.describe_mismatch(
-                config.task.unpack(row.features), label.label
-            )
+            text = config.task.describe_mismatch(config.task.unpack(row.features), label.label)
+            fact.mismatch = text and mismatch_example(event_id, label.label, text)
         self._report(event_id, row, fact, config)
         return stands or labeller is JUDGE
 

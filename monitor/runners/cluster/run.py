@@ -56,6 +56,7 @@ def run(config: Config, stop: threading.Event) -> None:
             worker.committed_view.heartbeat,
             writes,
             is_brief=config.group_metrics == "brief",
+            token=token,
         )
         address = stack.enter_context(serving(app, config.http, worker.latest))
         log.info(

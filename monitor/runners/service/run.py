@@ -86,7 +86,7 @@ def run(config: Config, stop: threading.Event) -> None:
         start = Baseline().plus(state.view())
         is_brief = config.group_metrics == "brief"
         app = monitor_app(
-            lambda: (state.view(), start), health, latest, heartbeat, writes, is_brief
+            lambda: (state.view(), start), health, latest, heartbeat, writes, is_brief, token
         )
         address = stack.enter_context(serving(app, config.http, latest))
         log.info(

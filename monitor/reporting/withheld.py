@@ -1,0 +1,69 @@
+"""Takes what labels and predictions say out of a view, for a reader without the token.
+
+Their text gets into a view in three ways: the cause of a refusal may quote it, a stream keeps an
+example of a label that matches no class, and such a label is counted as a class of its own.
+"""
+
+from hashlib import blake2b
+
+from msgspec.structs import replace
+
+from monitor.core.models.incidents import Incident
+from monitor.core.models.model import Model
+from monitor.core.models.tally import Tally
+from monitor.formats.events import OVERFLOW
+from monitor.formats.mismatch import id_and_shape
+from monitor.formats.slices import CLASS, RARE_CLASSES, Slice
+from monitor.reporting.view import ModelView, View
+
+_CAUSE = "shown only with the token, or by `check`"
+_OUR_OWN = (RARE_CLASSES, Slice(CLASS, OVERFLOW))
+
+
+def without_text(view: View, key: bytes) -> View:
+    """`key` is a secret, so that a guess at a label cannot be checked against the name it is given."""
+    recent = [replace(each, detail=_CAUSE) for each in view.ingest.recent]
+    models = [_model(each, key) for each in view.models]
+    return View(models, view.join, replace(view.ingest, recent=recent))
+
+
+def incident_without_text(model: Model, incident: Incident) -> Incident:
+    if not _is_named_by_label(incident.slice):
+        return incident
+    version = model.state.versions.get(incident.model_version)
+    stream = version.stream_of(*incident.slice) if version else None
+    if stream is not None and not _is_never_listed(stream.tally):
+        return incident
+    return replace(incident, slice=Slice(CLASS, "__unlisted__"))
+
+
+def _model(model: ModelView, key: bytes) -> ModelView:
+    listed = {
+        (each.version, each.slice) for each in model.streams if not _is_never_listed(each.counters)
+    }
+
+    def shown(version: str, name: Slice) -> Slice:
+        if not _is_named_by_label(name) or (version, name) in listed:
+            return name
+        text = name.value.encode(errors="surrogatepass")
+        return Slice(CLASS, f"__unlisted_{blake2b(text, key=key, digest_size=6).hexdigest()}__")
+
+    streams = [
+        replace(
+            each,
+            slice=shown(each.version, each.slice),
+            evidence=replace(each.evidence, mismatch=id_and_shape(each.evidence.mismatch)),
+        )
+        for each in model.streams
+    ]
+    incidents = [replace(e, slice=shown(e.model_version, e.slice)) for e in model.incidents]
+    return replace(model, streams=streams, incidents=incidents)
+
+
+def _is_named_by_label(name: Slice) -> bool:
+    return name.dimension == CLASS and name not in _OUR_OWN
+
+
+def _is_never_listed(tally: Tally) -> bool:
+    """A class that a prediction has listed is the model's own word, and no user's."""
+    return tally.unlisted > 0 and tally.unlisted + tally.more_unlisted >= tally.labels
