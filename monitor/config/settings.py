@@ -56,12 +56,19 @@ class KafkaConfig(Section):
 
 
 class HttpConfig(Section):
-    """The `http` section: where to listen, and the token that allows writes."""
+    """The `http` section: where to listen, under which names, and the bearer token."""
 
     host: str = "127.0.0.1"
     port: int = Field(default=9464, ge=0, le=65535)
     token: SecretStr | None = None
     token_file: Place | None = None
+    allowed_hosts: list[str] = Field(default_factory=list)
+
+    @field_validator("allowed_hosts", mode="before")
+    @classmethod
+    def _split(cls, hosts: Any) -> Any:
+        """As the environment gives them."""
+        return hosts.replace(",", " ").split() if isinstance(hosts, str) else hosts or []
 
 
 class ClusterConfig(Section):

@@ -135,7 +135,7 @@ def http():
 
         def pin(reason, size=0, declared=None):
             body = json.dumps({"model": "quiz", "threshold": 1, "reason": reason}).ljust(size)
-            head = f"Host: x\r\nAuthorization: Bearer t\r\nContent-Length: {declared or len(body)}"
+            head = f"Host: localhost\r\nAuthorization: Bearer t\r\nContent-Length: {declared or len(body)}"
             return _answer(_send(port, f"POST /v1/pin HTTP/1.1\r\n{head}\r\n\r\n{body}"))
 
         answers = {
@@ -143,13 +143,13 @@ def http():
             "endless body": pin("x", limits.HTTP_BODY_BYTES + 1, declared=1 << 40),
             "long reason": pin("x" * (limits.REASON_CHARS + 1)),
         }
-        poll = "GET /v1/thresholds?wait=1e9 HTTP/1.1\r\nHost: x\r\n\r\n"
+        poll = "GET /v1/thresholds?wait=1e9 HTTP/1.1\r\nHost: localhost\r\n\r\n"
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 3 * limits.LONG_POLLS), hard))
         waiting = [_send(port, poll) for _ in range(limits.LONG_POLLS)]
         eventually(lambda: latest.waiting == limits.LONG_POLLS)
         answers["one poll more"] = _answer(_send(port, poll))
-        answers["health"] = _answer(_send(port, "GET /healthz HTTP/1.1\r\nHost: x\r\n\r\n"))
+        answers["health"] = _answer(_send(port, "GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n"))
         latest.post({"quiz": b"{}"})
         return answers | {"waiting polls": sorted({_answer(each)[:3] for each in waiting})}
 

@@ -1,6 +1,7 @@
 """Runs an app on uvicorn, in a thread."""
 
 import asyncio
+import ipaddress
 import logging
 import socket
 import threading
@@ -12,6 +13,7 @@ import uvicorn
 from starlette.applications import Starlette
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
+from monitor.adapters.http.hosts import checking_host
 from monitor.adapters.http.latest import LatestThresholds
 from monitor.config import HttpConfig
 from monitor.formats import limits
@@ -66,9 +68,11 @@ def serving(app: Starlette, http: HttpConfig, latest: LatestThresholds) -> Itera
     # asyncio sets this only on sockets that it made. Without it, a reply's body can wait 40 ms.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     logging.getLogger("uvicorn").setLevel(logging.WARNING)
+    # Elsewhere its names are not known: a Service's, a load balancer's, the machine's own.
+    checks_host = http.allowed_hosts or ipaddress.ip_address(listener.getsockname()[0]).is_loopback
     server = _Server(
         uvicorn.Config(
-            app,
+            checking_host(app, [http.host, *http.allowed_hosts]) if checks_host else app,
             http=_ClosingWhenIdle,
             log_config=None,
             access_log=False,
