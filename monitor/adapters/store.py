@@ -7,7 +7,7 @@ from pathlib import Path
 
 import rocksdict
 
-from monitor.adapters.disk import write_atomically
+from monitor.adapters.disk import make_private_folder, write_atomically
 from monitor.core.migrations import FORMAT
 from monitor.core.packing import Changes
 from monitor.formats.errors import Failure
@@ -144,7 +144,7 @@ class Store:
 
 def lock_folder(folder: Path) -> int:
     try:
-        folder.mkdir(parents=True, exist_ok=True)
+        make_private_folder(folder)
         descriptor = os.open(folder, os.O_RDONLY)
     except OSError as error:
         raise Failure(f"cannot open the state folder {folder}: {error.strerror}") from None

@@ -46,6 +46,7 @@ class Reloader:
         open_source: Callable[[Wait], Source],
         cache: Path | None,
         on_change: Callable[[Table], object],
+        shares_cache: bool = False,
     ) -> None:
         self.held: dict[str, Held] = {}
         """Replaced whole and never changed, so that readers need no lock."""
@@ -53,6 +54,7 @@ class Reloader:
         self.problems = ProblemLog(log)
         self._open_source = open_source
         self._cache = cache
+        self._shares_cache = shares_cache
         self._cache_problems = ProblemLog(log)
         self._on_change = on_change
         self._older_revisions: dict[str, Table] = {}
@@ -154,9 +156,8 @@ class Reloader:
         if self._cache is None:
             return
         try:
-            write_atomically(
-                self._cache, encode_bundle((model, each.table.raw) for model, each in held.items())
-            )
+            bundle = encode_bundle((model, each.table.raw) for model, each in held.items())
+            write_atomically(self._cache, bundle, is_private=not self._shares_cache)
         except OSError as error:
             self.errors += 1
             self._cache_problems.report(f"cannot write {self._cache}: {error.strerror}")

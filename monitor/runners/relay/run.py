@@ -60,7 +60,7 @@ def relay(config: Config, stop: threading.Event, deciding: Deciding | None = Non
         TopicSource, Connection(kafka.bootstrap_servers, kafka.client), kafka.thresholds_topic
     )
     # The file is also its cache, so a relay that restarts during an outage still serves.
-    reloader = Reloader(source, config.thresholds_file, post)
+    reloader = Reloader(source, config.thresholds_file, post, shares_cache=True)
     for held in reloader.held.values():
         post(held.table)
     export(registry).reloaders.append(reloader)
