@@ -6,10 +6,12 @@ from collections.abc import Callable, Iterator
 
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 from starlette.applications import Starlette
+from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
 
+from monitor.adapters.http.bodies import BoundedBodies
 from monitor.adapters.http.guards import has_token
 from monitor.adapters.http.heartbeat import Heartbeat
 from monitor.adapters.http.latest import LatestThresholds
@@ -67,5 +69,6 @@ def monitor_app(
             Route("/v1/status", status),
             Route("/", page),
             *writes,
-        ]
+        ],
+        middleware=[Middleware(BoundedBodies, process)],
     )

@@ -9,9 +9,11 @@ from typing import NamedTuple
 
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 from starlette.applications import Starlette
+from starlette.middleware import Middleware
 from starlette.routing import Route
 
 from monitor.adapters.config_file import bearer_token
+from monitor.adapters.http.bodies import BoundedBodies
 from monitor.adapters.http.heartbeat import Heartbeat
 from monitor.adapters.http.latest import LatestThresholds
 from monitor.adapters.http.routes import serving_routes
@@ -69,7 +71,8 @@ def relay(config: Config, stop: threading.Event, deciding: Deciding | None = Non
     with ExitStack() as stack:
         if deciding is not None:
             routes = _deciding(config, deciding, reloader, registry, stack) + routes
-        address = stack.enter_context(serving(Starlette(routes=routes), config.http, latest))
+        app = Starlette(routes=routes, middleware=[Middleware(BoundedBodies, registry)])
+        address = stack.enter_context(serving(app, config.http, latest))
         log.info(
             "serving %s; following %s at %s",
             address,
