@@ -1,6 +1,7 @@
 """Sends decisions and labels to Kafka without ever making a request wait."""
 
 import atexit
+import logging
 import threading
 import time
 from collections.abc import Callable, Mapping
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
     from prometheus_client import CollectorRegistry
 
     from monitor.adapters.kafka.outbox import Outbox
+
+log = logging.getLogger(__name__)
 
 _EXIT_SECONDS = 5.0
 
@@ -65,7 +68,7 @@ class Reporter:
         return self._queue.counts()[1]
 
     def decision(self, decision: Decision) -> bool:
-        """Returns False if it was dropped."""
+        """Returns False if it was dropped: it is too large, or the queue is full or closed."""
         return self._put(self._predictions_topic, decision.event)
 
     def label(self, label: Mapping[str, Any]) -> bool:
@@ -132,5 +135,5 @@ class _PerProcess:
     def close(self, timeout: float) -> None:
         notice_fork()
         self._is_closed = True
-        if self.outbox is not None:
-            self.outbox.close(timeout)
+        if self.outbox is not None and (unsent := self.outbox.close(timeout)):
+            log.warning("closed before Kafka acknowledged %d events; they are dropped", unsent)

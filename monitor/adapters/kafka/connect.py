@@ -13,6 +13,7 @@ from monitor.adapters.kafka.private import ConnectionAttempt, cancel_exit_handle
 from monitor.adapters.kafka.redact import hide_tokens
 from monitor.adapters.kafka.tokens import TOKEN_KEYS, TokenError, tokens_for
 from monitor.config.values import refuse_unknown
+from monitor.formats import limits
 from monitor.formats.errors import ConfigError
 
 _DEFAULTS = {
@@ -25,6 +26,7 @@ _DEFAULTS = {
     "max_block_ms": 5000,
 }
 _RETRYING_MS = 20_000
+_FRAMING_BYTES = 128  # A batch's header and a record's, with a little to spare.
 # Exact counts depend on these, so users cannot change them.
 _FIXED = {
     "group_id": None,
@@ -68,6 +70,11 @@ class Connection:
     @property
     def request_seconds(self) -> float:
         return float(self._setting("request_timeout_ms")) / 1000
+
+    @property
+    def most_event_bytes(self) -> int:
+        """The largest event that a producer sends and a monitor reads. A topic may take less."""
+        return min(int(self._setting("max_request_size")) - _FRAMING_BYTES, limits.RECORD_BYTES)
 
     def settings(self) -> dict[str, Any]:
         """The user's settings. Secret files are read each time, so rotation needs no restart."""

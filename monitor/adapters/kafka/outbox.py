@@ -65,6 +65,7 @@ class Outbox:
         drops_refused: bool = False,
     ) -> None:
         self._connection = connection
+        self._most_event_bytes = connection.most_event_bytes
         self._create = create
         self._max_messages = max_messages
         self._max_bytes = max_bytes
@@ -80,6 +81,7 @@ class Outbox:
         self._missing_at: dict[str, float] = {}
         """The topics that were found missing, and when."""
         self._refusals = ProblemLog(log)
+        self._unqueued = ProblemLog(log)
         self.problems = ProblemLog(log)
         self.sent = self.dropped = self.failures = 0
         self._thread = threading.Thread(target=self._run, name="conformal-outbox", daemon=True)
@@ -101,8 +103,27 @@ class Outbox:
             self._changed.notify_all()
         return True
 
+    def put_all(self, messages: Sequence[Message]) -> bool:
+        """Queue all of these events or none. If none, each is counted, and the cause is logged."""
+        with self._changed:
+            if (why := self._why_not(messages)) is None:
+                for message in messages:
+                    self.put(message)
+                return True
+            self.dropped += len(messages)
+        self._unqueued.report(f"{why}; it is dropped, and more are counted")
+        return False
+
     def send(self, topic: str, value: bytes, at: float) -> bool:
-        return self.put(Message(topic, None, value, time=at))
+        return self.put_all([Message(topic, None, value, time=at)])
+
+    def why_too_large(self, value: bytes) -> str | None:
+        if len(value) <= self._most_event_bytes:
+            return None
+        return (
+            f"an event of {len(value):,} bytes is over the {self._most_event_bytes:,} that can be "
+            "delivered; leave out fields that the monitor does not read"
+        )
 
     def use(self, connection: Connection) -> None:
         """Send what is put from now on with other settings."""
@@ -112,14 +133,31 @@ class Outbox:
         with self._changed:
             return self._changed.wait_for(lambda: not self._queue, seconds)
 
-    def close(self, seconds: float) -> None:
+    def close(self, seconds: float) -> int:
+        """Returns how many messages Kafka had not acknowledged."""
         self.flush(seconds)
         with self._changed:
             self._closed.set()
-            self.dropped += len(self._queue)
+            self.dropped += (unsent := len(self._queue))
             self._queue.clear()
             self._changed.notify_all()
         self._thread.join(0.5)
+        return unsent
+
+    def _why_not(self, messages: Sequence[Message]) -> str | None:
+        size = 0
+        for message in messages:
+            if why := self.why_too_large(message.value):
+                return why
+            size += len(message.value)
+        if self._closed.is_set():
+            return "an event came after the queue for Kafka was closed"
+        if (
+            len(self._queue) + len(messages) > self._max_messages
+            or self._bytes + size > self._max_bytes
+        ):
+            return f"an event does not fit in the queue for Kafka, which holds {len(self._queue):,}"
+        return None
 
     def _run(self) -> None:
         while not self._closed.is_set():

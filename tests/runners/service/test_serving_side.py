@@ -185,7 +185,7 @@ def test_the_reporter_drops_and_counts_past_its_bound_and_sends_the_rest_when_it
             reporter.label({"label": "A"})
         rig.create()
         assert reporter.flush(90)
-        assert reporter.label({"id": "huge", "label": "A", "note": "x" * 2_000_000})
+        assert not reporter.label({"id": "huge", "label": "A", "note": "x" * 2_000_000})
         assert reporter.flush(90)
     assert (len(rig.read(rig.labels)), reporter.dropped) == (10, 16)
 
