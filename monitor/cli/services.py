@@ -61,8 +61,11 @@ def relay(
         Option(help="With --decide: the task without a document.", show_default="by its fields"),
     ] = None,
     max_queued: Annotated[
-        int, Option(min=1, help="With --decide: the events kept while Kafka is away.")
+        int, Option(min=1, help="With --decide: the events of each kind kept while Kafka is away.")
     ] = 100_000,
+    queue_dir: Annotated[
+        Path | None, Option(help="With --decide: keep labels here until Kafka has them.")
+    ] = None,
 ) -> None:
     """Follow the thresholds topic, and serve it to one pod."""
     from monitor.adapters.config_file import load_relay_config
@@ -83,7 +86,9 @@ def relay(
         given(host=host, port=port),
     )
     flags = given(kafka=kafka, http=http, thresholds_file=file and file.absolute())
-    deciding = Deciding(fallback_threshold, max_queued, fallback_task) if decide else None
+    deciding = (
+        Deciding(fallback_threshold, max_queued, fallback_task, queue_dir) if decide else None
+    )
     run_relay(load_relay_config(config, flags), stop_on_signals(), deciding)
 
 

@@ -20,6 +20,7 @@ pytestmark = pytest.mark.slow
 EXAMPLES = Path(__file__).parents[2] / "examples" / "relay"
 PROGRAMS = {"go": ["go", "run", EXAMPLES / "serve.go"], "node": ["node", EXAMPLES / "serve.mjs"]}
 PREDICTION = {"id": "r-1", "model": "quiz", "probs": {"A": 0.7, "B": 0.3}}
+LABEL = {"id": 1, "label": "A"}
 CASES = [case for key in ("outputs", "items", "classes", "segments") for case in VECTORS[key]]
 REFUSED = VECTORS["invalid_predictions"]
 
@@ -44,7 +45,8 @@ def alone(folder, *documents, options="", **config):
 def relay(tmp_path_factory):
     documents = [case["document"] | {"model": f"m{n}"} for n, case in enumerate(CASES + REFUSED)]
     lookup = VECTORS["lookup_document"] | {"model": "lookup"}
-    made = alone(tmp_path_factory.mktemp("relay"), document(), lookup, *documents)
+    folder = tmp_path_factory.mktemp("relay")
+    made = alone(folder, document(), lookup, *documents, options=f"--queue-dir {folder}/queue")
     try:
         yield made.start()
     finally:
@@ -69,6 +71,14 @@ def test_it_decides_from_memory_while_kafka_is_away(relay):
     assert post(relay, "/v1/labels", [{"id": 1, "label": "A"}] * 2) == (202, {"queued": 2})
 
 
+def test_a_prediction_too_large_to_deliver_is_decided_and_not_reported(relay):
+    _, decisions = post(relay, "/v1/decide", [PREDICTION | {"note": "x" * 1_100_000}, PREDICTION])
+    assert [(each["output"], each["reported"]) for each in decisions] == [
+        (["A"], False),
+        (["A"], True),
+    ]
+
+
 def test_the_protocols_vectors_pass(relay):
     asked = [case["prediction"] | {"model": f"m{n}"} for n, case in enumerate(CASES + REFUSED)]
     _, decisions = post(relay, "/v1/decide", asked[: len(CASES)])
@@ -90,6 +100,7 @@ def test_the_protocols_vectors_pass(relay):
         ("/v1/decide?enforce=never", PREDICTION, {}, 400, "`enforce`"),
         ("/v1/labels", {"id": 1}, {}, 400, "a label needs"),
         ("/v1/labels", [{}] * (limits.RELAY_BATCH + 1), {}, 413, "over 1,000 events"),
+        ("/v1/labels", [LABEL, LABEL | {"note": "x" * 1_100_000}], {}, 413, "element 1: an event"),
         ("/v1/decide", b" " * (limits.RECORD_BYTES + 1), {}, 413, "bytes"),
         ("/v1/decide", PREDICTION, {"origin": "http://127.0.0.1"}, 403, "web page"),
         ("/v1/labels", PREDICTION, {"content-type": "text/plain"}, 415, "Content-Type"),
@@ -132,8 +143,8 @@ def test_a_full_queue_is_said_and_the_token_is_needed_once_set(tmp_path):
             (["A"], True),
             (["A"], False),
         ]
-        assert post(relay, "/v1/labels", {"id": 1, "label": "A"}, **token)[0] == 503
-        assert relay.metric("conformal_reporter_dropped_total") == 2
+        assert post(relay, "/v1/labels", [{"id": 1, "label": "A"}] * 3, **token)[0] == 503
+        assert relay.metric("conformal_reporter_dropped_total") == 4
     finally:
         relay.kill()
 

@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from itertools import count, islice
 from typing import Any, NamedTuple
@@ -48,6 +48,8 @@ class Message(NamedTuple):
     headers: tuple[tuple[str, bytes], ...] = ()
     time: float | None = None
     """When it happened, which may be long before it can be sent."""
+    on_done: Callable[[str | None], None] | None = None
+    """Called on the outbox's thread: with None once Kafka has it, or with why Kafka refused it."""
 
 
 class Outbox:
@@ -83,6 +85,8 @@ class Outbox:
         self._refusals = ProblemLog(log)
         self._unqueued = ProblemLog(log)
         self.problems = ProblemLog(log)
+        self.is_away = False
+        """Whether the last try failed, and Kafka has not been reached since."""
         self.sent = self.dropped = self.failures = 0
         self._thread = threading.Thread(target=self._run, name="conformal-outbox", daemon=True)
         self._thread.start()
@@ -98,9 +102,7 @@ class Outbox:
             if full or self._closed.is_set():
                 self.dropped += 1
                 return False
-            self._queue[next(self._numbers) if replaces is None else replaces] = message
-            self._bytes += len(message.value)
-            self._changed.notify_all()
+            self._add(message, replaces)
         return True
 
     def put_all(self, messages: Sequence[Message]) -> bool:
@@ -108,11 +110,21 @@ class Outbox:
         with self._changed:
             if (why := self._why_not(messages)) is None:
                 for message in messages:
-                    self.put(message)
+                    self._add(message)
                 return True
             self.dropped += len(messages)
         self._unqueued.report(f"{why}; it is dropped, and more are counted")
         return False
+
+    def restore(self, messages: Sequence[Message]) -> None:
+        """Queue what an earlier process took on, even if the bounds are lower now."""
+        with self._changed:
+            for message in messages:
+                self._add(message)
+
+    def count_dropped(self, count: int) -> None:
+        with self._changed:
+            self.dropped += count
 
     def send(self, topic: str, value: bytes, at: float) -> bool:
         return self.put_all([Message(topic, None, value, time=at)])
@@ -144,6 +156,11 @@ class Outbox:
         self._thread.join(0.5)
         return unsent
 
+    def _add(self, message: Message, slot: Hashable = None) -> None:
+        self._queue[next(self._numbers) if slot is None else slot] = message
+        self._bytes += len(message.value)
+        self._changed.notify_all()
+
     def _why_not(self, messages: Sequence[Message]) -> str | None:
         size = 0
         for message in messages:
@@ -166,6 +183,7 @@ class Outbox:
                     self._create_topics()
                     connection = self._connection
                     self._producer = connection.producer(auto_creates=not self._create)
+                    self.is_away = False
                 messages = self._next_messages()
                 if connection is self._connection:
                     self._send(messages)
@@ -173,6 +191,7 @@ class Outbox:
                     self._disconnect()
             except BrokerError as error:
                 self.failures += 1
+                self.is_away = True
                 self.problems.report(f"{error}; retrying")
                 self._disconnect()
                 self._closed.wait(_RETRY_SECONDS)
@@ -266,13 +285,14 @@ class Outbox:
 
     def _drop(self, slot: Hashable, message: Message, why: str) -> None:
         self._refusals.report(f"{why}; it is dropped, and more of its kind are counted")
-        with self._changed:
-            self.dropped += 1
+        self.count_dropped(1)
         self.failures += 1
-        self._dequeue(slot, message)
+        self._dequeue(slot, message, why)
 
-    def _dequeue(self, slot: Hashable, message: Message) -> None:
+    def _dequeue(self, slot: Hashable, message: Message, why_not: str | None = None) -> None:
         """Remove a finished message, unless a newer one has taken its slot."""
+        if message.on_done is not None:
+            message.on_done(why_not)
         with self._changed:
             if self._queue.get(slot) is message:
                 self._remove(slot)

@@ -1,6 +1,6 @@
-"""The routes of `relay --decide`. They answer from memory, and never wait for Kafka."""
+"""The routes of `relay --decide`. A decision comes from memory, and never waits for Kafka."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from importlib.resources import files
 from typing import Any, TypeVar
 
@@ -10,20 +10,23 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from monitor.adapters.http.guards import CHALLENGE, NO_TOKEN, has_token, read_body
-from monitor.client.deciding import Decider
+from monitor.client.deciding import Decider, stamped
 from monitor.client.reporter import Reporter, checked_label
 from monitor.formats import limits
-from monitor.formats.wire import Fields, parse_batch, plain, spell
+from monitor.formats.wire import Fields, dumps, parse_batch, plain, spell
+from monitor.runners.relay.labels import Labels
 
 _JSON = "application/json"
 _TRUTHS = {"true": True, "1": True, "false": False, "0": False}
 
 _T = TypeVar("_T")
-_Handler = Callable[[Request, list[Fields], bool], Response]
+_Handler = Callable[[Request, list[Fields], bool], Response | Awaitable[Response]]
 """Takes the request, its events, and whether they came as a list. Raises `ValueError`."""
 
 
-def decide_routes(decider: Decider, reporter: Reporter, token: str | None) -> list[Route]:
+def decide_routes(
+    decider: Decider, reporter: Reporter, labels: Labels, token: str | None
+) -> list[Route]:
     """A request is checked whole before any of it is reported, so a caller can mend and resend it."""
 
     def decide(request: Request, events: list[Fields], is_list: bool) -> Response:
@@ -46,13 +49,17 @@ def decide_routes(decider: Decider, reporter: Reporter, token: str | None) -> li
         ]
         return _reply(200, replies if is_list else replies[0])
 
-    def label(_: Request, events: list[Fields], is_list: bool) -> Response:
-        _each(events, is_list, checked_label)
-        for queued, event in enumerate(events):
-            if not reporter.label(event):
-                detail = f"the queue is full after {queued} of these; send them all again later"
-                return _error(503, detail, {"retry-after": "1"})
-        return _reply(202, {"queued": len(events)})
+    def label(_: Request, events: list[Fields], is_list: bool) -> Response | Awaitable[Response]:
+        values = _each(events, is_list, lambda event: dumps(stamped(checked_label(event))))
+        for index, value in enumerate(values):
+            if why := labels.outbox.why_too_large(value):
+                return _error(413, f"element {index}: " * is_list + why)
+        return keep(values)
+
+    async def keep(values: list[bytes]) -> Response:
+        if values and (why := await labels.keep(values)):
+            return _error(503, f"{why}; send them all again later", {"retry-after": "1"})
+        return _reply(202, {"queued": len(values)})
 
     description = files(__package__).joinpath("openapi.json").read_bytes()
 
@@ -77,17 +84,23 @@ def _guarded(path: str, handle: _Handler, token: str | None) -> Route:
             return _error(415, f"send the header Content-Type: {_JSON}")
         if (body := await read_body(request, limits.RECORD_BYTES)) is None:
             return _error(413, f"the body is over {limits.RECORD_BYTES:,} bytes")
-        try:
-            given = parse_batch(body)
-            if isinstance(given, dict):
-                return handle(request, [given], False)
-            if len(given) > limits.RELAY_BATCH:
-                return _error(413, f"the list has over {limits.RELAY_BATCH:,} events")
-            return handle(request, given, True)
-        except ValueError as error:
-            return _error(400, str(error))
+        reply = _handled(request, body, handle)
+        return reply if isinstance(reply, Response) else await reply
 
     return Route(path, endpoint, methods=["POST"])
+
+
+def _handled(request: Request, body: bytes, handle: _Handler) -> Response | Awaitable[Response]:
+    """It never waits, so only one body is held parsed, which takes many times its size."""
+    try:
+        given = parse_batch(body)
+        if isinstance(given, dict):
+            return handle(request, [given], False)
+        if len(given) > limits.RELAY_BATCH:
+            return _error(413, f"the list has over {limits.RELAY_BATCH:,} events")
+        return handle(request, given, True)
+    except ValueError as error:
+        return _error(400, str(error))
 
 
 def _each(events: list[Fields], is_list: bool, take: Callable[[Fields], _T]) -> list[_T]:

@@ -3,8 +3,10 @@
 import ipaddress
 import logging
 import threading
+import time
 from contextlib import ExitStack
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
@@ -27,6 +29,7 @@ from monitor.client.table import Table
 from monitor.client.topic import TopicSource
 from monitor.config import Config
 from monitor.formats.errors import ConfigError
+from monitor.runners.relay.labels import Labels, LabelsInKafka, LabelsOnDisk
 from monitor.runners.relay.routes import decide_routes
 
 log = logging.getLogger(__name__)
@@ -43,6 +46,7 @@ class Deciding(NamedTuple):
     fallback_threshold: float | None
     max_queued: int
     fallback_task: str | None = None
+    queue_dir: Path | None = None
 
 
 def relay(config: Config, stop: threading.Event, deciding: Deciding | None = None) -> None:
@@ -103,22 +107,31 @@ def _deciding(
         decider = Decider(reloader, options.fallback_threshold, task)
     except ValueError as error:
         raise ConfigError(str(error)) from None
+    # A request may be waiting for these, so they do not linger.
+    connection = Connection(kafka.bootstrap_servers, kafka.client | {"linger_ms": 0})
+    labels: Labels
+    if options.queue_dir is None:
+        labels = LabelsInKafka(connection, kafka.labels_topic, options.max_queued)
+    else:
+        labels = LabelsOnDisk(connection, kafka.labels_topic, options.max_queued, options.queue_dir)
+    export(registry).reporters.append(lambda: (labels.outbox.sent, labels.outbox.dropped))
     reporter = Reporter(
         kafka.bootstrap_servers,
         predictions_topic=kafka.predictions_topic,
-        labels_topic=kafka.labels_topic,
         max_queued=options.max_queued,
         kafka={"linger_ms": _LINGER_MS} | kafka.client,
         registry=registry,
     )
 
     def flush() -> None:
+        deadline = time.monotonic() + _FLUSH_SECONDS
         reporter.close(_FLUSH_SECONDS)
+        labels.close(max(deadline - time.monotonic(), 0))
         if reporter.dropped:
-            log.warning("%d events never reached Kafka", reporter.dropped)
+            log.warning("%d predictions never reached Kafka", reporter.dropped)
 
     stack.callback(flush)
-    return decide_routes(decider, reporter, token)
+    return decide_routes(decider, reporter, labels, token)
 
 
 def _is_loopback(host: str) -> bool:
