@@ -9,6 +9,7 @@ from monitor.core.facts import Command
 from monitor.core.ingest.ingest import Refused
 from monitor.core.join.reviews import Pick
 from monitor.core.models import commands
+from monitor.formats.errors import Failure
 from monitor.runners.service.state import ServiceState
 from monitor.runners.writers import Writers
 
@@ -64,6 +65,12 @@ class Loop:
 
     def saw_published(self, batch: Batch) -> None:
         documents = [table.document for table in self.writers.read(batch, self._clock())]
+        if self.writers.elder is not None:
+            raise Failure(
+                f"another monitor of this name, {self.writers.elder[:100]!r}, was publishing these "
+                "thresholds first, and still is. Stop it before you start this one, or give this one "
+                "another `name` and `kafka.thresholds_topic`"
+            )
         self._state.saw_published(documents, batch.caught_up)
 
     def carry_out(self, change: Command) -> None:
