@@ -1,6 +1,5 @@
 """Turns a file's rows into events, for `replay`, `calibrate` and `calibration_file` alike."""
 
-import heapq
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
@@ -14,9 +13,9 @@ from monitor.core.ingest.inputs import Events
 from monitor.formats.errors import ConfigError, Reason, Refusal
 from monitor.formats.events import CLOCK_SKEW_SECONDS, Kind, read_time
 from monitor.formats.wire import Fields
+from monitor.runners.offline.time_order import TimedEvent, in_time_order
 
 FileEvent = tuple[Kind, FileRow]
-TimedEvent = tuple[float, Kind, FileRow]
 OnRefusal = Callable[[Refusal, str], None]
 """The text is where the row came from."""
 MapRow = Callable[[Fields, Collection[Kind]], Events]
@@ -47,7 +46,9 @@ class FileEvents:
             yield kind, row
 
     def of_one_file(self, rows: Iterable[FileRow]) -> Iterator[TimedEvent]:
-        return self._timed(self.of(rows, Kind.PREDICTION, *Kind))
+        """A mapped file is sorted, as its labels are events of their own, which can expire."""
+        events = self._timed(self.of(rows, Kind.PREDICTION, *Kind))
+        return in_time_order(events) if self._map_row else events
 
     def merged(
         self, predictions: Iterable[FileRow], *labels: Iterable[FileRow]
@@ -59,9 +60,9 @@ class FileEvents:
         kinds = [(predictions, Kind.PREDICTION), *((rows, Kind.LABEL) for rows in labels)]
         files = [self._timed(self.of(rows, kind, kind)) for rows, kind in kinds]
         heads = [list(islice(file, _ROWS_TO_FIND_A_TIME)) for file in files]
-        whole = [chain(head, file) for head, file in zip(heads, files, strict=True)]
+        whole = chain(*(chain(head, file) for head, file in zip(heads, files, strict=True)))
         start = min((head[-1][0] for head in heads if head), default=0.0)
-        return heapq.merge(*whole, key=lambda event: event[0]) if start else chain(*whole), start
+        return in_time_order(whole) if start else whole, start
 
     def why_unmatched(self) -> str | None:
         """The cause, if labels may have missed their predictions because one side wrote 17.0."""

@@ -26,13 +26,9 @@ from monitor.core.join.totals import JoinTotals
 from monitor.formats.errors import Reason, Refusal
 from monitor.formats.events import Kind, has_answer
 from monitor.formats.wire import Fields
-from monitor.runners.offline.events import (
-    FileEvents,
-    OnRefusal,
-    TimedEvent,
-    refuse_ids_outside_the_value,
-)
+from monitor.runners.offline.events import FileEvents, OnRefusal, refuse_ids_outside_the_value
 from monitor.runners.offline.sample import Found, Sample
+from monitor.runners.offline.time_order import TimedEvent
 from monitor.tasks.base import Outcome
 
 Files = Sequence[Iterable[FileRow]]
