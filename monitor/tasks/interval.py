@@ -63,6 +63,15 @@ class Interval(Task[Band]):
         detail = f"a prediction needs {needed.get(score, '`point`, or `lower` and `upper`')}"
         raise Refusal(Reason.INVALID_PREDICTION, detail)
 
+    @staticmethod
+    def form_of(fields: Fields) -> str | None:
+        """The score that `auto` gives a prediction, if any."""
+        if fields.get("lower") is not None and fields.get("upper") is not None:
+            return "quantile"
+        if fields.get("point") is None:
+            return None
+        return "absolute" if fields.get("scale") is None else "scaled"
+
     def output(self, features: Band, threshold: float) -> list[float]:
         """Both ends, or neither if a negative threshold has closed the interval."""
         reach = threshold * features.scale

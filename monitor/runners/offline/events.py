@@ -13,6 +13,7 @@ from monitor.core.ingest.inputs import Events
 from monitor.formats.errors import ConfigError, Reason, Refusal
 from monitor.formats.events import CLOCK_SKEW_SECONDS, Kind, read_time
 from monitor.formats.wire import Fields
+from monitor.runners.offline.interval_forms import of_one_form
 from monitor.runners.offline.time_order import TimedEvent, in_time_order
 
 FileEvent = tuple[Kind, FileRow]
@@ -27,7 +28,10 @@ _WHOLE_WITH_POINT = re.compile(r"-?\d+\.0")
 class FileEvents:
     """Applies the config's inputs, if `map_row` is given, reads dates, and merges files."""
 
-    def __init__(self, map_row: MapRow | None, date_order: DateOrder | None, now: float) -> None:
+    def __init__(
+        self, config: Config, map_row: MapRow | None, date_order: DateOrder | None, now: float
+    ) -> None:
+        self._models = config.models
         self._now = now
         self._map_row = map_row
         self._date_order = date_order
@@ -36,7 +40,8 @@ class FileEvents:
 
     def of(self, rows: Iterable[FileRow], unmapped: Kind, *kinds: Kind) -> Iterator[FileEvent]:
         """The rows as they are, or what the inputs of these kinds make of them."""
-        for kind, row in with_dates_read(self._mapped(rows, unmapped, kinds), self._date_order):
+        events = with_dates_read(self._mapped(rows, unmapped, kinds), self._date_order)
+        for kind, row in of_one_form(events, self._models):
             if isinstance(row.fields, dict):
                 event_id = row.fields.get("id")
                 if isinstance(event_id, str) and _WHOLE_WITH_POINT.fullmatch(event_id):

@@ -167,7 +167,7 @@ class _Collector:
     def read(self, files: Files, date_order: DateOrder | None) -> tuple[list[Example], Skipped]:
         config, now, is_alone = self._config, time.time(), len(files) == 1
         mapper = self._map_lone_row if is_alone else self._map_row
-        events = FileEvents(mapper if config.inputs else None, date_order, now)
+        events = FileEvents(config, mapper if config.inputs else None, date_order, now)
         timed: Iterable[TimedEvent]
         if not is_alone:
             merged, start = events.merged(*files)

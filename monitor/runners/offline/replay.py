@@ -68,7 +68,7 @@ class Replay:
         self._models = _WithTrials(fresh_models(config))
         self.engine = Engine(config, self._models, self.store, now)
         map_row = self.engine.ingest.map_row if config.inputs else None
-        self.events = FileEvents(map_row, date_order, now)
+        self.events = FileEvents(config, map_row, date_order, now)
 
     def add_trial(self, model: Model) -> None:
         """It gets the clock of the model with its name. Its predictions and labels are the caller's job."""
