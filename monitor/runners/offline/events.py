@@ -22,7 +22,11 @@ OnRefusal = Callable[[Refusal, str], None]
 MapRow = Callable[[Fields, Collection[Kind]], Events]
 
 _ROWS_TO_FIND_A_TIME = 100
-_WHOLE_WITH_POINT = re.compile(r"-?\d+\.0")
+_ODD_ID = re.compile(
+    r"(?P<with_point>-?\d+\.0)"
+    r"|(?P<rounded>\d(?:[.,]\d+)?[Ee]\+\d\d)"
+    r"|(?P<summary>(?i:(?:grand |sub)?totals?|sum|average|mean):?)"
+)
 
 
 class FileEvents:
@@ -44,10 +48,14 @@ class FileEvents:
         for kind, row in of_one_form(events, self._models):
             if isinstance(row.fields, dict):
                 event_id = row.fields.get("id")
-                if isinstance(event_id, str) and _WHOLE_WITH_POINT.fullmatch(event_id):
+                odd = _ODD_ID.fullmatch(event_id) if isinstance(event_id, str) else None
+                if odd is None:
+                    self._without_point.add(kind)
+                elif odd.lastgroup == "with_point":
                     self._with_point.setdefault(kind, row)
                 else:
-                    self._without_point.add(kind)
+                    yield kind, row._replace(fields=_not_an_id(kind, odd))
+                    continue
             yield kind, row
 
     def of_one_file(self, rows: Iterable[FileRow]) -> Iterator[TimedEvent]:
@@ -103,6 +111,16 @@ class FileEvents:
                 yield unmapped, row._replace(fields=refusal)
                 continue
             yield from ((kind, row._replace(fields=_parsed(fields))) for kind, fields in mapped)
+
+
+def _not_an_id(kind: Kind, odd: re.Match[str]) -> Refusal:
+    cause = (
+        "was rounded by a spreadsheet; export the ids again, as text"
+        if odd.lastgroup == "rounded"
+        else "marks a row that sums up the others; if it is an event, give it another id"
+    )
+    reason = Reason.INVALID_LABEL if kind is Kind.LABEL else Reason.INVALID_PREDICTION
+    return Refusal(reason, f"the id {odd[0][:40]!r} {cause}")
 
 
 def _parsed(fields: Fields | Refusal) -> Fields | Refusal:
