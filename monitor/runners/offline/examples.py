@@ -23,7 +23,7 @@ from monitor.core.ingest.parser import EventParser, Offered
 from monitor.core.join.matching import Arrivals, Join, Listener, scored
 from monitor.core.join.reviews import Reviews
 from monitor.core.join.totals import JoinTotals
-from monitor.formats.errors import Reason, Refusal
+from monitor.formats.errors import Failure, Reason, Refusal
 from monitor.formats.events import Kind, has_answer
 from monitor.formats.wire import Fields
 from monitor.runners.offline.events import FileEvents, OnRefusal, refuse_ids_outside_the_value
@@ -46,6 +46,8 @@ class Skipped:
     unlabelled: int = 0
     nothing_relevant: int = 0
     repeated_predictions: int = 0
+    differing_predictions: int = 0
+    """Those of the repeated that say something else than the first."""
     repeated_labels: int = 0
     """With those that a label of a higher priority came before."""
     conflicting: int = 0
@@ -93,6 +95,11 @@ class Skipped:
 
     def warnings(self) -> list[str]:
         found = [self.why_unmatched] if self.why_unmatched else []
+        if self.differing_predictions:
+            found.append(
+                f"{self.differing_predictions:,} predictions differ from an earlier one with their "
+                "id, and are left out; unless they are retries, give each its own id"
+            )
         return found + [self.why_not_picked()] * bool(self.not_picked) + self.inferred
 
 
@@ -223,8 +230,10 @@ class _Collector:
                 event_id, row, fact = parser.prediction(fields, at)
                 if has_own_labels and has_answer(fields, parser.answers):
                     self._take_labelled(event_id, row, fact, parser, fields)
-                else:
-                    self._join.add_prediction(event_id, self._entry(event_id), row, fact)
+                elif not self._join.add_prediction(
+                    event_id, entry := self._entry(event_id), row, fact
+                ):
+                    self._skipped.differing_predictions += _differs(entry, row)
             except Refusal as refusal:
                 self._refuse(refusal)
 
@@ -240,6 +249,11 @@ class _Collector:
             label = None  # It is refused again below, once its prediction has been joined.
         entry = self._entry(event_id)
         is_new = self._join.add_prediction(event_id, entry, row, fact)
+        if not is_new and _differs(entry, row):  # Its label would judge the other row's prediction.
+            raise Failure(
+                f"{self._source.origin}: an earlier row has the id {event_id[:64]!r} and another "
+                "prediction; give each row its own id, or remove the repeats"
+            )
         try:
             self._join.add_label(event_id, entry, label or parser.label(fields, fact.time)[1])
         except Refusal:
@@ -350,6 +364,15 @@ class _Collector:
             for kind, each in found
             if kind is _PREDICTION or isinstance(each, Refusal) or has_answer(each, self._answers)
         ]
+
+
+def _differs(entry: Entry, row: Row) -> bool:
+    """Whether the prediction that this one repeats says something else."""
+    key = row.served.model, row.served.version
+    return any(
+        (each.served.model, each.served.version) == key and each.features != row.features
+        for each in entry.rows
+    )
 
 
 def _example_of(row: Row, features: Any, truth: Any, outcome: Outcome, weight: float) -> Example:
