@@ -105,7 +105,11 @@ def read_prediction(fields: Fields) -> tuple[str, PredictionEvent]:
 
 
 def read_label(fields: Fields, answers: Sequence[str] = ANSWER_FIELDS) -> tuple[str, LabelEvent]:
-    event = validate(fields, LabelEvent, _BAD_LABEL)
+    try:
+        event = validate(fields, LabelEvent, _BAD_LABEL)
+    except Refusal:  # Only now, so that the usual label pays nothing for it.
+        fields = _with_plain_answers(fields)
+        event = validate(fields, LabelEvent, _BAD_LABEL)
     if event.label is not None:
         event.label = as_name(event.label)
     elif not has_answer(fields, answers):
@@ -183,6 +187,21 @@ def by_label(given: Any, field: str) -> Any:
 
 def rfc3339(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def _with_plain_answers(fields: Fields) -> Fields:
+    """With 1 and 0 as truth values, and a list of one class, as annotation tools write, as that class."""
+    plain = dict(fields)
+    if isinstance(label := fields.get("label"), list) and len(label) < 2:
+        plain["label"] = label[0] if label else None
+    for name in fields.keys() & {"correct", "covered"}:
+        given = fields[name]
+        plain[name] = list(map(_as_truth, given)) if isinstance(given, list) else _as_truth(given)
+    return plain
+
+
+def _as_truth(given: Any) -> Any:
+    return bool(given) if given in (0, 1) else given
 
 
 def _id_text(event_id: str | float, reason: Reason) -> str:

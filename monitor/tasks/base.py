@@ -1,5 +1,6 @@
 """What every task provides. The client and the monitor share it, so they agree on each output."""
 
+import unicodedata
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from functools import cache
@@ -163,6 +164,11 @@ def rank_among(values: list[float], value: float) -> float | None:
     if len(values) < 2:
         return None
     return (sum(map(value.__lt__, values)) + (values.count(value) - 1) / 2) / (len(values) - 1)
+
+
+def as_it_looks(name: str) -> str:
+    """One spelling for names that a reader cannot tell apart, by their accents or their spaces."""
+    return " ".join(unicodedata.normalize("NFC", name).split())
 
 
 def judgements(correct: Any, count: int, of: str, needed: Iterable[int]) -> list[bool]:

@@ -20,7 +20,7 @@ from monitor.formats.errors import Reason, Refusal
 from monitor.formats.events import by_label
 from monitor.formats.hashing import uniform
 from monitor.formats.wire import Fields, Spelled, as_name, validate
-from monitor.tasks.base import Cases, Outcome, Task, rank_among
+from monitor.tasks.base import Cases, Outcome, Task, as_it_looks, rank_among
 
 _MAX_MASS = 1.02  # Rounded probabilities may sum to a little over 1.
 _ROUNDING = 1e-9
@@ -28,7 +28,8 @@ _ZERO_LOGPROB = -9999.0
 _CANDIDATE_CLASSES = 20  # A long tail would crowd out the scores near any useful threshold.
 _SHOWN_CLASSES, _SHOWN_CHARS = 5, 40
 _INVALID = Reason.INVALID_PREDICTION  # Looking up an enum's member is slow.
-_TRUTHS = {"false": "0", "true": "1"}
+_TRUTHS = {"false": "0", "true": "1", "0": "false", "1": "true"}
+_LIST_OF_ONE = re.compile(r"""\[(['"]?)([^\[\]'"]+)\1\]""")
 
 _Name = Annotated[str, Meta(max_length=limits.CLASS_NAME_CHARS)]
 _Count = Meta(min_length=1, max_length=limits.CLASSES)
@@ -270,10 +271,13 @@ def find_class(names: Sequence[str], label: str) -> int | None:
     if label in names:
         return names.index(label)
     wanted = _loosely(label)
-    if wanted in _TRUTHS and sorted(names) == ["0", "1"]:
-        return names.index(_TRUTHS[wanted])
-    matches = [index for index, name in enumerate(names) if _loosely(name) == wanted]
-    return matches[0] if len(matches) == 1 else None
+    loose = list(map(_loosely, names))
+    if wanted not in loose:
+        if listed := _LIST_OF_ONE.fullmatch(label):  # As a CSV cell holds it.
+            return find_class(names, listed[2])
+        if sorted(loose) in (["0", "1"], ["false", "true"]):
+            wanted = _TRUTHS.get(wanted, wanted)
+    return loose.index(wanted) if loose.count(wanted) == 1 else None
 
 
 def describe_unlisted(names: Sequence[str], label: str) -> str:
@@ -284,4 +288,4 @@ def describe_unlisted(names: Sequence[str], label: str) -> str:
 
 
 def _loosely(name: str) -> str:
-    return re.sub(r"^(-?\d+)\.0+$", r"\1", name.strip().casefold())
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", as_it_looks(name).casefold())

@@ -17,7 +17,7 @@ from monitor.formats.errors import Reason
 from monitor.formats.events import ClassName, by_label
 from monitor.formats.hashing import uniform
 from monitor.formats.wire import Fields, Finite, validate
-from monitor.tasks.base import Cases, Outcome, Task, rank_among
+from monitor.tasks.base import Cases, Outcome, Task, as_it_looks, rank_among
 
 _CANDIDATE_ITEMS = 20  # A long tail would crowd out the scores near any useful threshold.
 _WHOLE = re.compile(r"^(\d+)\.0+$")
@@ -119,7 +119,12 @@ class Items(Task[Listed]):
 
 def _value_of(name: str, values: dict[str, float]) -> float:
     """Minus infinity if it is not listed. pandas writes 3 as 3.0 in a column that has gaps."""
-    return values.get(name if name in values else _WHOLE.sub(r"\1", name), -math.inf)
+    if name in values:
+        return values[name]
+    if name.isascii() and "".join(values).isascii():
+        return values.get(_WHOLE.sub(r"\1", name), -math.inf)
+    wanted = as_it_looks(_WHOLE.sub(r"\1", name))
+    return max((v for each, v in values.items() if as_it_looks(each) == wanted), default=-math.inf)
 
 
 def _number(given: Any) -> float:
