@@ -17,6 +17,7 @@ from monitor.tasks.classification import (
     describe_unlisted,
     find_class,
     positions,
+    refuse_placeholder,
 )
 
 
@@ -103,6 +104,8 @@ class Answer(Task[Features]):
         is_unlisted = False
         if isinstance(truth, str) and isinstance(features, TopClass):
             index = find_class(self._names(features), truth)
+            if index is None:
+                refuse_placeholder(truth)
             truth, is_unlisted = index == features.index, index is None
         elif not isinstance(truth, bool):
             detail = self.why_unusable(features, truth)
@@ -120,6 +123,9 @@ class Answer(Task[Features]):
         if not isinstance(features, TopClass):
             return None
         return describe_unlisted(self._names(features), truth)
+
+    def class_names(self, features: Features) -> Sequence[str]:
+        return self._names(features) if isinstance(features, TopClass) else ()
 
     def signal(self, features: Features) -> float:
         return confidence_of(features)

@@ -140,6 +140,10 @@ class Task(BaseModel, Generic[F]):
         """For a label that `judge` found unlisted: the label beside what was listed."""
         return None
 
+    def class_names(self, features: F) -> Sequence[str]:
+        """The classes that a prediction lists, if it lists any."""
+        return ()
+
     def drawn(self, features: F, threshold: float) -> int:
         """How many samples were drawn for the output."""
         return 0

@@ -23,6 +23,8 @@ from monitor.formats.wire import Fields, Spelled, as_name, validate
 from monitor.tasks.base import Cases, Outcome, Task, as_it_looks, rank_among
 
 _MAX_MASS = 1.02  # Rounded probabilities may sum to a little over 1.
+_ALL_LISTED_FROM = 0.98  # With less, `NA` may be a class that a top-k list left out.
+_PLACEHOLDERS = frozenset({"na", "n/a", "#n/a", "<na>", "nan", "null", "-1", "[]"})
 _ROUNDING = 1e-9
 _ZERO_LOGPROB = -9999.0
 _CANDIDATE_CLASSES = 20  # A long tail would crowd out the scores near any useful threshold.
@@ -171,6 +173,8 @@ class Classification(Task[Classes]):
         names = self._names(features)
         index = find_class(names, truth)
         if index is None:
+            if self.score == "given" or sum(features.values) >= _ALL_LISTED_FROM:
+                refuse_placeholder(truth)
             return Outcome(threshold == math.inf, math.inf, math.inf, True, truth)
         place = rank_among(features.values, float(features.values[index]))
         if self.score == "lac" and not self.never_empty:
@@ -202,6 +206,9 @@ class Classification(Task[Classes]):
 
     def describe_mismatch(self, features: Classes, truth: str) -> str:
         return describe_unlisted(self._names(features), truth)
+
+    def class_names(self, features: Classes) -> Sequence[str]:
+        return self._names(features)
 
     def signal(self, features: Classes) -> float:
         return min(features.values) if self.score == "given" else max(features.values)
@@ -278,6 +285,13 @@ def find_class(names: Sequence[str], label: str) -> int | None:
         if sorted(loose) in (["0", "1"], ["false", "true"]):
             wanted = _TRUTHS.get(wanted, wanted)
     return loose.index(wanted) if loose.count(wanted) == 1 else None
+
+
+def refuse_placeholder(label: str) -> None:
+    """For a label that matches no class. As a miss, "not labelled" would raise the threshold."""
+    if (mark := _loosely(label)) in _PLACEHOLDERS:
+        detail = f"`label` is {mark!r}, which is no class, so is read as no label"
+        raise Refusal(Reason.NULL_LABEL, f"{detail}; if it is one, list it in the predictions")
 
 
 def describe_unlisted(names: Sequence[str], label: str) -> str:

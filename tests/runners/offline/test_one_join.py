@@ -135,7 +135,7 @@ def _flags(rng):
 
 # `generation` has no row, as `calibrate` uses Learn-then-Test for it.
 TASKS = {
-    "lac": ({}, lambda r: {"probs": _numbers(r)}, lambda r: {"label": r.randrange(4)}),
+    "lac": ({}, lambda r: {"probs": _numbers(r)}, lambda r: {"label": r.choice([0, 1, 2, 9])}),
     "aps": (
         {"score": "aps"},
         lambda r: {"probs": _numbers(r)},

@@ -1,0 +1,43 @@
+"""Labels that match no class, and why."""
+
+import math
+
+import pytest
+
+from monitor.formats.errors import Failure
+from tests.support.core import config_of
+from tests.support.offline import Calibrate, Replay
+
+ROWS = [{"id": n, "probs": [1 - n / 50, n / 50], "label": 0} for n in range(1, 20)]
+
+
+def with_labels(label, probs=(0.5, 0.5)):
+    return ROWS + [{"id": f"x{n}", "probs": list(probs), "label": label} for n in range(5)]
+
+
+@pytest.mark.parametrize("task", ["classification", "answer"])
+@pytest.mark.parametrize("mark", ["NA", -1, "-1.0", "nan"])
+def test_a_mark_for_no_label_is_no_miss(task, mark):
+    config = config_of({"task": task})
+    run = Calibrate(config, with_labels(mark))
+    assert run.thresholds == [pytest.approx(0.36) if task == "classification" else -math.inf]
+    assert run.skipped.rejected == {"null_label": 5}
+    assert Replay(config, with_labels(mark)).labels == 19
+
+
+def test_such_a_mark_may_be_a_class():
+    assert Calibrate(config_of({"classes": ["0", "NA"]}), with_labels("NA")).labels == 24
+
+
+def test_a_top_k_list_may_have_left_it_out_and_the_infinity_is_explained():
+    run = Calibrate(config_of({}), with_labels("NA", probs=(0.3, 0.3)))
+    assert run.thresholds == [math.inf]
+    assert "5 of 24 labels match no class, such as the label 'NA'" in run.warnings
+
+
+@pytest.mark.parametrize("task", ["classification", "answer"])
+def test_labels_counted_from_one_are_refused(task):
+    rows = [{**row, "label": 1 + row["id"] % 2} for row in ROWS]
+    with pytest.raises(Failure, match="count from 1"):
+        Calibrate(config_of({"task": task}), rows)
+    assert Calibrate(config_of({"task": task, "classes": [1, 2]}), rows).labels == 19
