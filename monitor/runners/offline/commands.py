@@ -20,6 +20,7 @@ from monitor.runners.offline.calibrate import Calibration
 from monitor.runners.offline.events import OnRefusal
 from monitor.runners.offline.examples import Files, Skipped, read_examples
 from monitor.runners.offline.replay import Replay, without_expiry
+from monitor.runners.offline.sample import WEIGHTED_BY_FIELD
 
 
 def calibrations(
@@ -85,5 +86,7 @@ class ReplayCommand:
             yield doubt
         if summary.orphan_labels and (cause := self.replay.events.why_unmatched()):
             yield printable(cause)
+        if self.replay.has_weights:
+            yield WEIGHTED_BY_FIELD
         if summary.sorted_label_runs:
             yield SORTED_LABELS

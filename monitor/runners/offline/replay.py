@@ -60,6 +60,7 @@ class Replay:
         self._report = report
         self._write_pick: Callable[[Fields], object] = lambda _: None
         self._taken = 0
+        self.has_weights = False
         self._advanced_to = 0.0
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="conformal-replay-"))
         self.store = Store(Path(folder), durable=False)
@@ -166,6 +167,8 @@ class Replay:
             if isinstance(row.fields, Refusal):
                 raise row.fields
             engine.ingest.take(kind, row.fields, time)
+            if row.fields.get("weight") not in (None, 1) and kind is Kind.LABEL:
+                self.has_weights = True
         except Refusal as refusal:
             is_label = kind is Kind.LABEL or refusal.reason is Reason.INVALID_LABEL
             engine.ingest.refuse(Refused(refusal, row.origin, None, is_label))

@@ -16,6 +16,11 @@ from monitor.formats.errors import Failure
 
 _LEAST_MISSES_DUE, _HARDLY_ANY = 10, 0.1
 
+WEIGHTED_BY_FIELD = (
+    "labels are weighted by their `weight`, as 1 over the chance of being labelled; "
+    "if that column is something else, rename it"
+)
+
 
 class Found(NamedTuple):
     """A prediction's label in force."""
@@ -36,6 +41,7 @@ class Sample:
         self.predictions: list[Predicted] = []
         self.trust_priority: int | None = None
         self.is_weighted = False
+        self._has_own_weights = False
         self._one_sided: str | None = None
 
     def labelled(self, fact: Labelled) -> None:
@@ -48,6 +54,8 @@ class Sample:
             yield f"only labels of `priority` {self.trust_priority} or more are used, as reviews of a judge"
         elif self._labellers.hidden_misses():
             yield "corrections show that first labels hide misses, so the threshold may be too tight"
+        if self._has_own_weights:
+            yield WEIGHTED_BY_FIELD
         if self.is_weighted:
             yield "some kinds of row have labels more often than others, so labels are weighted to match"
         if self._one_sided:
@@ -59,6 +67,7 @@ class Sample:
         self._labellers.count_unseen(len(found))
         if config.infers_judge and (least := self._labellers.infer(config)) is not None:
             self.trust_priority, found = least, [each for each in found if each.priority >= least]
+        self._has_own_weights = any(each.has_weight and each.example.weight != 1 for each in found)
         is_sample = len(found) < len(self.predictions) and weights.applies(config)
         if not is_sample or any(each.has_weight for each in found):
             return [each.example for each in found]

@@ -9,6 +9,7 @@ from monitor.adapters.readers.rows import read_rows
 from monitor.formats.errors import ConfigError
 from monitor.runners.offline.calibration_file import fresh_models
 from monitor.runners.offline.examples import Skipped, read_examples
+from monitor.runners.offline.sample import WEIGHTED_BY_FIELD
 from tests.support.core import config_of, examples_of
 from tests.support.data import write_rows
 from tests.support.processes import cli
@@ -126,4 +127,5 @@ def test_a_file_in_our_own_shape_keeps_the_fields_that_matching_inputs_leave_out
     ]
     rows = [{**row, "group": f"g{row['id'] % 2}", "weight": 1 + row["id"]} for row in OURS]
     config = config_of({"groups": True}, inputs=inputs)
-    assert calibrated(tmp_path, config, rows) == (examples_of(config, rows), Skipped())
+    skipped = Skipped(inferred=[f"quiz: {WEIGHTED_BY_FIELD}"])
+    assert calibrated(tmp_path, config, rows) == (examples_of(config, rows), skipped)
