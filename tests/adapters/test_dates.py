@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from monitor.adapters.readers.dates import DATE_ROWS_AHEAD, doubt_about, with_dates_read
+from monitor.adapters.readers.dates import DATE_ROWS_AHEAD, with_dates_read
 from monitor.adapters.readers.rows import FileRow
 from monitor.formats.errors import Failure, Reason, Refusal
 from monitor.formats.events import Kind, read_time, rfc3339
@@ -82,9 +82,3 @@ def test_with_no_sign_of_the_order_it_is_asked_for():
     assert read(*["03/04/2026"] * DATE_ROWS_AHEAD, "25/04/2026")[0] == "2026-04-03"
     with pytest.raises(Failure, match=r"log line 2: `ts` is '03/04/2026'.*--date-order"):
         read("03/03/2026", *["03/04/2026"] * (DATE_ROWS_AHEAD + 1), "25/04/2026")
-
-
-def test_a_number_that_looks_like_a_day_is_doubted():
-    assert "spreadsheet" in doubt_about(46381.4)
-    assert "no separators" in doubt_about(20261225)
-    assert [doubt_about(each) for each in (0, 1000, 1_800_000_000)] == [None] * 3

@@ -80,11 +80,11 @@ def with_dates_read(
             yield kind, row._replace(fields={**row.fields, "ts": f"{day}T{spelled.clock}"})
 
 
-def doubt_about(seconds: float) -> str | None:
-    """For a number that was read as epoch seconds. It is not refused, as a log may count from 0."""
+def form_of_days(earliest: float, latest: float) -> str | None:
+    """What a file's times are, if all look like days. A log that counts from 0 only passes through."""
     for (least, most), form in _DAYS_AS_NUMBERS.items():
-        if least <= seconds < most:
-            return f"`ts` ends at {seconds:.0f}, read as seconds; if that is {form}, write it as 2026-12-25"
+        if least <= earliest <= latest < most:
+            return form
     return None
 
 

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 
 import msgspec
 
-from monitor.adapters.readers.dates import DateOrder, doubt_about
+from monitor.adapters.readers.dates import DateOrder
 from monitor.adapters.readers.rows import FileRow
 from monitor.config import Config
 from monitor.formats.errors import ConfigError, Failure, printable
@@ -70,6 +70,8 @@ class ReplayCommand:
         """The state at the end, and its summary."""
         replay, labels = self.replay, self._labels
         view = replay.merged(rows, *labels) if labels else replay.one_file(rows, self._label_delay)
+        if cause := replay.events.why_not_times:
+            raise Failure(cause)
         summary = summarise(view, replay.end_time)
         if not any(stream.predictions for stream in summary.streams):
             skipped = summary.skipped
@@ -82,8 +84,6 @@ class ReplayCommand:
     def warnings(self, summary: Summary) -> Iterator[str]:
         if not self.replay.end_time and any(m.written_wait for m in self._config.models.values()):
             yield NO_TIMES
-        if doubt := doubt_about(self.replay.end_time):
-            yield doubt
         if summary.orphan_labels and (cause := self.replay.events.why_unmatched()):
             yield printable(cause)
         if self.replay.has_weights:

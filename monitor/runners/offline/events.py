@@ -1,12 +1,13 @@
 """Turns a file's rows into events, for `replay`, `calibrate` and `calibration_file` alike."""
 
+import math
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
 
 from monitor.adapters.readers.columns import read_mapped
-from monitor.adapters.readers.dates import DateOrder, with_dates_read
+from monitor.adapters.readers.dates import DateOrder, form_of_days, with_dates_read
 from monitor.adapters.readers.rows import FileRow
 from monitor.config import Config
 from monitor.core.ingest.inputs import Events
@@ -41,6 +42,8 @@ class FileEvents:
         self._date_order = date_order
         self._with_point: dict[Kind, FileRow] = {}
         self._without_point: set[Kind] = set()
+        self.why_not_times: str | None = None
+        """Set at the end of a file whose times are days, which were read as seconds."""
 
     def of(self, rows: Iterable[FileRow], unmapped: Kind, *kinds: Kind) -> Iterator[FileEvent]:
         """The rows as they are, or what the inputs of these kinds make of them."""
@@ -90,13 +93,19 @@ class FileEvents:
 
     def _timed(self, events: Iterable[FileEvent]) -> Iterator[TimedEvent]:
         """Add each event's time. One with no plausible `ts` takes the previous row's, or else 0."""
-        time = 0.0
+        time, earliest, latest = 0.0, math.inf, 0.0
         for kind, row in events:
             if isinstance(row.fields, dict) and (ts := row.fields.get("ts")) is not None:
                 with suppress(Refusal):  # Ingest refuses the row.
                     written = read_time(ts, Reason.INVALID_PREDICTION)
                     time = written if written <= self._now + CLOCK_SKEW_SECONDS else time
+                    earliest, latest = min(earliest, written), max(latest, written)
             yield time, kind, row
+        if form := form_of_days(earliest, latest):
+            self.why_not_times = (
+                f"every `ts` of {row.path.name} looks like {form}, such as {earliest:.10g}; write "
+                "dates as 2026-12-25 10:00, or seconds since 1970"
+            )
 
     def _mapped(
         self, rows: Iterable[FileRow], unmapped: Kind, kinds: Collection[Kind]

@@ -191,6 +191,8 @@ class _Collector:
                 self._models |= {n: each.changed(review=None) for n, each in self._models.items()}
         self._samples = {name: Sample(each) for name, each in self._models.items()}
         self._take_all(timed, has_own_labels=is_alone and not config.inputs)
+        if config.review_topics and events.why_not_times:  # Picks spend a budget per day.
+            raise Failure(events.why_not_times)
         return self._results(events)
 
     def predicted(self, event_id: str, row: Row, fact: Predicted) -> None:
