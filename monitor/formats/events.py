@@ -180,8 +180,14 @@ def by_label(given: Any, field: str) -> Any:
             refusal.reason, f"`{field}` as a list of {{label, score}}: {refusal}"
         ) from None
     scores = {as_name(each.label): each.score for each in pairs}
-    if len(scores) < len(pairs):
+    if len(scores) == len(pairs):
+        return scores
+    if field != "items":
         raise Refusal(_BAD_PREDICTION, f"`{field}` lists a label twice")
+    # Several chunks of one passage may be retrieved, and the best decides whether it is served.
+    numbers = validate([each.score for each in pairs], list[Finite], _BAD_PREDICTION)
+    for each, number in zip(pairs, numbers, strict=True):
+        scores[as_name(each.label)] = max(scores[as_name(each.label)], number)
     return scores
 
 

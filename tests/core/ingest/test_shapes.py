@@ -110,7 +110,8 @@ def test_a_list_of_labels_and_scores_is_those_classes(model, field, numbers, ans
     core.predict(0, **{field: listed}, **SERVED)
     core.label(0, **answer)
     assert core.totals("mean_size", "misses", "unlisted") == (1, 1, 0)
-    for bad, cause in ((listed * 2, "lists a label twice"), ([{"label": "a"}], "`score`")):
+    twice = [] if field == "items" else [(listed * 2, "lists a label twice")]
+    for bad, cause in (*twice, ([{"label": "a"}], "`score`")):
         core.predict(1, **{field: bad})
         assert f"`{field}`" in core.last_refusal()
         assert cause in core.last_refusal()
