@@ -1,11 +1,13 @@
 """JMESPath expressions over a record, checked when the config is read."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
 import jmespath
 from jmespath.exceptions import JMESPathError
 from jmespath.functions import Functions, signature
+from jmespath.visitor import TreeInterpreter
 
 from monitor.formats.errors import Reason, Refusal
 from monitor.formats.wire import Fields
@@ -23,6 +25,7 @@ _CHAINS = {
     "pipe",
     "flatten",
 }
+_NUMBER = re.compile(r"[-+]?(\d+([.,]\d+)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 _LITERALS = 'Write text as "\'quiz\'", and a number as "`1`"'
 
 
@@ -49,7 +52,33 @@ class _Functions(Functions):
         return [flat[start : start + int(size)] for start in range(0, len(flat), int(size))]
 
 
-_OPTIONS = jmespath.Options(custom_functions=_Functions())
+class _Interpreter(TreeInterpreter):
+    """Reads text as the number or truth value that it is compared with, as a CSV cell has no type."""
+
+    def visit_comparator(self, node: Any, value: Any) -> Any:
+        sides = node["children"]
+        for at, (side, other) in enumerate((sides, sides[::-1])):
+            if other["type"] == "literal" and isinstance(other["value"], int | float):
+                read = _read_like(self.visit(side, value), other["value"])
+                both = [{"type": "literal", "value": read}, other]
+                node = {**node, "children": both[::-1] if at else both}
+                break
+        return super().visit_comparator(node, value)
+
+
+def _read_like(found: Any, literal: float) -> Any:
+    if not isinstance(found, str):
+        return found
+    if isinstance(literal, bool):
+        return {"true": True, "false": False}.get(found.lower(), found)
+    if not _NUMBER.fullmatch(found):
+        return found
+    if "," in found:
+        raise ValueError("a number has a comma; write it with a decimal point, and no other mark")
+    return int(found) if found.lstrip("+-").isdigit() else float(found)
+
+
+_INTERPRETER = _Interpreter(jmespath.Options(custom_functions=_Functions()))
 
 
 class Expression:
@@ -58,11 +87,11 @@ class Expression:
     def __init__(self, text: str) -> None:
         """Raises `ValueError` with the cause."""
         try:
-            self._compiled = jmespath.compile(text)
+            tree: Any = jmespath.compile(text).parsed
         except (JMESPathError, RecursionError) as error:
             cause = str(error).splitlines()[0].removesuffix(", for expression:").rstrip(":")
             raise ValueError(f"{text!r} is not JMESPath: {cause}. {_LITERALS}") from None
-        tree: Any = self._compiled.parsed
+        self._tree = tree
         self.text = text
         self.parts = set(_roots(tree))
         if unknown := self.parts.difference(_PARTS):
@@ -88,7 +117,7 @@ class Expression:
     def of(self, record: Fields) -> Any:
         if self._path is None:
             try:
-                return self._compiled.search(record, _OPTIONS)
+                return _INTERPRETER.visit(self._tree, record)
             except (JMESPathError, ValueError, TypeError, ArithmeticError) as error:
                 raise Refusal(Reason.MAPPING, f"{self.text!r} failed: {error}") from None
         found: Any = record
