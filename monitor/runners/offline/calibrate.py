@@ -19,6 +19,7 @@ from monitor.formats.slices import CLASS, POOL, RARE_CLASSES, Slice, group_slice
 from monitor.formats.thresholds import Document, Status, next_revision
 from monitor.reporting.wording import slice_name
 from monitor.runners.offline.class_labels import why_unlisted
+from monitor.runners.offline.rounding import safe_for_rounding
 from monitor.tasks import AnyTask
 from monitor.tasks.answer import Answer
 from monitor.tasks.classification import Classification, ClassThresholds
@@ -64,6 +65,8 @@ class _Fitted(Frozen):
 
 class Calibration:
     """One model's thresholds, fitted for each stream of its examples."""
+
+    _is_rounded = False
 
     def __init__(self, config: ModelConfig, examples: Sequence[Example]) -> None:
         self.config = config
@@ -148,6 +151,11 @@ class Calibration:
         found = [
             f"no row has `segments.{name}`" for name in self.config.segments if name not in seen
         ]
+        if self._is_rounded:
+            found.append(
+                "the numbers seem rounded, and many tie at the threshold, so it is half a step "
+                "higher, to hold for unrounded ones too; export more places for a tighter one"
+            )
         for stream in self.streams:
             if stream.is_own and (problem := self._problem(stream)):
                 version = stream.version and f"version {stream.version!r}"
@@ -251,7 +259,10 @@ class Calibration:
                 return replace(fit, status=Status.SATURATED)
             return fit
         if not isinstance(task, Generation):
-            return split_conformal(self.config, examples)
+            fit = split_conformal(self.config, examples)
+            safe = safe_for_rounding(task, examples, fit)
+            self._is_rounded |= safe != fit
+            return safe
         self.task, fit = learn_then_test(task, self.config.alpha, examples, choose_rule)
         return fit
 

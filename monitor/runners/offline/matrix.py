@@ -77,7 +77,10 @@ def calibrate_matrix(config: ModelConfig, columns: Mapping[str, Any]) -> Calibra
         return None
     if not (probs.min() >= 0 and probs.sum(axis=1).max() <= _SURELY_VALID_MASS):
         return None
-    return MatrixCalibration(config, probs, 1 - probs[np.arange(len(probs)), positions])
+    scores = 1 - probs[np.arange(len(probs)), positions]
+    if np.abs(scores - scores.round(3)).max() < 1e-6:  # They may need `safe_for_rounding`.
+        return None
+    return MatrixCalibration(config, probs, scores)
 
 
 def _mean_size(scores: NDArray[Any], threshold: float) -> float | None:

@@ -9,6 +9,7 @@ from monitor.formats.thresholds import Status
 from monitor.reporting.tradeoff import alphas_of, sized_rows
 from monitor.runners.offline.calibrate import Calibrated, Calibration
 from monitor.runners.offline.matrix import MatrixCalibration
+from monitor.runners.offline.rounding import safe_for_rounding
 from monitor.runners.offline.size_sample import sampled_places
 from monitor.tasks.answer import Answer
 from monitor.tasks.generation import Generation
@@ -37,4 +38,5 @@ def _threshold(result: Calibration, pool: Calibrated, alpha: float) -> float:
         return learn_then_test(task, alpha, pool.examples, choose_rule=False)[1].threshold
     if isinstance(task, Answer) and task.judges_only_shown:
         return among_shown(task, alpha, pool.examples).threshold
-    return split_conformal(config.changed(alpha=alpha), pool.examples).threshold
+    fit = split_conformal(config.changed(alpha=alpha), pool.examples)
+    return safe_for_rounding(task, pool.examples, fit).threshold
