@@ -23,6 +23,8 @@ from monitor.tasks.classification import Classification, ClassThresholds
 _LARGEST_SIZE = 1e15
 """A wider interval counts as unbounded. In a sum, it would swallow all later sizes."""
 
+_YEAR_2200 = 7_258_118_400.0
+
 Offered = tuple[float, str, int, ClassThresholds | None]
 """A threshold, its controller, that one's label count, and the thresholds of `by_class`."""
 InForce = Callable[[str, str, str, Segments], Offered]
@@ -45,7 +47,7 @@ class EventParser:
         task = config.task
         features = task.read(fields, event_id)
         version, group = text(event.model_version), text(event.group)
-        ts = time if event.ts is None else read_time(event.ts, Reason.INVALID_PREDICTION)
+        ts = time if event.ts is None else _own_time(event.ts, Reason.INVALID_PREDICTION)
         segments = read_segments(fields, config.segments) if config.segments else None
         by_class = served_classes = None
         if event.served is None:
@@ -88,7 +90,7 @@ class EventParser:
         event_id, event = read_label(fields, self.answers)
         return event_id, Label(
             time=time,
-            ts=time if event.ts is None else read_time(event.ts, Reason.INVALID_LABEL),
+            ts=time if event.ts is None else _own_time(event.ts, Reason.INVALID_LABEL),
             model=None if event.model is None else self._model_name(event.model),
             version=None if event.model_version is None else text(event.model_version),
             label=None if event.label is None else str(event.label),
@@ -115,6 +117,13 @@ class EventParser:
             known = ", ".join(self._models)
             raise Refusal(Reason.UNKNOWN_MODEL, f"the model {name!r} is not one of: {known}")
         return name
+
+
+def _own_time(ts: float | str, reason: Reason) -> float:
+    """One such time would swamp the sum of label delays, and outlast every correction."""
+    if (seconds := read_time(ts, reason)) >= _YEAR_2200:
+        raise Refusal(reason, f"`ts` is {ts!r}, which is after the year 2199; check its unit")
+    return seconds
 
 
 def served_instead(
