@@ -191,3 +191,12 @@ def test_later_samples_leave_earlier_clusters_alone_even_if_the_test_is_not_tran
     samples = [1, 3, 2, 4, 5]
     for drawn in range(1, 6):
         assert clusters(samples[:drawn], lambda a, b: abs(a - b) <= 1) == [0, 1, 0, 1, 2][:drawn]
+
+
+@pytest.mark.parametrize(("short", "rest"), [("1", "0"), ("A", "+")])
+def test_an_option_that_starts_another_is_not_given_its_mass(short, rest):
+    options = [short, short + rest]
+    with pytest.raises(NoInformation, match="or the start of"):
+        option_probs(chat({short: log(0.9)}, {rest: log(0.9)}), options)
+    whole = chat({short + rest: log(0.7), short: log(0.2)})
+    assert option_probs(whole, options) == approx({short: 0.2, short + rest: 0.7})

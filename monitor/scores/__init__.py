@@ -5,7 +5,14 @@ import operator
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
-from monitor.scores._answer import BLANKS, Options, answer_tokens, option_token, token_at
+from monitor.scores._answer import (
+    BLANKS,
+    Options,
+    answer_tokens,
+    option_token,
+    refuse_shared_start,
+    token_at,
+)
 from monitor.scores._replies import read_reply
 from monitor.scores._tokens import NoInformation
 
@@ -42,6 +49,7 @@ def option_probs(
         raise NoInformation(
             f"no information: every option has probability 0; the top tokens are {seen}"
         )
+    refuse_shared_start(token, names)
     return probs
 
 

@@ -1,7 +1,7 @@
 """Finds the answer among a reply's tokens. Where that cannot be told, it raises rather than guess."""
 
 import re
-from itertools import accumulate
+from itertools import accumulate, permutations
 
 from monitor.scores._tokens import NoInformation, Reply, Token
 
@@ -65,6 +65,17 @@ def option_token(answer: list[Token], options: Options) -> Token:
             f"no information: {first.text!r} may be a word, as another option follows; {_REMEDY}"
         )
     return first
+
+
+def refuse_shared_start(token: Token, options: Options) -> None:
+    """The token "1" may be the start of "10", unless the list shows "10" as a token of its own."""
+    seen = {options.spelt(text) for text in (token.text, *(text for text, _ in token.top))}
+    for short, long in permutations(options, 2):
+        if long.startswith(short) and options[short] in seen and options[long] not in seen:
+            raise NoInformation(
+                f"no information: the token {short!r} may be that option or the start of {long!r}; "
+                "use options of which none starts another, such as letters"
+            )
 
 
 def token_at(reply: Reply, position: int) -> Token:
