@@ -200,3 +200,18 @@ def test_an_option_that_starts_another_is_not_given_its_mass(short, rest):
         option_probs(chat({short: log(0.9)}, {rest: log(0.9)}), options)
     whole = chat({short + rest: log(0.7), short: log(0.2)})
     assert option_probs(whole, options) == approx({short: 0.2, short + rest: 0.7})
+
+
+@pytest.mark.parametrize("mark", ["<|im_end|>", "</s>"])
+def test_the_mean_leaves_out_the_end_of_the_turn(mark):
+    assert mean_logprob(chat({"B": -2}, {mark: -0.01})) == -2
+
+
+@pytest.mark.parametrize("real", [0, 1])
+def test_placeholder_zeros_are_not_confidence(real):
+    reply = chat({"It": -1}, {" is": 0}, {" B": 0})
+    assert mean_logprob(reply) == approx(-1 / 3)
+    for token in reply["choices"][0]["logprobs"]["content"][real:]:
+        token.update(logprob=0.0, top_logprobs=[])
+    with pytest.raises(NoInformation, match="placeholders"):
+        mean_logprob(reply)

@@ -12,9 +12,10 @@ from monitor.scores._answer import (
     option_token,
     refuse_shared_start,
     token_at,
+    without_end_marks,
 )
 from monitor.scores._replies import read_reply
-from monitor.scores._tokens import NoInformation
+from monitor.scores._tokens import NoInformation, refuse_placeholders
 
 __all__ = ["NoInformation", "agreement", "clusters", "mean_logprob", "option_probs"]
 
@@ -55,7 +56,8 @@ def option_probs(
 
 def mean_logprob(reply: object, *, choice: int = 0) -> float:
     """The answer's log-probability per token, reasoning aside: `-inf` if any has probability 0."""
-    tokens = answer_tokens(read_reply(reply, choice))
+    tokens = without_end_marks(answer_tokens(read_reply(reply, choice)))
+    refuse_placeholders(tokens)
     return math.fsum(token.logprob for token in tokens) / len(tokens)
 
 

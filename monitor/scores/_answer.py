@@ -41,6 +41,16 @@ def answer_tokens(reply: Reply) -> list[Token]:
     return answer
 
 
+def without_end_marks(answer: list[Token]) -> list[Token]:
+    """Some servers list the token that ends the turn, and some do not."""
+    end = len(answer)
+    while end and _END_OF_TEXT.fullmatch(answer[end - 1].text.strip(BLANKS)):
+        end -= 1
+    if not end:
+        raise NoInformation("no information: the answer is empty")
+    return answer[:end]
+
+
 def option_token(answer: list[Token], options: Options) -> Token:
     """The first that is more than markup. With nothing after it, it need not be an option."""
     said = [

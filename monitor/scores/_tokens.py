@@ -40,6 +40,16 @@ class Reply:
         self.tokens.append(Token(text, _logprob(logprob), alternatives))
 
 
+def refuse_placeholders(tokens: list[Token]) -> None:
+    """llama.cpp writes a logprob of 0, with no top tokens, where it did not work one out."""
+    bare = [token for token in tokens if not token.top]
+    if bare and not any(token.logprob for token in bare):
+        raise NoInformation(
+            "no information: logprobs of 0 with no `top_logprobs` may be placeholders; ask for "
+            "`top_logprobs`, and turn speculative decoding off"
+        )
+
+
 def _logprob(given: Any) -> float:
     if given is None:
         raise NoInformation("no information: a token's logprob is null, as with `echo`")
