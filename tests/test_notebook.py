@@ -128,6 +128,12 @@ def test_any_matrix_gives_what_its_rows_give(seed, rows, classes, digits, kind, 
     assert (timeless(fast.thresholds), repr(fast)) == (timeless(slow.thresholds), repr(slow))
 
 
+@pytest.mark.filterwarnings("ignore")
+def test_a_matrix_with_just_too_few_rows_gives_infinity():
+    fit = monitor.calibrate({"probs": PROBS[:2], "label": LABELS[:2]}, alpha=1 / 3)
+    assert fit.thresholds["models"]["default"]["thresholds"][0]["threshold"] == "Infinity"
+
+
 @pytest.mark.parametrize("bad", [np.nan, -0.1, 1.5])
 def test_a_bad_row_is_skipped_with_a_warning_at_the_callers_line(bad):
     probs = PROBS.copy()

@@ -73,7 +73,9 @@ def calibrate_matrix(config: ModelConfig, columns: Mapping[str, Any]) -> Calibra
     positions = _positions(np.asarray(columns["label"]), names)
     if positions is None or probs.shape != (len(positions), len(names)):
         return None
-    if len(probs) < config.labels_for_finite_threshold:
+    if len(probs) < max(
+        config.labels_for_finite_threshold, conformal_rank(len(probs), config.alpha)
+    ):
         return None
     if not (probs.min() >= 0 and probs.sum(axis=1).max() <= _SURELY_VALID_MASS):
         return None
