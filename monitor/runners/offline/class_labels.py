@@ -28,6 +28,18 @@ def refuse_counted_from_one(task: AnyTask, examples: Sequence[Example]) -> None:
         )
 
 
+def refuse_list_of_one(task: AnyTask, examples: Sequence[Example]) -> None:
+    """Clients serve such a list as one class, so a threshold for two would not hold there."""
+    if any(
+        each.truth in ("1", "1.0", "true") and tuple(task.class_names(each.features)) == ("0",)
+        for each in examples
+    ):
+        raise Failure(
+            f"{examples[0].model!r}: a prediction is a list of one number, which is one class, and "
+            'its label is 1; write a sigmoid\'s output bare, as "probs": 0.97, here and in serving'
+        )
+
+
 def why_unlisted(task: AnyTask, examples: Sequence[Example]) -> str | None:
     """For a threshold of Infinity."""
     unlisted = [each for each in examples if each.score == math.inf]

@@ -26,7 +26,7 @@ from monitor.core.join.totals import JoinTotals
 from monitor.formats.errors import Failure, Reason, Refusal
 from monitor.formats.events import Kind, has_answer
 from monitor.formats.wire import Fields
-from monitor.runners.offline.class_labels import refuse_counted_from_one
+from monitor.runners.offline.class_labels import refuse_counted_from_one, refuse_list_of_one
 from monitor.runners.offline.events import FileEvents, OnRefusal, refuse_ids_outside_the_value
 from monitor.runners.offline.sample import Found, Sample
 from monitor.runners.offline.time_order import TimedEvent
@@ -331,6 +331,7 @@ class _Collector:
         examples = []
         for name, sample in samples.items():
             kept = sample.examples(found[name])
+            refuse_list_of_one(self._models[name].task, kept)
             refuse_counted_from_one(self._models[name].task, kept)
             skipped.untrusted += len(found[name]) - len(kept)
             skipped.inferred += (f"{name}: {each}" for each in sample.sentences())

@@ -41,3 +41,10 @@ def test_labels_counted_from_one_are_refused(task):
     with pytest.raises(Failure, match="count from 1"):
         Calibrate(config_of({"task": task}), rows)
     assert Calibrate(config_of({"task": task, "classes": [1, 2]}), rows).labels == 19
+
+
+@pytest.mark.parametrize("labels", [(0, 1), (False, True)])
+def test_a_sigmoids_output_in_a_list_is_refused(labels):
+    rows = [{"id": n, "probs": [0.97], "label": labels[n % 2]} for n in range(20)]
+    with pytest.raises(Failure, match="write a sigmoid's output bare"):
+        Calibrate(config_of({}), rows)
