@@ -171,6 +171,7 @@ def test_a_fit_decides_as_a_client_does_with_its_file(tmp_path):
     fit.save(tmp_path / "thresholds.json")
     with monitor.Client(tmp_path / "thresholds.json") as client:
         for row in ROWS[:50]:
+            row = row | {"ts": 1_700_000_000}  # Or each would take its own from the clock.
             assert fit.decide(row) == client.decide(row)
 
 
