@@ -3,6 +3,8 @@
 import json
 import time
 
+import pytest
+
 from tests.support.cluster import PARTITIONS, Cluster
 from tests.support.data import write_rows
 from tests.support.labelling import NOT_STEERABLE, STEERABLE, LabelledLoop, Pool
@@ -47,6 +49,7 @@ def findings(*statuses):
     }
 
 
+@pytest.mark.long
 def test_every_runner_finds_what_the_simulation_did(rig, tmp_path):
     events, totals = logs()
     expected = {name: (kinds, doubts, totals[name]) for name, (_, kinds, doubts) in CASES.items()}

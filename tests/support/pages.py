@@ -19,8 +19,8 @@ def table_in(html, name):
 
 
 def ticks_in(html):
-    """Along the first chart."""
-    axis = re.search(r'<div class="x">(.*?)</div>', html)[1].replace("<br>", " ")
+    """Along the first chart over time. The trade-off's names its ticks instead."""
+    axis = re.search(r'</svg>\s*<div class="x">(.*?)</div>', html)[1].replace("<br>", " ")
     return re.findall(r"<span>(.*?)</span>", axis)
 
 

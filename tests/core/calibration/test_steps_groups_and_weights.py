@@ -13,17 +13,27 @@ from tests.support.core import Core, judged, model_of
 def test_one_label_moves_the_level_by_at_most_one_over_the_labels_in_flight(feedback):
     in_flight, settled = 200, 1500
     core = Core({"score": "given", "gamma": 0.05, "feedback": feedback, "initial_threshold": 0.9})
-    model, covered, levels = core.models["quiz"], [], []
+    model, covered, moves = core.models["quiz"], [], []
+
+    def level():
+        pooled = model.state.versions[""].pooled
+        return (
+            pooled.controller.level
+            if feedback == "full"
+            else pooled.controller.level_in(pooled.window)
+        )
+
     for number, score in enumerate(np.random.default_rng(0).random(2 * settled).tolist()):
         covered.append(score <= model.serving("", "").threshold)
         core.predict(number, scores={"A": score})
+        before = level()
         if (late := number - in_flight) >= 0:
             core.label(
                 late, **({"label": "A"} if feedback == "full" else {"covered": covered[late]})
             )
-        levels.append(model.serving("", "").level)
+        moves.append(abs(level() - before))
     # A miss moves it by about 0.9 of the step. Gamma alone would be ten times the limit.
-    assert 0.5 / in_flight < np.abs(np.diff(levels[settled:])).max() <= 1 / in_flight
+    assert 0.5 / in_flight < max(moves[settled:]) <= 1 / in_flight
 
 
 def test_the_long_run_bound_holds_in_a_small_group_that_drifts_behind_a_healthy_average():

@@ -46,7 +46,7 @@ class ServedFeedbackACI(AdaptiveController, tag="served_aci"):
             # Later labels have made up for a false miss already. Taking it back in full as well
             # would overshoot, so go no further than the level that was served, give or take chance.
             chance = math.sqrt(2 * self.alpha * self._step(config.gamma or self.alpha / 20))
-            most = max(self._level(window), _share_over(revision.threshold, window) + chance)
+            most = max(self.level_in(window), _share_over(revision.threshold, window) + chance)
         self._move(revision.excess, window, config, min(most, 1))
 
     def forget(self, since: float, threshold: float | None) -> None:
@@ -58,7 +58,7 @@ class ServedFeedbackACI(AdaptiveController, tag="served_aci"):
             self.in_flight += IN_FLIGHT_SMOOTHING * (feedback.in_flight - self.in_flight)
             self._move(feedback.weight * (feedback.missed - self.alpha), window, config, 1)
 
-    def _level(self, window: Window) -> float:
+    def level_in(self, window: Window) -> float:
         return _share_over(self.threshold, window) + self.rest
 
     def _move(self, excess: float, window: Window, config: ModelConfig, most: float) -> None:
@@ -68,7 +68,7 @@ class ServedFeedbackACI(AdaptiveController, tag="served_aci"):
             else self.threshold < config.min_threshold
         ):
             return
-        level = self._level(window) - self._step(config.gamma or self.alpha / 20) * excess
+        level = self.level_in(window) - self._step(config.gamma or self.alpha / 20) * excess
         level = min(max(level, config.task.least_shown), most)
         self.threshold = window.ranking.threshold(level)
         self.rest = level - _share_over(self.threshold, window)
