@@ -107,16 +107,17 @@ class Selection(Struct):
         return selection
 
     def predicted(self, fact: Predicted, signal: float, group: str, signals: Window) -> None:
-        if not self.room:
-            if signals.count < _LEAST_SIGNALS:
+        cohorts, served = self.cohorts, (fact.time, fact.sequence)
+        if cohorts and served < cohorts[-1].start:  # Partitions and workers are not in step.
+            if (cohort := self._cohort_of(served)) is None:
                 return
-            self._open_cohort((fact.time, fact.sequence), signals)
-        self.room -= 1
-        cohort: _Cohort | None = self.cohorts[-1]
-        if cohort and fact.time <= cohort.start[0]:  # In a cluster, it may come after later ones.
-            cohort = self._cohort_of((fact.time, fact.sequence))
-        if cohort is None:
-            return
+        else:
+            if not self.room:
+                if signals.count < _LEAST_SIGNALS:
+                    return
+                self._open_cohort(served, signals)
+            self.room -= 1
+            cohort = cohorts[-1]
         cohort.size += 1
         cells, groups, _ = cohort.counts
         cell = cohort.cell(signal, fact.size, fact.unrestricted)
@@ -203,7 +204,7 @@ class Selection(Struct):
             max(sum(each.size for each in cohorts) // 8, _LEAST_COHORT), _LARGEST_COHORT
         )
         edges = [signals.ranking.threshold(1 - at / _SIGNAL_BINS) for at in range(1, _SIGNAL_BINS)]
-        cohorts.append(_Cohort(max(start, cohorts[-1].start) if cohorts else start, edges))
+        cohorts.append(_Cohort(start, edges))
 
     def _merge_two(self) -> None:
         """The neighbours that are the smallest for their age, so that cohorts grow as they get old."""

@@ -270,3 +270,24 @@ def test_a_cluster_s_sample_of_predictions_is_not_taken_for_a_choice_of_labels(
                 label.served.signals, label.served.sequence = (fact.signal,) * 2, fact.sequence
                 model.apply(label)
     assert (model.state.versions[""].selection.factors is not None) == is_weighted
+
+
+@pytest.mark.parametrize("order", ["newest first", "shuffled", "one far ahead"])
+def test_predictions_out_of_order_are_counted_and_weigh_nothing(order):
+    model, rng, count = model_of(), np.random.default_rng(0), 12_000
+    times = {
+        "newest first": np.arange(count)[::-1],
+        "shuffled": rng.permutation(count),
+        "one far ahead": np.where(np.arange(count) == 149, 10 * count, np.arange(count)),
+    }[order]
+    for number, (time, signal) in enumerate(
+        zip(times.tolist(), rng.random(count).tolist(), strict=True)
+    ):
+        fact = Predicted("quiz", "", "", START + time, 1, False, False, False, 0, signal)
+        label = judged(rng.random(), model.serving("", ""), rng.random(), time=fact.time)
+        fact.sequence = label.served.sequence = number
+        label.served.signals = signal, signal
+        model.apply(fact)
+        model.apply(label)
+    version = model.state.versions[""]
+    assert (version.pooled.tally.labels, version.selection.factors) == (count, None)
