@@ -44,7 +44,6 @@ class LabellingView(Struct):
     assumed_share: float
     is_weighted: bool
     """By the monitor."""
-    brings_weights: bool
     unlabelled_share: float
     """Of its predictions, those in strata that have no label."""
     tested_labels: int
@@ -225,7 +224,6 @@ def _labelling(version: Version) -> LabellingView:
     return LabellingView(
         assumed_share=version.assumed_share,
         is_weighted=selection.factors is not None,
-        brings_weights=version.unweighted_for is not None,
         unlabelled_share=selection.unlabelled_share,
         tested_labels=run + (probe.seen if probe else 0),
         shows_no_misses=probe.shows_no_misses if probe else is_one_sided,

@@ -77,10 +77,9 @@ class LabelFlow:
         return self._release(time, self.hold)
 
     def end_log(self, time: float) -> None:
-        """No more labels will come, so the last batch is whole. With no `time`, nothing waits."""
+        """No more labels will come. With no `time`, nothing waits."""
         hold = self.hold
         wait = (hold.wait if hold.pause is None else hold.silence) if time else 0.0
-        self._state.batches.is_batch = False
         self._release(time, structs.replace(hold, wait=wait, longest_batch=-math.inf))
         for version in self._state.versions.values():
             probe = version.probe

@@ -71,7 +71,7 @@ class Model:
         return True
 
     def end_log(self, time: float) -> None:
-        """No more labels will come. With no `time`, none waits."""
+        """No more labels will come, so the last batch is whole. With no `time`, none waits."""
         self.state.batches.is_batch = False
         self._look_for_judge(time)
         self._flow.end_log(time)
