@@ -202,8 +202,9 @@ def test_a_crash_a_cluster_and_a_replay_give_the_same_rows():
 
 def test_a_busy_cluster_thins_the_sample_as_it_does_other_predictions():
     config = config_of({"task": "answer"})
-    parser = EventParser(config.models, lambda *_: (0.5, "", 0, None))
-    facts = [parser.prediction({"id": at, "confidence": 0.7}, NOW)[2] for at in range(8000)]
+    parser = EventParser(config.models)
+    event = {"confidence": 0.7, "served": {"threshold": 0.5}}
+    facts = [parser.prediction({"id": at, **event}, NOW).fact for at in range(8000)]
     whole = [each for each in sample_predictions(facts, 800, (0, 1)) if isinstance(each, Predicted)]
     chance = chance_of(pack(0.7))
     error = math.sqrt(chance * (1 - chance) / len(whole))

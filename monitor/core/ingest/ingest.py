@@ -1,6 +1,6 @@
 """Takes records, hands their events to the join, and counts what it refuses."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, Protocol
 
 from msgspec import Struct, field
@@ -9,13 +9,14 @@ from monitor.config import Config, ModelConfig
 from monitor.core.entries import Label, Row
 from monitor.core.facts import Predicted
 from monitor.core.ingest.inputs import Events, Inputs
-from monitor.core.ingest.parser import EventParser, InForce, label_fields
+from monitor.core.ingest.parser import EventParser, Offered, assume_served, label_fields
 from monitor.core.ingest.totals import IngestTotals
 from monitor.core.join.unused import ANY_MODEL, Loss, could_be_trusted
 from monitor.formats import limits
 from monitor.formats.errors import Reason, Refusal
 from monitor.formats.events import CLOCK_SKEW_SECONDS, Kind, id_in, rfc3339, text
 from monitor.formats.records import Record, seconds_of
+from monitor.formats.slices import Segments
 from monitor.formats.summary import RecentRefusal
 from monitor.formats.wire import Fields, dumps
 
@@ -24,6 +25,9 @@ from monitor.formats.wire import Fields, dumps
 _BYTES_CHECKED_AHEAD = 32 << 10
 _YEAR_9999 = 253402214400
 _LABEL = Kind.LABEL  # Looking up an enum's member is slow.
+
+InForce = Callable[[str, str, str, Segments], Offered]
+"""From model, version, group and segments to what is in force."""
 
 
 class Joiner(Protocol):
@@ -84,15 +88,13 @@ def refused_label(refusal: Refusal, event_id: str, label: Label) -> Refused:
     return Refused(refusal, f"a label for {event_id[:64]!r}", dumps(fields), True, fields=fields)
 
 
-class _Event(Struct):
+class Checked(Struct, gc=False):
     """An event on its way to the join."""
 
     kind: Kind
     fields: Any
-    time: float
-    checked: Any
-    """What the join takes, or a `Refusal`. None for a prediction without `served`, whose threshold
-    depends on every label before it."""
+    parsed: Any
+    """What the parser made of it, or a `Refusal`."""
 
 
 class IngestState(Struct):
@@ -113,7 +115,8 @@ class Ingest:
         self._state = state
         self._latest_read_at = now
         self._inputs = Inputs(config)
-        self.parser = EventParser(config.models, in_force)
+        self.parser = EventParser(config.models)
+        self._in_force = in_force
         self._models = config.models
         self._joiner = joiner
         self._kinds = {topic: set[Kind]() for topic in config.topics}
@@ -140,7 +143,7 @@ class Ingest:
                     self.refuse(event)
                     continue
                 try:
-                    self._join(event)
+                    self.join(event)
                 except Refusal as refusal:
                     origin = _origin(record) + ("" if at is None else f", event {at}")
                     # One copy of a batch is enough for the rejects topic.
@@ -158,7 +161,42 @@ class Ingest:
 
     def take(self, kind: Kind, fields: Fields, time: float) -> None:
         """Take one event, or raise `Refusal` having changed nothing."""
-        self._join(self._check(kind, fields, time))
+        self.join(self.check(kind, fields, time))
+
+    def check(self, kind: Kind, fields: Fields | Refusal, time: float) -> Checked:
+        """The half of `take` that needs neither the join nor the models, so may run ahead."""
+        if isinstance(fields, Refusal):
+            return Checked(kind, None, fields)
+        state = self._state
+        if time > self.now + CLOCK_SKEW_SECONDS:
+            # It follows the record before it. A time that stood still would make such rows expire.
+            since = max(self.now - self._latest_read_at, 0.0)
+            time = self.now if state.latest_time is None else state.latest_time + since
+        state.latest_time, self._latest_read_at = time, self.now
+        try:
+            if kind is _LABEL:
+                return Checked(kind, fields, self.parser.label(fields, time))
+            return Checked(kind, fields, self.parser.prediction(fields, time))
+        except Refusal as refusal:
+            return Checked(kind, fields, refusal)
+
+    def join(self, event: Checked) -> None:
+        """The other half."""
+        parsed = event.parsed
+        try:
+            if isinstance(parsed, Refusal):
+                raise parsed
+            if event.kind is _LABEL:
+                self._joiner.add_label(parsed[0], parsed[1])
+                return
+            if (fact := parsed.fact).assumed:
+                offered = self._in_force(fact.model, fact.version, fact.group, fact.segments)
+                assume_served(self._models[fact.model], parsed, offered)
+            self._joiner.add_prediction(parsed.id, parsed.row, fact)
+        except Refusal as refusal:
+            if event.fields is not None:
+                self._say_whose(refusal, event.kind, event.fields)
+            raise
 
     def take_request(
         self, kind: Kind, events: Sequence[Any], origin: str, unfit: Mapping[int, Refusal]
@@ -168,23 +206,17 @@ class Ingest:
         Returns how many were taken, and the refusals by index. Those of the join stop no other.
         """
         checked = [
-            self._check(kind, fields if isinstance(fields, dict) else unfit[at], self.now)
+            self.check(kind, fields if isinstance(fields, dict) else unfit[at], self.now)
             for at, fields in enumerate(events)
         ]
-        bad = {}
-        for at, event in enumerate(checked):
-            try:
-                event.checked = event.checked or self.parser.prediction(event.fields, event.time)
-            except Refusal as refusal:
-                event.checked = refusal
-            if not isinstance(event.checked, Refusal):
-                event.checked = unfit.get(at, event.checked)
-            if isinstance(event.checked, Refusal):
-                bad[at] = event
+        for at, refusal in unfit.items():
+            if not isinstance(checked[at].parsed, Refusal):
+                checked[at].parsed = refusal
+        bad = {at: each for at, each in enumerate(checked) if isinstance(each.parsed, Refusal)}
         refusals, meant_as = {}, (kind is _LABEL, kind is not _LABEL)
         for at, event in bad.items() or enumerate(checked):
             try:
-                self._join(event)
+                self.join(event)
             except Refusal as refusal:
                 refusals[at] = refusal
                 self.refuse(Refused(refusal, f"{origin}[{at}]", None, *meant_as, event.fields))
@@ -202,9 +234,9 @@ class Ingest:
 
     def _read(
         self, records: Sequence[Record], given_time: float | None
-    ) -> list[tuple[Record, int | None, _Event | Refused]]:
+    ) -> list[tuple[Record, int | None, Checked | Refused]]:
         """Each event, after its record and its place among several."""
-        found: list[tuple[Record, int | None, _Event | Refused]] = []
+        found: list[tuple[Record, int | None, Checked | Refused]] = []
         for record in records:
             if (time := given_time) is None:
                 time = seconds_of(record.timestamp) or self.now
@@ -219,51 +251,20 @@ class Ingest:
                 continue
             if len(events) == 1:
                 kind, fields = events[0]
-                found.append((record, None, self._check(kind, fields, time)))
+                found.append((record, None, self.check(kind, fields, time)))
             else:
                 self.totals.skipped += not events
                 for at, (kind, fields) in enumerate(events):
-                    found.append((record, at, self._check(kind, fields, time)))
+                    found.append((record, at, self.check(kind, fields, time)))
         return found
 
-    def _check(self, kind: Kind, fields: Fields | Refusal, time: float) -> _Event:
-        """All that can be done without the join or the models."""
-        if isinstance(fields, Refusal):
-            return _Event(kind, None, time, fields)
-        state = self._state
-        if time > self.now + CLOCK_SKEW_SECONDS:
-            # It follows the record before it. A time that stood still would make such rows expire.
-            since = max(self.now - self._latest_read_at, 0.0)
-            time = self.now if state.latest_time is None else state.latest_time + since
-        state.latest_time, self._latest_read_at = time, self.now
-        try:
-            if kind is _LABEL:
-                return _Event(kind, fields, time, self.parser.label(fields, time))
-            if fields.get("served") is not None:
-                return _Event(kind, fields, time, self.parser.prediction(fields, time))
-        except Refusal as refusal:
-            return _Event(kind, fields, time, refusal)
-        return _Event(kind, fields, time, None)
-
-    def _join(self, event: _Event) -> None:
-        checked, fields = event.checked, event.fields
-        try:
-            if isinstance(checked, Refusal):
-                raise checked
-            if event.kind is _LABEL:
-                self._joiner.add_label(*checked)
-            else:
-                self._joiner.add_prediction(*checked or self.parser.prediction(fields, event.time))
-        except Refusal as refusal:
-            if fields is not None:
-                refusal.model = refusal.model or self.parser.model_named(fields)
-            if fields is not None and event.kind is not _LABEL and fields.get("model") is None:
-                refusal.model = ANY_MODEL
-            if fields is not None and event.kind is _LABEL:
-                refusal.event_id = id_in(fields)
-                priority = fields.get("priority") or 0
-                refusal.priority = priority if isinstance(priority, int) else None
-            raise
+    def _say_whose(self, refusal: Refusal, kind: Kind, fields: Fields) -> None:
+        refusal.model = refusal.model or self.parser.model_named(fields)
+        if kind is _LABEL:
+            refusal.event_id, priority = id_in(fields), fields.get("priority") or 0
+            refusal.priority = priority if isinstance(priority, int) else None
+        elif fields.get("model") is None:
+            refusal.model = ANY_MODEL
 
 
 def _in_batches(records: Sequence[Record]) -> Iterator[Sequence[Record]]:

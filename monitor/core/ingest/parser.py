@@ -1,11 +1,11 @@
 """Turns an event's fields into what the join takes, or refuses it. It keeps no state."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from msgspec.structs import replace
+from msgspec import Struct
 
 from monitor.config import ModelConfig
 from monitor.config.model import answer_fields
@@ -23,7 +23,7 @@ from monitor.formats.events import (
     text,
 )
 from monitor.formats.hashing import tiebreak
-from monitor.formats.slices import Segments, read_segments
+from monitor.formats.slices import read_segments
 from monitor.formats.thresholds import BY_SLICES, read_token
 from monitor.formats.wire import Fields
 from monitor.tasks.answer import Answer
@@ -37,24 +37,30 @@ _YEAR_2200 = 7_258_118_400.0
 
 Offered = tuple[float, str, int, Rule]
 """A threshold, its controller, that one's label count, and any rule beside it."""
-InForce = Callable[[str, str, str, Segments], Offered]
-"""From model, version, group and segments to what is in force."""
 _Output = tuple[float, list[str] | None]
 """Its size, and the row's `classes`."""
+
+
+class Prediction(Struct, gc=False):
+    """One that has been checked. If its fact is `assumed`, it has no output until `assume_served`."""
+
+    id: str
+    row: Row
+    fact: Predicted
+    features: Any
 
 
 class EventParser:
     """Checks predictions and labels against the configured models."""
 
-    def __init__(self, models: Mapping[str, ModelConfig], in_force: InForce) -> None:
+    def __init__(self, models: Mapping[str, ModelConfig]) -> None:
         self._models = models
         self._only_model = next(iter(models)) if len(models) == 1 else None
-        self._in_force = in_force
         self.answers = answer_fields(models)
         self.tries_signals = False
         """Whether to read sound `signals` for any model, to tell what `learn_score` would gain."""
 
-    def prediction(self, fields: Fields, time: float) -> tuple[str, Row, Predicted]:
+    def prediction(self, fields: Fields, time: float) -> Prediction:
         event_id, event = read_prediction(fields)
         model = self._model_name(event.model)
         config = self._models[model]
@@ -70,16 +76,15 @@ class EventParser:
         names = config.measured_segments
         segments = read_segments(fields, names) if names else None
         if (reported := event.served) is None:
-            threshold, controller, learnt, rule = self._in_force(model, version, group, segments)
-            size, classes = _output(config, features, threshold, rule)
-            stale, is_by_class = False, isinstance(rule, ClassThresholds)
+            threshold, controller, learnt, stale = math.nan, "", 0, False
+            size, classes, drawn = math.nan, None, 0
         else:
             threshold = float(reported.threshold)
             controller, learnt, stale = read_token(reported.token, ts)
             size, classes = _reported_output(config, features, threshold, reported)
-            is_by_class = config.by_class and reported.classes is not None
-        if controller and is_by_class:
-            controller += BY_SLICES
+            drawn = task.drawn(features, threshold)
+            if reported.classes is not None and controller and config.by_class:
+                controller += BY_SLICES
         draw, unrestricted = tiebreak(event_id), threshold == math.inf and classes is None
         served = Served(
             model, version, group, segments, time, ts, threshold, controller, learnt, draw, size, unrestricted
@@ -87,35 +92,28 @@ class EventParser:
         # By position, since keywords take twice as long.
         fact = Predicted(
             model, version, group, time, size if size < _LARGEST_SIZE else math.inf, unrestricted,
-            reported is None, stale, task.drawn(features, threshold), task.signal(features), draw, None,
-            segments,
+            reported is None, stale, drawn, task.signal(features), draw, None, segments,
         )  # fmt: skip
+        packed, sample_draw = pack(features), draw * DRAW_SHIFT % 1.0
         if config.is_censored:
             fact.candidate = task.candidate(features, draw, config.initial_threshold or 0.0)
-        packed, sample_draw = pack(features), draw * DRAW_SHIFT % 1.0
-        if (config.learn_score and config.is_censored) or (
-            sample_draw < HIGHEST_CHANCE and is_sampled(config, features, packed, sample_draw)
-        ):
+            fact.features = packed if config.learn_score else None
+        elif sample_draw < HIGHEST_CHANCE and is_sampled(config, features, packed, sample_draw):
             fact.features = packed
-        return event_id, Row(served, packed, classes), fact
+        return Prediction(event_id, Row(served, packed, classes), fact, features)
 
     def label(self, fields: Fields, time: float) -> tuple[str, Label]:
         event_id, event = read_label(fields, self.answers)
+        ts = time if event.ts is None else _own_time(event.ts, Reason.INVALID_LABEL)
+        model = None if event.model is None else self._model_name(event.model)
+        version = None if event.model_version is None else text(event.model_version)
+        name = None if event.label is None else str(event.label)
+        relevant = read_relevant(fields) if "relevant" in self.answers else None
         return event_id, Label(
-            time=time,
-            ts=time if event.ts is None else _own_time(event.ts, Reason.INVALID_LABEL),
-            model=None if event.model is None else self._model_name(event.model),
-            version=None if event.model_version is None else text(event.model_version),
-            label=None if event.label is None else str(event.label),
-            value=event.value,
-            correct=event.correct,
-            covered=event.covered,
-            weight=event.weight or 1.0,
-            priority=int(event.priority or 0),
-            relevant=read_relevant(fields) if "relevant" in self.answers else None,
-            has_ts=event.ts is not None,
-            has_weight=event.weight is not None,
-        )
+            time, ts, model, version, name, event.value, event.correct, event.covered,
+            event.weight or 1.0, int(event.priority or 0), False, False, relevant,
+            event.ts is not None, event.weight is not None,
+        )  # fmt: skip
 
     def model_named(self, fields: Fields) -> str | None:
         """The configured model that an event names, however bad the rest of it is."""
@@ -139,32 +137,17 @@ def _own_time(ts: float | str, reason: Reason) -> float:
     return seconds
 
 
-def served_instead(
-    config: ModelConfig, row: Row, fact: Predicted, features: Any, offered: Offered
-) -> tuple[Row, Predicted]:
-    """A new prediction, as it would be had it come without `served` while this was in force."""
-    threshold, controller, learnt, rule = offered
-    size, classes = _output(config, features, threshold, rule)
-    unrestricted = threshold == math.inf and classes is None
-    served = replace(
-        row.served,
-        threshold=threshold,
-        controller=controller + BY_SLICES
-        if controller and config.by_class and rule
-        else controller,
-        learnt=learnt,
-        size=size,
-        unrestricted=unrestricted,
-    )
-    return replace(row, served=served, classes=classes), replace(
-        fact,
-        size=size if size < _LARGEST_SIZE else math.inf,
-        unrestricted=unrestricted,
-        assumed=True,
-        stale=False,
-        drawn=config.task.drawn(features, threshold),
-        features=fact.features if config.learn_score else None,
-    )
+def assume_served(config: ModelConfig, prediction: Prediction, offered: Offered) -> None:
+    """Give it the output that it would have had while this was in force."""
+    row, fact, features = prediction.row, prediction.fact, prediction.features
+    served = row.served
+    served.threshold, controller, served.learnt, rule = offered
+    served.size, row.classes = _output(config, features, served.threshold, rule)
+    is_by_class = controller and isinstance(rule, ClassThresholds)
+    served.controller = controller + BY_SLICES if is_by_class else controller
+    served.unrestricted = fact.unrestricted = served.threshold == math.inf and row.classes is None
+    fact.size = served.size if served.size < _LARGEST_SIZE else math.inf
+    fact.drawn = config.task.drawn(features, served.threshold)
 
 
 def _output(config: ModelConfig, features: Any, threshold: float, rule: Rule) -> _Output:

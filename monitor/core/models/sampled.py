@@ -20,7 +20,7 @@ def chance_of(packed: bytes) -> float:
 
 
 def is_sampled(config: ModelConfig, features: Any, packed: bytes, draw: float) -> bool:
-    if config.is_censored or draw >= chance_of(packed) or len(packed) > limits.SAMPLED_ONE_BYTES:
+    if draw >= chance_of(packed) or len(packed) > limits.SAMPLED_ONE_BYTES:
         return False
     # Where drawing stopped early, nobody knows what a higher threshold would have kept.
     task = config.task

@@ -34,7 +34,7 @@ class ClassRows:
         cells, probs, count = arrays.cells, arrays.probs, len(arrays.probs)
         self._ids: Sequence[Any] = cells.get("id", range(count))
         _check_ids(self._ids)
-        parser = EventParser({model: config}, lambda *_: (0.0, "", 0, None))
+        parser = EventParser({model: config})
         for ts in _extreme_times(cells.get("ts", [])):
             parser.label({"id": 0, "label": 0, "ts": ts}, 0.0)
         wide = probs.reshape(count, -1)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
+from typing import TypeVar
 
 from monitor.adapters.readers.columns import read_mapped
 from monitor.adapters.readers.dates import DateOrder, form_of_days, with_dates_read
@@ -17,6 +18,8 @@ from monitor.formats.wire import Fields
 from monitor.runners.offline.interval_forms import IntervalForms
 from monitor.runners.offline.time_order import TimedEvent, in_time_order
 
+_T = TypeVar("_T")
+
 FileEvent = tuple[Kind, FileRow]
 OnRefusal = Callable[[Refusal, str], None]
 """The text is where the row came from."""
@@ -28,6 +31,11 @@ ODD_ID = re.compile(
     r"|(?P<rounded>\d(?:[.,]\d+)?[Ee]\+\d\d)"
     r"|(?P<summary>(?i:(?:grand |sub)?totals?|sum|average|mean):?)"
 )
+
+
+def ahead(rows: Iterator[_T]) -> Iterator[_T]:
+    """Makes many at a time. Python runs one step over many rows far faster than many steps over each."""
+    return chain.from_iterable(iter(lambda: list(islice(rows, _ROWS_AT_ONCE)), []))
 
 
 class FileEvents:
@@ -104,8 +112,7 @@ class FileEvents:
             events = forms.checked(in_time_order(forms.counted(events), sort))
         elif sort:
             events = in_time_order(events)
-        # Python runs one step over many rows far faster than many steps over each.
-        return chain.from_iterable(iter(lambda: list(islice(events, _ROWS_AT_ONCE)), []))
+        return ahead(events)
 
     def _timed(self, events: Iterable[FileEvent]) -> Iterator[TimedEvent]:
         """Add each event's time. One with no plausible `ts` takes the previous row's, or else 0."""

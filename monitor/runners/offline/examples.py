@@ -13,13 +13,13 @@ from msgspec import Struct
 
 from monitor.adapters.readers.dates import DateOrder
 from monitor.adapters.readers.rows import FileRow
-from monitor.config import Config
+from monitor.config import Config, ModelConfig
 from monitor.config.model import answer_fields
 from monitor.core.calibration.split import Example
 from monitor.core.entries import Entry, Label, Row
 from monitor.core.facts import Labelled, Predicted
 from monitor.core.ingest.inputs import Events, Inputs
-from monitor.core.ingest.parser import EventParser, Offered
+from monitor.core.ingest.parser import EventParser, Offered, assume_served
 from monitor.core.join.matching import Arrivals, Join, Listener, scored
 from monitor.core.join.reviews import Reviews
 from monitor.core.join.totals import JoinTotals
@@ -223,7 +223,7 @@ class _Collector:
         self._samples[fact.model].labelled(fact)
 
     def _take_all(self, events: Iterable[TimedEvent], has_own_labels: bool) -> None:
-        parser = EventParser(self._models, self._in_force)
+        parser = EventParser(self._models)
         parser.tries_signals = True
         for at, kind, self._source in events:
             fields = self._source.fields
@@ -234,7 +234,11 @@ class _Collector:
                     event_id, label = parser.label(fields, at)
                     self._join.add_label(event_id, self._entry(event_id), label)
                     continue
-                event_id, row, fact = parser.prediction(fields, at)
+                parsed = parser.prediction(fields, at)
+                event_id, row, fact = parsed.id, parsed.row, parsed.fact
+                if fact.assumed:
+                    config = self._models[fact.model]
+                    assume_served(config, parsed, _within_the_promise(config))
                 if has_own_labels and has_answer(fields, parser.answers):
                     self._take_labelled(event_id, row, fact, parser, fields)
                 else:
@@ -344,10 +348,6 @@ class _Collector:
         skipped.why_unmatched = events.why_unmatched() if skipped.unmatched else None
         return examples, skipped
 
-    def _in_force(self, model: str, *_: object) -> Offered:
-        """A threshold that leaves no output outside the promise."""
-        return -math.inf if self._models[model].task.judges_only_shown else math.inf, "", 0, None
-
     def _refuse(self, refusal: Refusal) -> None:
         self._skipped.rejected[refusal.reason.value] += 1
         self._report(refusal, self._source.origin)
@@ -369,6 +369,11 @@ class _Collector:
             for kind, each in found
             if kind is _PREDICTION or isinstance(each, Refusal) or has_answer(each, self._answers)
         ]
+
+
+def _within_the_promise(config: ModelConfig) -> Offered:
+    """A threshold that leaves no output outside the promise."""
+    return -math.inf if config.task.judges_only_shown else math.inf, "", 0, None
 
 
 def _example_of(row: Row, features: Any, truth: Any, outcome: Outcome, weight: float) -> Example:

@@ -5,6 +5,7 @@ import tempfile
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
+from itertools import starmap
 from pathlib import Path
 
 from monitor.adapters.readers.dates import DateOrder
@@ -15,7 +16,7 @@ from monitor.config.model import answer_fields
 from monitor.core.engine import Engine
 from monitor.core.entries import Row
 from monitor.core.facts import Fact, Labelled, Labeller
-from monitor.core.ingest.ingest import Refused
+from monitor.core.ingest.ingest import Checked, Refused
 from monitor.core.models.commit import Models
 from monitor.core.models.model import Model
 from monitor.formats.errors import Reason, Refusal
@@ -27,6 +28,7 @@ from monitor.runners.offline.class_labels import ClassLabels
 from monitor.runners.offline.events import (
     FileEvents,
     OnRefusal,
+    ahead,
     fail_on_shared_id,
     refuse_ids_outside_the_value,
 )
@@ -35,6 +37,9 @@ from monitor.runners.offline.trials import Trials
 _ROWS_PER_WRITE = 10_000
 _NEVER_SECONDS = 1e12
 _LABEL = Kind.LABEL  # Looking up an enum's member is slow.
+
+_Ahead = tuple[float, FileRow, Checked | None, bool, Checked | None]
+"""A row's time, the row, its prediction, whether it has a label, and that label if it is not delayed."""
 
 
 class _WithTrials(Models):
@@ -113,35 +118,43 @@ class Replay:
 
     def one_file(self, rows: Iterable[FileRow], label_delay: int) -> View:
         """Each label comes `label_delay` predictions after its row."""
-        waiting: deque[tuple[int, FileRow]] = deque()
-        predictions, time, is_mapped = 0, 0.0, bool(self.engine.config.inputs)
-        answers = answer_fields(self.engine.config.models)
-        for time, kind, row in self.events.of_one_file(rows):
+        waiting: deque[tuple[int, FileRow, Checked | None]] = deque()
+        predictions, time = 0, 0.0
+        has_own_labels, events = not self.engine.config.inputs, self.events.of_one_file(rows)
+        answers, check = answer_fields(self.engine.config.models), self.engine.ingest.check
+
+        def checked(time: float, kind: Kind, row: FileRow) -> _Ahead:
+            is_label = kind is _LABEL or (
+                has_own_labels and isinstance(row.fields, dict) and has_answer(row.fields, answers)
+            )
+            prediction = None if kind is _LABEL else check(kind, row.fields, time)
+            label = check(_LABEL, row.fields, time) if is_label and not label_delay else None
+            return time, row, prediction, is_label, label
+
+        for time, row, prediction, is_label, label in ahead(starmap(checked, events)):
             self._advance(time)
-            if kind is _LABEL:
-                waiting.append((predictions + label_delay, row))
-            else:
-                has_label = (
-                    not is_mapped
-                    and isinstance(row.fields, dict)
-                    and has_answer(row.fields, answers)
-                )
-                if self._take(kind, row, time, has_label):
-                    predictions += 1
-                    if has_label:
-                        waiting.append((predictions + label_delay, row))
+            if prediction is not None:
+                is_taken = self._take(prediction, row, is_label)
+                predictions, is_label = predictions + is_taken, is_label and is_taken
+            if is_label:
+                waiting.append((predictions + label_delay, row, label))
             while waiting and waiting[0][0] <= predictions:
-                self._take(_LABEL, waiting.popleft()[1], time)
-        for _, row in waiting:
-            self._take(_LABEL, row, time)
+                _, row, label = waiting.popleft()
+                self._take(label or check(_LABEL, row.fields, time), row)
+        for _, row, _ in waiting:
+            self._take(check(_LABEL, row.fields, time), row)
         return self._finish()
 
     def merged(self, predictions: Iterable[FileRow], *labels: Iterable[FileRow]) -> View:
         events, start = self.events.merged(predictions, *labels)
-        for time, kind, row in events:
+        check = self.engine.ingest.check
+        for time, row, event in ahead(
+            (time, row, check(kind, row.fields, start and (time or start)))
+            for time, kind, row in events
+        ):
             if start:  # With no times to measure a wait by, nothing expires.
                 self._advance(time)
-            self._take(kind, row, start and (time or start))
+            self._take(event, row)
         return self._finish()
 
     @property
@@ -170,23 +183,20 @@ class Replay:
             while self.engine.advance(time):
                 self._write()
 
-    def _take(self, kind: Kind, row: FileRow, time: float, has_label: bool = False) -> bool:
-        engine = self.engine
+    def _take(self, event: Checked, row: FileRow, has_label: bool = False) -> bool:
+        engine, is_label = self.engine, event.kind is _LABEL
         self._taken += 1
         if not self._taken % _ROWS_PER_WRITE:
             self._write()
         try:
-            if isinstance(row.fields, Refusal):
-                raise row.fields
-            engine.ingest.take(kind, row.fields, time)
-            if kind is _LABEL and row.fields.get("weight") not in (None, 1):
+            engine.ingest.join(event)
+            if is_label and event.fields.get("weight") not in (None, 1):
                 self.has_weights = True
         except Refusal as refusal:
             if has_label:
                 fail_on_shared_id(refusal, row)
-            is_label = kind is _LABEL or refusal.reason is Reason.INVALID_LABEL
-            fields = None if isinstance(row.fields, Refusal) else row.fields
-            engine.ingest.refuse(Refused(refusal, row.origin, None, is_label, fields=fields))
+            is_label |= refusal.reason is Reason.INVALID_LABEL
+            engine.ingest.refuse(Refused(refusal, row.origin, None, is_label, fields=event.fields))
             engine.report_unused()
             return False
         finally:

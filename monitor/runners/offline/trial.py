@@ -1,13 +1,13 @@
 """A model under other settings, which takes the predictions and labels of another model's join."""
 
 from contextlib import suppress
-from copy import deepcopy
+from copy import copy, deepcopy
 from typing import Any
 
 from monitor.config import ModelConfig
 from monitor.core.entries import Label, Row
 from monitor.core.facts import Labelled, Predicted
-from monitor.core.ingest.parser import served_instead
+from monitor.core.ingest.parser import Prediction, assume_served
 from monitor.core.join.matching import outcome_of
 from monitor.core.join.recording import Recorder
 from monitor.core.join.reviews import Reviews
@@ -50,8 +50,11 @@ class Trial:
         if model.state.predictions % _PREDICTIONS_PER_TRIM == 1:
             self._trim()
         offered = model.thresholds.in_force(fact.version, fact.group, fact.segments)
-        row, fact = served_instead(model.config, row, fact, features, offered)
-        row.features = b""
+        row, fact = copy(row), copy(fact)
+        row.served, row.features, fact.assumed, fact.stale = copy(row.served), b"", True, False
+        if not model.config.learn_score:  # Nothing else of a trial reads the sample.
+            fact.features = None
+        assume_served(model.config, Prediction("", row, fact, features), offered)
         model.apply(fact)
         return row, fact
 

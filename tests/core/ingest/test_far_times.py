@@ -12,7 +12,7 @@ from tests.support.core import DAY, NOW, Core, config_of
 
 @pytest.mark.parametrize("ts", ["9000-01-01T00:00:00Z", 17_000_000_000])
 def test_it_is_refused_with_its_cause(ts):
-    parser = EventParser(config_of().models, lambda *_: (0.5, "", 0, None))
+    parser = EventParser(config_of().models)
     event = {"id": 1, "probs": 0.5, "label": 1, "ts": ts}
     for read in (parser.prediction, parser.label):
         with pytest.raises(Refusal, match="after the year 2199"):
