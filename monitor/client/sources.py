@@ -16,7 +16,6 @@ Wait = Callable[[float], object]
 
 _LONG_POLL_SECONDS = 25
 _BETWEEN_POLLS_SECONDS = 0.05
-_FILE_POLL_SECONDS = 0.25
 
 
 class Fetched(NamedTuple):
@@ -81,7 +80,7 @@ class FileSource:
 
     def fetch(self) -> Fetched:
         if self._seen is not None:
-            self._wait(_FILE_POLL_SECONDS)
+            self._wait(_BETWEEN_POLLS_SECONDS)
         # Opened by name each time, which follows a swapped symlink as a watch would not.
         with self._path.open("rb") as file:
             stat = os.fstat(file.fileno())

@@ -79,7 +79,8 @@ class Engine:
 
     def _apply_deferred(self) -> None:
         if self._deferred:
-            self._deferred.sort(key=_MODEL_OF)  # Stable, and models share nothing.
+            if len(self.models.by_name) > 1:
+                self._deferred.sort(key=_MODEL_OF)  # Stable, and models share nothing.
             for fact in self._deferred:
                 self.models.apply(fact)
             self._deferred.clear()

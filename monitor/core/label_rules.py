@@ -33,7 +33,7 @@ A judge's label also joins the judge's own scores, and waits only for its batch.
 that names another class is withdrawn from one class's stream, and is a first label in the other's.
 """
 
-from enum import Enum
+from enum import StrEnum
 from zlib import crc32
 
 from msgspec import Struct
@@ -46,7 +46,7 @@ from monitor.formats import limits
 from monitor.tasks.base import Outcome
 
 
-class Rank(Enum):
+class Rank(StrEnum):
     """A label's priority, beside those of the same side that its prediction has had."""
 
     HIGHEST = "higher than all of them, or the first"

@@ -183,7 +183,8 @@ def rank_among(values: list[float], value: float) -> float | None:
     """For `Outcome.rank`, where a higher value is the better. Ties count half."""
     if len(values) < 2:
         return None
-    return (sum(map(value.__lt__, values)) + (values.count(value) - 1) / 2) / (len(values) - 1)
+    better = len([each for each in values if each > value])
+    return (better + (values.count(value) - 1) / 2) / (len(values) - 1)
 
 
 def as_it_looks(name: str) -> str:

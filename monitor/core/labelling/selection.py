@@ -34,6 +34,7 @@ _RAKING_ROUNDS = 4
 _MOST_OF_ALL_WEIGHT = 1 / 30
 _LEAST_UNLABELLED = 100
 
+_START = attrgetter("start")
 _CELL, _GROUP, _JUDGE = _MARGINS = range(3)
 _Key = int | str | bool | None
 _Strata = tuple[int, str, bool | None]
@@ -193,7 +194,7 @@ class Selection(Struct):
         cohorts = self.cohorts
         if cohorts and served >= cohorts[-1].start:
             return cohorts[-1]
-        found = bisect_right(cohorts, served, key=attrgetter("start"))
+        found = bisect_right(cohorts, served, key=_START)
         return cohorts[found - 1] if found else None
 
     def _open_cohort(self, start: Moment, signals: Window) -> None:
