@@ -43,7 +43,8 @@ HOLDS_WHEN = {
 _VERDICTS = """\
 Every stream has one. The monitor's is the worst among the pooled streams (`*`) of the versions
 in use, shadows aside. A version is in use if it had a prediction within an hour of its model's
-newest."""
+newest. Beside a named one, requests with no version count once there are `min_labels`,
+or they are `broken`."""
 _REASONS = """\
 Only `coverage_alarm` pages; the others warn once they have lasted. Alerts' names start with
 `Conformal`. "Recent" is about the last 100 / alpha labels, or 1,000 predictions."""

@@ -56,14 +56,7 @@ def gate(
 
 
 def _oldest_first(model: ModelView) -> list[StreamView]:
-    """A few requests with no version, as of a first `curl`, are no version to compare."""
-    in_use = [
-        each
-        for each in model.pools
-        if each.is_in_use
-        and each.version != OVERFLOW
-        and (each.version or each.tally.predictions >= model.config.min_labels)
-    ]
+    in_use = [each for each in model.pools if each.is_in_use and each.version != OVERFLOW]
     return sorted(in_use, key=lambda each: model.sides[each.version].age if model.sides else ())
 
 

@@ -178,9 +178,8 @@ def view_of_engine(engine: Engine) -> View:
 def model_view(model: Model) -> ModelView:
     state, batches = model.state, model.state.batches
     has_batches = model.config.label_batch == "auto" and batches.last_size
-    served = [each.last_served for each in model.state.versions.values()]
-    newest = max((time for time in served if time is not None), default=0.0)
-    streams = [_stream(model, *each, newest) for each in model.state.streams()]
+    in_use = _in_use(model)
+    streams = [_stream(model, v, stream, v.name in in_use) for v, stream in state.streams()]
     streams.sort(key=lambda stream: (stream.version, stream.slice != POOL, stream.slice))
     incidents = [
         copy(each) for each in (*model.state.incidents.cleared, *model.state.incidents.open)
@@ -217,7 +216,17 @@ def model_view(model: Model) -> ModelView:
     )
 
 
-def _stream(model: Model, version: Version, stream: Stream, newest: float) -> StreamView:
+def _in_use(model: Model) -> set[str]:
+    versions = model.state.versions
+    served = {name: v.last_served for name, v in versions.items() if v.last_served is not None}
+    newest = max(served.values(), default=0.0)
+    in_use = {name for name, time in served.items() if time >= newest - _IN_USE_SECONDS}
+    if in_use > {""} and versions[""].is_only_tried(model.config):
+        in_use.remove("")
+    return in_use
+
+
+def _stream(model: Model, version: Version, stream: Stream, is_in_use: bool) -> StreamView:
     name, tally = stream.slice, stream.tally
     tally = structs.replace(
         tally, size_counts=tally.size_counts[:], delay_counts=tally.delay_counts[:]
@@ -242,8 +251,7 @@ def _stream(model: Model, version: Version, stream: Stream, newest: float) -> St
         detectors=[structs.replace(each) for each in stream.detectors],
         history=copy(stream.history),
         evidence=copy(stream.evidence),
-        is_in_use=version.last_served is not None
-        and version.last_served >= newest - _IN_USE_SECONDS,
+        is_in_use=is_in_use,
         judge=_judge(stream, model.config),
         design_effect=stream.clustering.design_effect,
         is_held_open=model.config.promises(name)

@@ -39,6 +39,18 @@ def overall(core, now=NOW):
     return summary["verdict"], *summary["reasons"]
 
 
+@pytest.mark.parametrize(
+    ("count", "label", "verdict"), [(1, "A", "kept"), (100, "A", "unknown"), (60, "B", "broken")]
+)
+def test_a_few_requests_with_no_version_count_only_if_they_break_the_promise(count, label, verdict):
+    core = Core(FROZEN | {"min_labels": 100})
+    for number in range(count):
+        core.predict(f"tried {number}", **SERVED)
+        core.label(f"tried {number}", label=label)
+    healthy(core, model_version="v1")
+    assert overall(core)[0] == verdict
+
+
 def test_it_is_unknown_until_there_are_enough_labels_to_show_a_break():
     core = Core(FROZEN)
     assert overall(core) == ("unknown", "few_labels")

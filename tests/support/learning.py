@@ -1,19 +1,15 @@
 """Rows through a real `Decider` and the core, with late labels. It keeps what was truly served."""
 
 import json
-from collections import deque
 from types import SimpleNamespace
 
-import msgspec
 import numpy as np
 
 from monitor.client.deciding import Decider
 from monitor.client.reloader import Held
-from monitor.client.table import Table
-from monitor.core.models.document import build_document
 from monitor.formats.events import Kind
 from tests.support.core import Core, config_of
-from tests.support.timed import START
+from tests.support.loop import ClosedLoop
 
 _LABEL_FIELDS = ("label", "correct")
 
@@ -46,14 +42,14 @@ def signalled_rows(count, seed=0, strength=1.5, missing=0.1):
     ]
 
 
-class ServingLoop:
+class ServingLoop(ClosedLoop):
     """One request each `pause` seconds. The client reloads every `reload_every`, and may be made stale."""
 
     def __init__(self, in_flight=100, reload_every=50, pause=1, **model):
-        self.core, self.now = Core(config=config_of(model)), START
-        self.in_flight, self.reload_every = in_flight, reload_every
+        super().__init__(Core(config=config_of(model)), in_flight)
+        self.reload_every = reload_every
         self.rows, self.covered, self.sizes, self.transforms = [], [], [], []
-        self._holder, self._waiting = SimpleNamespace(held={}, errors=0), deque()
+        self._holder = SimpleNamespace(held={}, errors=0)
         self._pause = pause
         self._decider = Decider(self._holder)
 
@@ -61,9 +57,7 @@ class ServingLoop:
         for row in rows:
             number, self.now = len(self.rows), self.now + self._pause
             if not number % self.reload_every:
-                self.core.engine.advance(self.now)
-                table = Table(msgspec.json.encode(self.document()))
-                self._holder.held = {"quiz": Held(table, np.inf)}
+                self._holder.held = {"quiz": Held(self._reload(), np.inf)}
             asked = {name: each for name, each in row.items() if name not in _LABEL_FIELDS}
             decision = self._decider.decide(asked | {"id": number, "ts": self.now}, True)
             event, output = json.loads(decision.event), decision.output
@@ -75,17 +69,10 @@ class ServingLoop:
             self.sizes.append(int(output) if is_answer else len(output))
             self.rows.append(row)
             self.transforms.append(event["served"].get("transform"))
-            self._waiting.append((number, labels_of(row, output)))
-            self._deliver(self.in_flight)
+            kept = (*_LABEL_FIELDS, "priority", "weight")
+            labels = [{k: each[k] for k in kept if k in each} for each in labels_of(row, output)]
+            self._label_later(number, labels)
         return self
-
-    def finish(self):
-        self._deliver(0)
-        self.core.models["quiz"].end_log(self.now)
-        return self
-
-    def document(self):
-        return build_document(self.core.models["quiz"], 1, "test", self.now)
 
     def stream(self):
         return self.core.summary(self.now)["streams"][0]
@@ -101,10 +88,3 @@ class ServingLoop:
 
     def worst(self, start=0, length=1000):
         return float(np.convolve(self.covered[start:], np.ones(length), "valid").min() / length)
-
-    def _deliver(self, in_flight):
-        while len(self._waiting) > in_flight:
-            number, labels = self._waiting.popleft()
-            for label in labels:
-                kept = (*_LABEL_FIELDS, "priority", "weight")
-                self.core.label(number, self.now, **{k: label[k] for k in kept if k in label})

@@ -1,15 +1,12 @@
 """A closed loop with classes and segments. It serves from the published document, and keeps the truth."""
 
-from collections import defaultdict, deque
+from collections import defaultdict
 
-import msgspec
 import numpy as np
 
-from monitor.client.table import Table
-from monitor.core.models.document import build_document
 from monitor.formats.wire import spell
 from tests.support.core import Core
-from tests.support.timed import START
+from tests.support.loop import ClosedLoop
 
 RELOAD_EVERY = 50
 
@@ -49,36 +46,26 @@ def with_segments(tickets):
     ]
 
 
-class SlicesLoop:
+class SlicesLoop(ClosedLoop):
     """One request is served each second, and its label comes `in_flight` requests later."""
 
     def __init__(self, in_flight=200, **model):
-        self.core, self.now = Core({"min_labels": 100, **model}), START
-        self.in_flight, self.served = in_flight, []
+        super().__init__(Core({"min_labels": 100, **model}), in_flight)
+        self.served = []
         """For each request: its row, whether it was covered, and its set's size."""
-        self._waiting, self._table = deque(), None
+        self._table = None
 
     def run(self, rows, labels_of=lambda row: [{"label": row["label"]}]):
         for row in rows:
             number, self.now = len(self.served), self.now + 1
             if not number % RELOAD_EVERY:
-                self.core.engine.advance(self.now)
-                self._table = Table(msgspec.json.encode(self.document()))
+                self._table = self._reload()
             inside, served = self._serve(number, row)
             named = {name: row[name] for name in ("probs", "segments", "group") if name in row}
             self.core.predict(number, self.now, served=served, **named)
             self.served.append((row, inside[row["label"]], inside.sum()))
-            self._waiting.append((number, labels_of(row)))
-            self._deliver(self.in_flight)
+            self._label_later(number, labels_of(row))
         return self
-
-    def finish(self):
-        self._deliver(0)
-        self.core.models["quiz"].end_log(self.now)
-        return self
-
-    def document(self):
-        return build_document(self.core.models["quiz"], 1, "test", self.now)
 
     def summary(self):
         return self.core.summary(self.now)
@@ -116,12 +103,6 @@ class SlicesLoop:
             output = table.task.output_by_class(table.task.read(row, str(number)), own)
             inside = np.isin(np.arange(len(scores)), output)
         return inside, served | {"classes": np.flatnonzero(inside).tolist()}
-
-    def _deliver(self, in_flight):
-        while len(self._waiting) > in_flight:
-            number, labels = self._waiting.popleft()
-            for label in labels:
-                self.core.label(number, self.now, **label)
 
 
 def is_on_target(covered, target=0.9, errors=4):

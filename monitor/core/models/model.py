@@ -131,15 +131,14 @@ class Model:
             state.losses.newly_joined += not isinstance(self.written.trust_priority, int)
         else:
             state.losses.newly_joined += fact.before is None
-        rescorer = self._learner.rescorer
         if self._inferred is not None:
-            if judged := as_judged(fact, self._inferred):
-                self._flow.take(rescorer.labelled(judged) if rescorer else judged)
-            return
-        if rescorer is not None:
+            if (judged := as_judged(fact, self._inferred)) is None:
+                return
+            fact = judged
+        if (rescorer := self._learner.rescorer) is not None:
             fact = rescorer.labelled(fact)
         self._flow.take(fact)
-        if not is_judges and not isinstance(self.written.trust_priority, int):
+        if not is_judges and not isinstance(self.config.trust_priority, int):
             state.labellers.add(fact, self.config)
             if fact.priority_before is not None:
                 self._look_for_judge(fact.time)

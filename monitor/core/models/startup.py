@@ -31,7 +31,7 @@ def refuse_other_scoring(name: str, config: ModelConfig, state: ModelState) -> N
             raise ConfigError(
                 f"models.{name}: `{option}` is {now.get(option)!r}, but the stored scores "
                 f"were made with {stored!r}. Change it back, give the model a new name, or use "
-                "a new `state_dir` to rebuild from the topics"
+                "a new `state_dir` to start again"
             )
 
 

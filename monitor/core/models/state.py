@@ -88,6 +88,11 @@ class Version(Struct, dict=True):
     def transformed(self, config: ModelConfig) -> Transformed | None:
         return self.score.transformed(config) if self.score else None
 
+    def is_only_tried(self, config: ModelConfig) -> bool:
+        """A few requests with no version, as of a first `curl`, are not yet a version."""
+        pooled = self.pooled
+        return not (self.name or pooled.tally.predictions >= config.min_labels or pooled.is_broken)
+
     def side(self) -> Side:
         return Side(self.pooled.id, self.first_served, self.recent.table(self.block_start))
 
@@ -182,12 +187,7 @@ class ModelState(Struct):
         return math.inf
 
     def has_only_been_tried(self, config: ModelConfig) -> bool:
-        """A few requests with no version, as of a first `curl`, do not use up the file's threshold.
-
-        It is the pool's alone, so it is not passed on where slices are promised.
-        """
+        """If so, the file's threshold goes on to the next version. It is no promise to a slice."""
         if self.first_version != "" or self.file_threshold is None or config.promises_slices:
             return False
-        return (
-            "" in self.versions and self.versions[""].pooled.tally.predictions < config.min_labels
-        )
+        return "" in self.versions and self.versions[""].is_only_tried(config)
