@@ -35,6 +35,5 @@ def log_to_stderr() -> None:
     )
     # kafka-python logs each retry of each connection. We report the outcome, once.
     logging.getLogger("kafka").setLevel(logging.CRITICAL)
-    logging.getLogger("botocore").setLevel(
-        logging.WARNING
-    )  # Or it says a line at each login to MSK.
+    # Or it says a line at each login to MSK.
+    logging.getLogger("botocore").setLevel(logging.WARNING)

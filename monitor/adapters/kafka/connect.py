@@ -148,9 +148,8 @@ def _checked(key: str, value: Any) -> Any:
     if key in _SECRETS or key in TOKEN_KEYS:
         return str(value)
     default = _LIBRARY_DEFAULTS[key]
-    if (
-        isinstance(value, str) and isinstance(default, int) and key != "acks"
-    ):  # From the environment.
+    # The environment gives every value as text.
+    if isinstance(value, str) and isinstance(default, int) and key != "acks":
         try:
             return TypeAdapter(type(default)).validate_python(value)
         except ValueError:

@@ -43,6 +43,22 @@ def _bets(alpha: float) -> tuple[_Bets, _Bets]:
     )
 
 
+def _scaled(bets: _Bets, seen: Observation) -> _Bets:
+    """For a label that is lighter or heavier than others, or is one of a run."""
+    # A miss wins no more than a full bet, and a hit can lose no more than all.
+    capped = min(seen.bet_fraction, 1)
+    fraction = capped if seen.missed else seen.bet_fraction
+    a, b, c, d = bets.gains
+    a, b, c, d = fraction * a, fraction * b, fraction * c, fraction * d
+    if fraction > 1:
+        a, b, c, d = max(a, -1), max(b, -1), max(c, -1), max(d, -1)
+    if (discount := seen.discount) <= 1:
+        return _Bets((a, b, c, d), capped * bets.recovery)
+    # As a power, so that a run of misses bets as one.
+    a, b, c, d = ((1 + gain) ** (1 / discount) - 1 for gain in (a, b, c, d))
+    return _Bets((a, b, c, d), capped * bets.recovery / discount)
+
+
 class CoverageAlarm(BettingDetector, tag="coverage"):
     """Raised when misses run above alpha, and cleared by lasting evidence of recovery."""
 
@@ -53,21 +69,11 @@ class CoverageAlarm(BettingDetector, tag="coverage"):
     reason = ("coverage_alarm", Verdict.BROKEN)
 
     def on_label(self, seen: Observation, config: ModelConfig) -> bool:
-        bets, fraction = _bets(seen.alpha)[seen.missed], seen.bet_fraction
+        bets = _bets(seen.alpha)[seen.missed]
+        if seen.bet_fraction != 1 or seen.discount > 1:
+            bets = _scaled(bets, seen)
         (a, b, c, d), (ga, gb, gc, gd) = self.wealth, bets.gains
-        if (
-            fraction > 1
-        ):  # A miss wins no more than a full bet, and a hit can lose no more than all.
-            if not seen.missed:
-                ga, gb, gc, gd = (max(fraction * gain, -1) for gain in bets.gains)
-            fraction = 1
-        if (discount := seen.discount) > 1:  # As a power, so that a run of misses bets as one.
-            ga, gb, gc, gd = ((1 + fraction * g) ** (1 / discount) - 1 for g in (ga, gb, gc, gd))
-            fraction, recovery = 1, fraction * bets.recovery / discount
-        else:
-            recovery = fraction * bets.recovery
-        a, b = (a + 1) * (1 + fraction * ga), (b + 1) * (1 + fraction * gb)
-        c, d = (c + 1) * (1 + fraction * gc), (d + 1) * (1 + fraction * gd)
+        a, b, c, d = (a + 1) * (1 + ga), (b + 1) * (1 + gb), (c + 1) * (1 + gc), (d + 1) * (1 + gd)
         self.wealth = a, b, c, d
         if a + b + c + d >= 4 * config.false_alarm_labels:
             self.recovery = 0.0
@@ -76,7 +82,7 @@ class CoverageAlarm(BettingDetector, tag="coverage"):
             return False
         # Real misses come in runs, so only lasting evidence ends an incident.
         self.quiet += 1
-        self.recovery = max(self.recovery + recovery, 0)
+        self.recovery = max(self.recovery + bets.recovery, 0)
         recovered = self.recovery >= _RECOVERY_EVIDENCE and self.quiet * seen.alpha >= _QUIET_MISSES
         self.raised = not recovered or a + b + c + d > _CALM_WEALTH
         return not self.raised

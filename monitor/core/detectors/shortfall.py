@@ -49,16 +49,9 @@ class Shortfall(Detector, tag="under_target"):
     is_alarm = False
 
     def on_label(self, seen: Observation, config: ModelConfig) -> bool:
-        missed, alpha, allowance, fraction = (
-            seen.missed,
-            seen.alpha,
-            seen.allowance,
-            seen.bet_fraction,
-        )
-        fraction = (1.0 if missed and fraction > 1 else fraction) * _share_counted(
-            seen.fact, config
-        )
-        fraction /= seen.discount
+        missed, alpha, allowance = seen.missed, seen.alpha, seen.allowance
+        fraction = 1.0 if missed and seen.bet_fraction > 1 else seen.bet_fraction
+        fraction = fraction * _share_counted(seen.fact, config) / seen.discount
         quick_cost, slow_cost, quick_slope, slow_slope = _costs(alpha)
         quick = self.quick + fraction * (missed * _QUICK - quick_cost - quick_slope * allowance)
         slow = self.slow + fraction * (missed * _SLOW - slow_cost - slow_slope * allowance)

@@ -114,7 +114,8 @@ class MissWatch(Struct):
     ) -> Probe | None:
         """None if the evidence falls short after all, or if no probe can be served."""
         alpha, served = config.alpha, fact.served
-        if self.evidence < ENOUGH * design_effect:  # Where misses come in runs, so do hits.
+        # Where misses come in runs, so do hits. Their scores may show that it takes still more.
+        if self.evidence < ENOUGH * design_effect:
             self.needed = ENOUGH * design_effect
             return None
         scores, weights = window.newest(min(self.run, math.ceil(100 / alpha)))

@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from msgspec import structs
 
 from monitor.config import ModelConfig
-from monitor.core.calibration.controllers.delayed_aci import DelayedACI
 from monitor.core.facts import Forget, Labelled
 from monitor.core.label_rules import JUDGE, OUTRANKED, Hold
 from monitor.core.labelling.misses import MissWatch
@@ -39,7 +38,6 @@ class LabelFlow:
         self._learner = learner
         self._label_horizon = label_horizon
         self._watches_batches = config.label_batch == "auto"
-        self._watches_misses = not config.is_censored
         self.hold = Hold.of(config, state.delays.wait)
 
     def take(self, fact: Labelled) -> None:
@@ -49,11 +47,12 @@ class LabelFlow:
             is_in_batch = state.batches.add(
                 fact.time, fact.served.time, state.predictions, were_sorted
             )
+        is_in_batch |= self.hold.pause is not None
         if fact.is_hidden:
             self._take_hidden(fact, is_in_batch)
             return
         if fact.labeller is JUDGE:
-            self._take_judges(fact, is_in_batch or self.hold.pause is not None)
+            self._take_judges(fact, is_in_batch)
             # What is left of it changes no outcome, and only pairs a review with the judge's word.
             fact = structs.replace(fact, labeller=OUTRANKED) if fact.after else fact
         if fact.after is not None:
@@ -84,9 +83,8 @@ class LabelFlow:
         for version in self._state.versions.values():
             probe = version.probe
             if probe and not (probe.shows_no_misses or probe.has_late_misses):
-                self._end_probe(
-                    version, probe, Result.LEARN, time
-                )  # Nothing speaks against them yet.
+                # Nothing speaks against its labels yet.
+                self._end_probe(version, probe, Result.LEARN, time)
         self._learner.diagnoser.look_at_all()
 
     def forget(self, request: Forget) -> None:
@@ -116,21 +114,18 @@ class LabelFlow:
 
     def _take_hidden(self, fact: Labelled, is_in_batch: bool) -> None:
         """It is in no total, and waits only for its batch. No complaint about it can be on its way."""
-        held = self._state.held
         if fact.labeller is JUDGE:
             return
-        may_correct_a_held_label = fact.before is not None and bool(held.queue)
-        if is_in_batch or self.hold.pause is not None or may_correct_a_held_label:
-            if held.is_full:
-                self.release(fact.time)
-            held.add(fact, fact.served.time - self.hold.wait, is_counted=True)
+        may_correct_a_held_label = fact.before is not None and bool(self._state.held.queue)
+        if is_in_batch or may_correct_a_held_label:
+            self._hold_counted(fact, fact.served.time - self.hold.wait)
         else:
             self._learn_hidden(fact)
 
     def _learn_hidden(self, fact: Labelled) -> None:
         self._learner.learn_answer(*self._versions.route(fact.served, fact.time), fact, fact.time)
 
-    def _take_judges(self, fact: Labelled, is_held: bool) -> None:
+    def _take_judges(self, fact: Labelled, is_in_batch: bool) -> None:
         if (outcome := fact.judge_after) is None:
             return
         version, streams = self._versions.route(fact.served, fact.time)
@@ -138,11 +133,8 @@ class LabelFlow:
             stream.tally.count_judge_label(fact.judge_before, outcome)
         if fact.judge_before is None:
             version.selection.judged(fact.served.moment, outcome.covered)
-        if is_held:
-            if self._state.held.is_full:
-                self.release(fact.time)
-            alone = structs.replace(fact, before=None, after=None)
-            self._state.held.add(alone, fact.served.time, is_counted=True)
+        if is_in_batch:
+            self._hold_counted(structs.replace(fact, before=None, after=None), fact.served.time)
         else:
             self._learner.learn_judges(streams, fact, self._label_horizon)
 
@@ -153,7 +145,7 @@ class LabelFlow:
             own = state.versions.get(fact.served.version)
             state.delays.add(fact, self._label_horizon, hold.longest_batch, not (own and own.probe))
             hold.wait = state.delays.wait
-        if not (hold.wait or hold.pause or held.queue or is_in_batch):
+        if not (hold.wait or held.queue or is_in_batch):
             version, routed = self._count(fact)
             if version is not None:
                 self._learn(version, routed, fact, fact.time)
@@ -167,14 +159,18 @@ class LabelFlow:
             self._count(fact)
         held.add(fact, state.delays.place_of(fact.served), is_counted)
 
+    def _hold_counted(self, fact: Labelled, place: float) -> None:
+        if self._state.held.is_full:
+            self.release(fact.time)
+        self._state.held.add(fact, place, is_counted=True)
+
     def _count(self, fact: Labelled) -> tuple[Version | None, Routed]:
         """Add it to the totals. Returns the streams that took it."""
         version: Version | None
         if fact.before is None and fact.after is not None:
             version, streams = self._versions.route(fact.served, fact.time, fact.after.true_class)
             weights.observe(version, fact, self._config)
-            if version.selection.factors is not None:
-                fact = weights.weighed(version, fact, self._config)
+            fact = weights.weighed(version, fact, self._config)
             routed = []
             for stream in streams:
                 stream.count(fact)
@@ -188,10 +184,9 @@ class LabelFlow:
         return version, routed
 
     def _route_again(self, fact: Labelled) -> tuple[Version | None, Routed]:
-        version, routed = self._versions.that_counted(fact)
-        if version is not None and version.selection.factors is not None:
-            return self._versions.that_counted(weights.weighed(version, fact, self._config))
-        return version, routed
+        if (version := self._versions.that_counted(fact)) is None:
+            return None, []
+        return version, self._versions.routed(version, weights.weighed(version, fact, self._config))
 
     def _count_those_uncounted(self, labels: list[Held]) -> None:
         for each in labels:
@@ -205,7 +200,9 @@ class LabelFlow:
             self._learn_all((each.fact for each in released), time, hold.wait)
         return bool(released)
 
-    def _learn_all(self, facts: Iterable[Labelled], time: float, wait: float) -> None:
+    def _learn_all(
+        self, facts: Iterable[Labelled], time: float, wait: float, were_probed: bool = False
+    ) -> None:
         for each in self._state.versions.values():
             if each.selection.is_due_a_fit:
                 weights.fit(each, self._learner, time)
@@ -224,20 +221,26 @@ class LabelFlow:
         for fact, version, routed in due:
             if version is not None:
                 # Not the tick's own time, which after an outage would make old labels look new.
-                self._learn(
-                    version, routed, fact, max(fact.time, min(time, fact.served.time + wait))
-                )
+                learnt_at = max(fact.time, min(time, fact.served.time + wait))
+                self._learn(version, routed, fact, learnt_at, were_probed)
             elif fact.is_hidden:
                 self._learn_hidden(fact)
             elif fact.after is None:
                 streams = self._versions.route(fact.served, fact.time)[1]
                 self._learner.learn_judges(streams, fact, self._label_horizon)
 
-    def _learn(self, version: Version, routed: Routed, fact: Labelled, time: float) -> None:
-        """`routed` has the fact as it is weighed."""
+    def _learn(
+        self,
+        version: Version,
+        routed: Routed,
+        fact: Labelled,
+        time: float,
+        was_probed: bool = False,
+    ) -> None:
+        """`routed` has the fact as it is weighed. A label that `was_probed` starts no further probe."""
         state, config, probe, misses = self._state, self._config, version.probe, version.misses
         pooled, weight = version.pooled, (routed[0][1].after or NO_OUTCOME).weight
-        is_watched = self._watches_misses and fact.before is None
+        is_watched = fact.before is None and not (was_probed or config.is_censored)
         is_late = is_watched and config.measures_wait and misses.is_late(fact, self.hold.wait)
         if probe is not None and (fact.before is None or fact.served.time > probe.began):
             was_probing = probe.ended is None
@@ -268,15 +271,9 @@ class LabelFlow:
         if result is Result.LEARN:
             if probe.attempts and not probe.tried:
                 version.misses.go_on_unprobed(probe, self._config.alpha)
-            # They have been tested, so they start no test of their own.
-            self._watches_misses = False
-            self._learn_all(probe.labels, time, 0.0)
-            self._watches_misses = True
+            self._learn_all(probe.labels, time, 0.0, were_probed=True)
             for stream in version.streams():
-                if isinstance(controller := stream.controller, DelayedACI):
-                    # Hits at a threshold that was held safe earn no credit.
-                    controller.debt = max(controller.debt, 0.0)
-                    controller.level = min(controller.level, controller.alpha)
+                stream.controller.drop_credit()
         elif result is Result.WAIT:
             hits = (each.served.time for each in probe.labels if each.after and each.after.covered)
             state.delays.lengthen(probe.wait, time, min(hits, default=time))

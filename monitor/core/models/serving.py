@@ -72,10 +72,9 @@ class Thresholds:
         """What a client would serve: the highest among the request's segments."""
         config, version = self._config, self._state.versions.get(version_name)
         if not segments or not config.segments:
+            # The usual case, by a shorter way.
             if version and not (config.groups or self._state.pins) and version_name != OVERFLOW:
-                return self._offered(
-                    version, version.pooled, config
-                )  # The usual case, by a shorter way.
+                return self._offered(version, version.pooled, config)
             return self.of(version_name, (GROUP, group))
         in_group, *in_segments = slices_of(group, segments, None)
         if version is None or version_name == OVERFLOW:

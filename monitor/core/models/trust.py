@@ -4,7 +4,6 @@ import math
 import sys
 
 from monitor.config import ModelConfig
-from monitor.core.calibration.controllers.delayed_aci import DelayedACI
 from monitor.core.detectors.agreement import JudgeDrift
 from monitor.core.detectors.clustering import Clustering
 from monitor.core.models.judge import Judge
@@ -33,13 +32,9 @@ def leave_to_reviews(
     stream.risk.keep_between(-math.inf, -sys.float_info.max)  # A calibration file's rows stay.
     if config.is_censored or config.adapt == "frozen":
         return
-    if (
-        stream.slice != POOL or reviews >= config.min_labels
-    ):  # The pool has nothing to fall back on.
+    # The pool has nothing to fall back on.
+    if stream.slice != POOL or reviews >= config.min_labels:
         stream.window = stream.window.until(-sys.float_info.max)
     stream.expire_tokens()
-    stream.controller = controller = state.new_controller(config, version.name, stream.slice)
-    if isinstance(controller, DelayedACI):
-        # Reviews are few, so their first threshold stands for long. Start a standard error safer.
-        alpha = config.alpha
-        controller.level = max(alpha - math.sqrt(alpha * (1 - alpha) / max(reviews, 1)), alpha / 2)
+    stream.controller = state.new_controller(config, version.name, stream.slice)
+    stream.controller.start_from(reviews)

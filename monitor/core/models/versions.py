@@ -55,7 +55,7 @@ class Versions:
             self._state.versions.get(name) or self._add_version(name, time), slices
         )
 
-    def that_counted(self, fact: Labelled) -> tuple[Version | None, Routed]:
+    def that_counted(self, fact: Labelled) -> Version | None:
         """For a prediction whose first label has been counted. None if its version has retired.
 
         Its version or slice may have been past a cap then, and have a stream of its own by now.
@@ -65,8 +65,29 @@ class Versions:
             if version is not None and version.pooled.has_counted(time):
                 if version.name != served.version and self._was_retired(served.version, time):
                     break
-                return version, self._routed(version, fact)
-        return None, []
+                return version
+        return None
+
+    def routed(self, version: Version, fact: Labelled) -> Routed:
+        """A correction can move a label out of one slice, and into another."""
+        served, before, after = fact.served, fact.before, fact.after
+        was_in = is_in = slices_of(
+            served.group, served.segments, after.true_class if after else None
+        )
+        if before is not None and after is not None and before.true_class != after.true_class:
+            was_in = slices_of(served.group, served.segments, before.true_class)
+        routed = [(version.pooled, fact)]
+        for dimension, value in was_in:
+            if family := version.slices.get(dimension):
+                for stream in (family.get(value), family.get(OVERFLOW)):
+                    if stream and stream.has_counted(fact.first_at):
+                        stays = (dimension, value) in is_in
+                        routed.append((stream, fact if stays else fact.as_withdrawal()))
+                        break
+        if is_in != was_in:
+            entered = [each for each in is_in if each not in was_in]
+            routed += [(stream, fact.as_first()) for stream in self._streams(version, entered)[1:]]
+        return routed
 
     def rare_classes(self, version: Version) -> Stream:
         if version.rare_classes is None:
@@ -112,27 +133,6 @@ class Versions:
             elif (value or dimension != GROUP) and dimension in self._config.dimensions:
                 streams.append(self._add(version, dimension, value))
         return streams
-
-    def _routed(self, version: Version, fact: Labelled) -> Routed:
-        """A correction can move a label out of one slice, and into another."""
-        served, before, after = fact.served, fact.before, fact.after
-        was_in = is_in = slices_of(
-            served.group, served.segments, after.true_class if after else None
-        )
-        if before is not None and after is not None and before.true_class != after.true_class:
-            was_in = slices_of(served.group, served.segments, before.true_class)
-        routed = [(version.pooled, fact)]
-        for dimension, value in was_in:
-            if family := version.slices.get(dimension):
-                for stream in (family.get(value), family.get(OVERFLOW)):
-                    if stream and stream.has_counted(fact.first_at):
-                        stays = (dimension, value) in is_in
-                        routed.append((stream, fact if stays else fact.as_withdrawal()))
-                        break
-        if is_in != was_in:
-            entered = [each for each in is_in if each not in was_in]
-            routed += [(stream, fact.as_first()) for stream in self._streams(version, entered)[1:]]
-        return routed
 
     def _merge_past_cap(self, version: Version, dimension: str, time: float) -> None:
         state, family = self._state, version.slices[dimension]

@@ -3,7 +3,6 @@
 from msgspec import structs
 
 from monitor.config import ModelConfig
-from monitor.core.calibration.controllers.delayed_aci import DelayedACI
 from monitor.core.detectors.bias import LabelBias
 from monitor.core.facts import Labelled
 from monitor.core.labelling.selection import Selection
@@ -41,6 +40,8 @@ def observe(version: Version, fact: Labelled, config: ModelConfig) -> None:
 
 
 def weighed(version: Version, fact: Labelled, config: ModelConfig) -> Labelled:
+    if version.selection.factors is None:
+        return fact
     weight = version.selection.weight(fact, group_of(version, fact.served.group), config.max_weight)
 
     def scaled(outcome: Outcome | None) -> Outcome | None:
@@ -54,10 +55,8 @@ def fit(version: Version, learner: Learner, time: float) -> None:
     was_fair = selection.factors is None
     selection.fit(pooled.clustering.design_effect)
     if was_fair and selection.factors is not None:
-        # The alarm's evidence and the controllers' debts are of a bias that is now undone.
         for stream in version.streams():
-            if isinstance(stream.controller, DelayedACI):
-                stream.controller.debt = 0.0
+            stream.controller.drop_debt()
         version.note_any_change()
         pooled.restart_detectors(lambda each: isinstance(each, LabelBias))
         learner.record_alarms(version, pooled, time)

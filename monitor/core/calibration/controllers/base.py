@@ -80,6 +80,15 @@ class Controller(Struct):
     def forget(self, since: float, threshold: float | None) -> None:
         """Undo what labels have done to it since a time, when this threshold was served, if known."""
 
+    def start_from(self, labels: int) -> None:
+        """Before it has learnt anything: its first threshold will rest on only so many labels."""
+
+    def drop_debt(self) -> None:
+        """What it owes, or is owed, came of a bias in the labels that is now undone."""
+
+    def drop_credit(self) -> None:
+        """Its latest hits were of a threshold that was held safe, so must not make it bolder."""
+
     def is_held_open_in(self, window: Window, config: ModelConfig) -> bool:
         """Whether `min_shown` keeps its threshold from rising."""
         return False

@@ -68,6 +68,17 @@ class DelayedACI(AdaptiveController, tag="aci"):
     def forget(self, since: float, threshold: float | None) -> None:
         self.level, self.debt = self.alpha, 0.0
 
+    def start_from(self, labels: int) -> None:
+        """A standard error safer, since a threshold from scarce labels stands for long."""
+        alpha = self.alpha
+        self.level = max(alpha - math.sqrt(alpha * (1 - alpha) / max(labels, 1)), alpha / 2)
+
+    def drop_debt(self) -> None:
+        self.debt = 0.0
+
+    def drop_credit(self) -> None:
+        self.debt, self.level = max(self.debt, 0.0), min(self.level, self.alpha)
+
     def allowance(self) -> float:
         return -self.debt / self.horizon if self.debt < 0 else 0.0
 
