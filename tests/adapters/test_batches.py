@@ -40,6 +40,7 @@ def read(reader, raw, start=0, **options):
     return found, part.next_fetch_offset
 
 
+@pytest.mark.slow
 @given(st.lists(RECORDS, min_size=1, max_size=3), st.integers(0, 4), st.integers(0, 5))
 def test_every_codec_from_any_offset(batches, codec, start):
     raw = log_of(batches, codec)

@@ -58,6 +58,7 @@ def server():
         served.shutdown()
 
 
+@pytest.mark.slow
 def test_the_etag_advances_only_on_success_and_a_304_clears_an_error(clients, server):
     watched, good = Watched(clients, server.url), server.reply
     serves(watched.client, 0.5)
@@ -74,6 +75,7 @@ def test_the_etag_advances_only_on_success_and_a_304_clears_an_error(clients, se
     assert watched.metric("revision", model="quiz") == 1
 
 
+@pytest.mark.slow
 def test_a_file_may_be_swapped_by_symlink_deleted_or_half_written(clients, tmp_path):
     link = tmp_path / "thresholds.json"
 

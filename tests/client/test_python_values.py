@@ -51,6 +51,7 @@ def test_a_row_of_a_frame_is_a_prediction(client_of, missing):
     assert event["ts"] == "2026-01-01T00:00:00.000000001Z"
 
 
+@pytest.mark.slow
 def test_clients_and_reporters_share_a_registry(clients, tmp_path):
     registry = CollectorRegistry()
     for name, documents in (

@@ -35,6 +35,7 @@ def report(reporter, tmp_path, ids, **fields):
             assert reporter.label({"id": each, "label": each % 2})
 
 
+@pytest.mark.slow
 def test_events_wait_out_an_outage_and_go_in_lists(tmp_path, monkeypatch):
     port, sizes, send = free_port(), [], outbox.HttpOutbox._post
 

@@ -88,6 +88,7 @@ def test_a_document_that_no_client_would_take_fails_alone_and_loudly(caplog):
     assert (documents.failures, "'vast'" in caplog.text) == (1, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sent", [b"", b"GET /healthz HTTP/1.1\r\nHo"], ids=["nothing", "half"])
 def test_an_idle_connection_is_closed_and_a_long_poll_is_not(monkeypatch, sent):
     monkeypatch.setattr(limits, "IDLE_CONNECTION_SECONDS", 0.2)

@@ -57,6 +57,7 @@ def test_no_rollout_runs_two_monitors(base):
     assert (monitor["kind"], monitor["spec"]["replicas"]) == ("StatefulSet", 1)
 
 
+@pytest.mark.slow
 def test_keep_running_outlives_a_crash_restarts_on_request_and_passes_on_a_stop(tmp_path):
     script = """
         [ -e crashed ] || { : > crashed; exit 1; }

@@ -18,6 +18,7 @@ def holds(comparison, ratio):
     return comparison.interval[0] <= ratio <= comparison.interval[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", SETTINGS)
 def test_a_much_worse_version_is_rejected_and_a_much_better_one_promoted(task):
     rollout = Rollout(task, 0.35, seed=0).run(2500 if task == "shown" else 1200)

@@ -216,6 +216,7 @@ def test_a_pin_is_shown_with_its_reason_as_text():
     assert (row["Reason"], row["Until"]) == ("<b>bad</b> labels", "2027-01-16 08:00:00 UTC")
 
 
+@pytest.mark.slow
 def test_a_chart_reaches_back_to_an_incident_that_fast_traffic_has_left_behind():
     core = Core({"window": 100, "min_labels": 100})
     labelled(core, 300, start=NOW - 600, step=0.02)

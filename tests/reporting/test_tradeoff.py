@@ -71,6 +71,7 @@ def assert_true(task, rows, labels, predictions, is_conformal=True):
         assert row["size"] == pytest.approx(sizes.mean(), abs=Z * error), row
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", TASKS)
 def test_each_row_gives_the_miss_rate_and_the_size_that_it_says(task):
     core = core_of(task, 4000, alpha=0.15)
@@ -79,6 +80,7 @@ def test_each_row_gives_the_miss_rate_and_the_size_that_it_says(task):
     assert_true(task, pool["tradeoff"], pool["window_labels"], len(sampled(core).features))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", TASKS)
 @pytest.mark.filterwarnings("ignore:.*nearly useless")
 def test_so_does_each_row_of_calibrate(task):

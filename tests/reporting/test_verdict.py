@@ -103,6 +103,7 @@ def test_a_shortfall_takes_odds_of_a_million_to_one_and_groups_share_them(group,
         assert ("under_target" in verdict_of(loop.model, loop.now, group).reasons) == is_shown
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_promised", [True, False])
 def test_one_weak_group_among_200_is_named_and_breaks_the_model_only_if_promised(is_promised):
     loop = looped(**FROZEN, groups=is_promised)

@@ -41,6 +41,7 @@ def test_every_rule_holds_while_every_fault_strikes():
     }  # fmt: skip
 
 
+@pytest.mark.slow
 def test_a_seed_reproduces():
     assert simulate(3) == simulate(3) != simulate(4)
 

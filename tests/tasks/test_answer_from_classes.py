@@ -110,6 +110,7 @@ def classified(count):
         )
 
 
+@pytest.mark.slow
 @PROMISES
 def test_a_csv_file_calibrates_and_replays_as_its_confidences_do(promise, tmp_path):
     rows, plain = zip(*classified(1200), strict=True)

@@ -140,6 +140,7 @@ def test_another_monitors_token_is_not_charged():
     assert core.totals("coverage", "threshold", "status") == (0, 0.9, "ok")
 
 
+@pytest.mark.slow
 def test_alpha_one_half_works():
     run = closed_loop(model_of(alpha=0.5), np.random.default_rng(0).random(20_000), in_flight=50)
     assert run.coverage == pytest.approx(0.5, abs=4.5 * math.sqrt(0.25 / 20_000) + 150 / 20_000)

@@ -41,6 +41,7 @@ def test_the_steps_share_out_delta_and_end_with_every_row(rows, alpha, delta):
     assert shown[-1] == rows
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("levels", [None, 4])
 def test_where_every_threshold_is_just_over_alpha_one_passes_in_at_most_delta(levels):
     rng, runs, task = np.random.default_rng(0), 800, Answer(promise="shown", delta=0.2)

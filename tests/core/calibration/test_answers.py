@@ -160,6 +160,7 @@ def test_a_written_min_shown_is_obeyed_and_named_where_it_breaks_the_promise():
     assert "`min_shown` of 0.6" in loop.stream().explanations["coverage_alarm"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("of_hidden", "least", "most"), [(0, 0.003, 0.05), (1, 0, 0)])
 def test_the_default_min_shown_lapses_once_hidden_answers_get_labels(of_hidden, least, most):
     poor = Answers(CALIBRATED.confidences, np.full(20_000, 0.4))

@@ -17,6 +17,7 @@ def rows(count, draw, correct, scores=(0.5, 0.5), weight=1):
     return [Example("", "", "", features, correct, 0, weight, draw)] * count
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ordering_misses", [0, 8, 30])
 @pytest.mark.parametrize(
     ("alpha", "delta", "count", "weight"),

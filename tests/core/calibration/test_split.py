@@ -13,6 +13,7 @@ from tests.support.processes import cli_json
 from tests.support.splits import half_splits
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("count", "alpha"), [(9, 0.1), (25, 0.1), (99, 0.45), (200, 0.05)])
 def test_mean_coverage_is_within_one_rank_above_the_promise(count, alpha):
     rng, splits = np.random.default_rng(0), 20_000

@@ -126,6 +126,7 @@ def test_what_is_inferred_is_exact_through_kills(case):
     assert decode(pack(killed.model.state)) == decode(pack(unbroken.model.state))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("per_day", "weekdays_only"), [(20, False), (20, True), (60, True)])
 def test_a_small_team_has_a_steady_kept(per_day, weekdays_only):
     how = Labelling(weekdays_only=weekdays_only)

@@ -36,6 +36,7 @@ def live(core, now=NOW):
     return summarise(view_of_engine(core.engine), now, is_live=True)
 
 
+@pytest.mark.slow
 def test_refused_predictions_put_the_verdict_in_doubt_until_good_ones_come():
     core = defaults()
     feed(core, range(400))
@@ -223,6 +224,7 @@ def test_writing_the_priority_that_was_inferred_changes_nothing():
     assert written.stream() == core.stream()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mean_delay", [0, 60, DAY])
 def test_steady_labels_are_not_delayed_however_late_they_are(mean_delay):
     core, rng = defaults(), np.random.default_rng(0)
@@ -271,6 +273,7 @@ def test_a_few_corrections_long_ago_do_not_keep_a_small_team_in_doubt():
     assert "overruled_labels" not in live(core, START + 29 * DAY).reasons
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("of_unsure", "is_weighted"), [(1, False), (0.1, True)])
 def test_a_cluster_s_sample_of_predictions_is_not_taken_for_a_choice_of_labels(
     of_unsure, is_weighted
@@ -291,6 +294,7 @@ def test_a_cluster_s_sample_of_predictions_is_not_taken_for_a_choice_of_labels(
     assert (model.state.versions[""].selection.factors is not None) == is_weighted
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("order", ["newest first", "shuffled", "one far ahead"])
 def test_predictions_out_of_order_are_counted_and_weigh_nothing(order):
     model, rng, count = model_of(), np.random.default_rng(0), 12_000

@@ -95,6 +95,7 @@ def test_a_class_that_was_always_weak_is_no_cause_of_a_fall_everywhere():
     assert pooled(core.summary()["alarms"])["causes"] == []
 
 
+@pytest.mark.slow
 def test_a_lasting_shortfall_opens_an_incident():
     core = classifier()
     send(core, 9000, lambda _: 0.135)
@@ -129,6 +130,7 @@ def test_a_restart_changes_no_diagnosis():
     assert pooled(summaries[0]["alarms"])["causes"][0]["value"] == "B"
 
 
+@pytest.mark.slow
 def test_a_class_has_figures_as_recent_as_its_verdict():
     core = classifier()
     send(core, 4000, lambda _: 0.08, classes="AB")
@@ -180,6 +182,7 @@ def test_what_is_kept_is_bounded_and_still_shows_an_old_fall():
     assert max(old) > 0.3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings", [{}, {"by_class": True}, {"groups": True}, {"segments": ["tier"]}]
 )

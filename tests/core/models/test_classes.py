@@ -48,6 +48,7 @@ def test_a_weak_class_is_named_first_and_leaves_the_verdict_alone_unless_it_is_p
     assert thresholds(loop) == (None, None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "score",
     [{"score": "lac"}, {"score": "aps"}, {"score": "aps", "randomize": False}, {"score": "raps"}],
@@ -138,6 +139,7 @@ def test_classes_past_the_cap_are_pooled_and_counted():
     assert (len(past), thresholds(loop)[0].keys()) == (5, truth.keys())
 
 
+@pytest.mark.slow
 def test_a_correction_moves_a_label_to_its_true_class():
     def first_wrong(row):
         wrong = [{"label": (row["label"] + 1) % 4}] * (row["segments"]["language"] == "fi")
@@ -165,6 +167,7 @@ def test_with_a_judge_the_classes_rest_on_reviews_alone():
     assert all(map(is_on_target, loop.by_class(start=400).values()))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", [{}, BY_CLASS, {**BY_CLASS, "label_wait": "300s"}], ids=str)
 def test_a_restart_changes_nothing(model):
     rows = uneven_rows(1500)

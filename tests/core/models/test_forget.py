@@ -27,6 +27,7 @@ def broken(**settings):
     return core
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("settings", [{}, {"adapt": "rolling"}, {"trust_priority": 1}])
 def test_the_threshold_and_the_alarms_are_those_of_the_good_labels(settings):
     core = broken(**settings)

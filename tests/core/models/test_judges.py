@@ -96,6 +96,7 @@ def events_of(task, rng):
     }[task]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", MODELS)
 def test_a_judge_steers_each_group_of_every_task(task):
     settings = {**MODELS[task], "trust_priority": 1, "groups": True, "min_labels": 30}
@@ -164,6 +165,7 @@ def test_a_judge_that_turns_lenient_raises_judge_drift():
     assert stream.run(1000, passes=1.0).first("judge_drift")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("others", "is_weighted", "is_raised"),
     [(0, False, True), (0.1, False, True), (0.1, True, False)],

@@ -116,6 +116,7 @@ def test_the_monitor_assumes_what_a_client_would_serve(groups):
             assert assumed == table.lookup("", *request)[0], (name, request)
 
 
+@pytest.mark.slow
 def test_segments_serve_another_task_with_labels_that_are_held():
     core = Core({"task": "interval", "segments": ["site"], "min_labels": 100, "label_wait": "200s"})
     rng, covered = np.random.default_rng(0), {"calm": [], "wild": []}

@@ -28,6 +28,7 @@ def feed(core, restart_every=None):
     return core.summary()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("journal_bytes", [0, 1 << 20])
 @pytest.mark.parametrize(
     "settings", [{"adapt": "aci"}, {"adapt": "frozen"}, {"adapt": "rolling", "max_age": "100s"}]

@@ -42,6 +42,7 @@ def assert_counts_what_was_served(loop):
     assert stream["mean_size"] == pytest.approx(loop.size())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings",
     [
@@ -64,6 +65,7 @@ def test_sets_shrink_at_the_same_coverage(settings):
     assert_counts_what_was_served(loop)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("promise", ["all", "shown"])
 def test_signals_show_more_answers_and_noise_gets_no_weight(promise):
     rows, settings = signalled_rows(3500), {"task": "answer", "promise": promise}
@@ -83,6 +85,7 @@ def test_with_labels_of_shown_answers_alone_the_first_transform_shows_no_more_wr
     assert loop.error_among_shown(first) < 0.25 + 4 * math.sqrt(0.19 / sum(loop.sizes[first:]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rows", "model"),
     [
@@ -97,6 +100,7 @@ def test_a_fit_that_does_not_help_is_not_used(rows, model):
     assert "none has been better" in loop.stream()["learnt_score"]["explanation"]
 
 
+@pytest.mark.slow
 def test_a_fit_is_dropped_when_the_model_changes_and_a_new_one_is_learnt():
     loop = learning().run(tilted_rows(1500))
     old = transform_of(loop)
@@ -106,6 +110,7 @@ def test_a_fit_is_dropped_when_the_model_changes_and_a_new_one_is_learnt():
     assert np.mean(loop.sizes[-600:]) < best_size_as_sent(rows)
 
 
+@pytest.mark.slow
 def test_a_fast_stream_is_sampled_once_settled_and_a_change_is_still_noticed():
     loop = learning(pause=0.001).run(tilted_rows(5500, classes=5))
     learnt = loop.core.models["quiz"].state.versions[""].score
@@ -145,6 +150,7 @@ def test_a_pin_freezes_the_transform():
     assert transform_of(loop.run(tilted_rows(300, seed=2, tilt_seed=1))) != pinned
 
 
+@pytest.mark.slow
 def test_a_restart_gives_the_same_transforms():
     steady, restarted = learning(), learning()
     for seed in range(4):
@@ -165,6 +171,7 @@ def test_forget_drops_what_a_bad_labeller_taught():
     assert (transform_of(loop), len(learnt.seen.table().rows)) == (None, 400)
 
 
+@pytest.mark.slow
 def test_corrections_teach_the_fit_in_place_of_the_first_labels():
     def wrong_and_then_right(row, _):
         return [{"label": 0}, {"label": row["label"], "priority": 1}]
@@ -176,6 +183,7 @@ def test_corrections_teach_the_fit_in_place_of_the_first_labels():
     assert_counts_what_was_served(loop)
 
 
+@pytest.mark.slow
 def test_only_reviews_teach_it_where_there_is_a_judge():
     rng = np.random.default_rng(0)
 
@@ -189,6 +197,7 @@ def test_only_reviews_teach_it_where_there_is_a_judge():
     assert loop.size(3500) < best_size_as_sent(rows)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("promise", [{"groups": True}, {"segments": ["kind"]}], ids=str)
 def test_each_promised_slice_stays_covered_through_the_first_fit(promise):
     easy, hard = tilted_rows(2000, sharpness=0.7), tilted_rows(2000, 1, sharpness=3)

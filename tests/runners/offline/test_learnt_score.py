@@ -20,6 +20,7 @@ def served(fit, rows, **named):
     return [fit.decide(row | named).output for row in numbered(rows)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("named", [{}, {"model_version": "unseen"}], ids=str)
 def test_calibrate_learns_on_one_part_and_keeps_its_promise_on_new_rows(named):
     known, new = numbered(tilted_rows(3000)), tilted_rows(2000, seed=1)

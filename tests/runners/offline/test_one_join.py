@@ -202,6 +202,7 @@ def figures(summary):
     return streams, [summary[name] for name in COUNTS]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layout", ["rows", "mixed", "two files"])
 @pytest.mark.parametrize("task", TASKS)
 @settings(max_examples=12)

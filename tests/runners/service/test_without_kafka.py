@@ -78,6 +78,7 @@ def test_a_decision_and_its_label_are_counted_by_the_time_they_are_answered(tmp_
         assert monitor.counts("predictions", "labels", "misses") == (3, 3, 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "fields", "label", "thresholds"),
     [
