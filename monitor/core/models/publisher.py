@@ -7,16 +7,12 @@ import msgspec
 from monitor.core.facts import Counted, Fact, Picks, Predicted, Unused
 from monitor.core.models.document import build_document
 from monitor.core.models.model import Model
-from monitor.formats.thresholds import Document, next_revision
+from monitor.formats.thresholds import next_revision
 
 PUBLISH_SECONDS = 0.5
 REPUBLISH_SECONDS = 30.0
 BURST = 4
 """How many documents of a model that has been quiet may follow one another with no pause."""
-LONGEST_PAUSE_SECONDS = 2.0
-ENTRIES_PER_SECOND = 5000
-"""Shared evenly by the models. A larger document is followed by a longer pause, as it costs the
-monitor and every client more."""
 
 _SELDOM_MOVE_THRESHOLDS = frozenset((Predicted, Counted, Picks, Unused))
 
@@ -35,7 +31,6 @@ class Publisher:
         self._published_at: dict[str, float] = {}
         self._rested_at: dict[str, float] = {}
         """When the pauses that a model's documents have called for are all over."""
-        self._pauses = dict.fromkeys(models, PUBLISH_SECONDS)
         self._urgent: set[str] = set()
         self.changed = set(models)
 
@@ -60,18 +55,13 @@ class Publisher:
                 continue
             # A clock that was set back must not lengthen the pause.
             owed = 0.0 if since < 0 else max(self._rested_at.get(name, 0) - now, 0.0)
-            if is_old or owed <= (BURST - 1) * self._pauses[name] * (name in self._urgent):
+            if is_old or owed <= (BURST - 1) * PUBLISH_SECONDS * (name in self._urgent):
+                self._rested_at[name] = now + owed + PUBLISH_SECONDS
                 self._urgent.discard(name)
                 revision = next_revision(self._revisions.get(name, 0), revision_clock)
                 self._revisions[name], self._published_at[name] = revision, now
                 self.changed.discard(name)
-                document = build_document(model, revision, self._writer, now)
-                self._pauses[name] = self._pause_after(document)
-                self._rested_at[name] = now + owed + self._pauses[name]
-                documents[name] = msgspec.json.encode(document)
+                documents[name] = msgspec.json.encode(
+                    build_document(model, revision, self._writer, now)
+                )
         return documents
-
-    def _pause_after(self, document: Document) -> float:
-        entries = len(document.thresholds) + len(document.segments or ())
-        pause = entries * len(self._models) / ENTRIES_PER_SECOND
-        return min(max(pause, PUBLISH_SECONDS), LONGEST_PAUSE_SECONDS)

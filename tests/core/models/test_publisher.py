@@ -1,9 +1,5 @@
 """When documents are due."""
 
-from collections import Counter
-
-import pytest
-
 from monitor.core.facts import Picks, Tick
 from monitor.core.models.publisher import BURST, PUBLISH_SECONDS, Publisher
 from tests.support.core import Core
@@ -31,20 +27,6 @@ def test_under_load_the_rate_is_two_a_second():
     for fact, extra in ((MOVES, BURST - 1), (SELDOM_MOVES, 0)):
         times = times_published([(step / 64, fact) for step in range(640)])
         assert len(times) == 10 / PUBLISH_SECONDS + extra
-
-
-@pytest.mark.parametrize(("groups", "pause"), [(49, 0.5), (99, 1), (999, 2)])
-def test_a_large_document_among_many_comes_less_often_and_holds_up_no_other(groups, pause):
-    core = Core({"groups": True, "max_groups": 1000})
-    for group in range(groups):
-        core.predict(group, probs=0.5, group=f"g{group}")
-    models = dict.fromkeys(map(str, range(49)), Core().models["quiz"]) | core.models
-    publisher, published = Publisher(models, {}, "test"), Counter()
-    for step in range(80):
-        publisher.note("quiz", [SELDOM_MOVES])
-        publisher.note("0", [SELDOM_MOVES])
-        published.update(list(publisher.due(START + step / 8, 0)))
-    assert (published["quiz"], published["0"]) == (10 / pause, 10 / PUBLISH_SECONDS)
 
 
 def test_a_clock_that_is_set_back_holds_nothing_up():
