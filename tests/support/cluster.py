@@ -39,8 +39,12 @@ class Cluster:
         return self
 
     def settle(self):
-        """Until each worker holds partitions."""
-        self.until(lambda: all(worker.status()["kafka"]["read_up_to"] for worker in self.workers))
+        """Until each worker holds partitions. Its status alone may come before it has joined."""
+
+        def is_working(worker):
+            return "holding partitions" in worker.log() and worker.status()["kafka"]["read_up_to"]
+
+        self.until(lambda: all(map(is_working, self.workers)))
         return self
 
     def owner(self, model="quiz"):

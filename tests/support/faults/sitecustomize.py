@@ -15,8 +15,9 @@ take_records = Ingest.take_records
 
 
 def take_records_late(ingest, records, *rest):
-    if (FOLDER / "slow").exists():
-        time.sleep(0.2 * len(records))
+    for _ in records:  # A batch may be long, and must not outlast the fault.
+        if (FOLDER / "slow").exists():
+            time.sleep(0.2)
     while records and (FOLDER / "stuck").exists():
         time.sleep(0.05)
     take_records(ingest, records, *rest)
