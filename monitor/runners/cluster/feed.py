@@ -29,7 +29,7 @@ class Fed(NamedTuple):
 
     records: list[Record]
     moved: dict[Partition, int]
-    """The next offset of each partition for which it changed."""
+    """The next offset of each partition that has records, or for which it changed."""
     lost: int
 
 
@@ -75,8 +75,14 @@ class Feed:
         held_at: dict[Partition, int] = {}
         if self._attach:
             records, held_at = self._with_schemas(self._held + records, self._attach)
-        positions = (self._read | held_at).items()
-        moved = {place: at for place, at in positions if at not in (self._fed[place], UNKNOWN)}
+        # A topic that was made again may be read anew up to the same offset. Quix aborts a
+        # transaction that has no offset, and those records would be lost with it.
+        has_records = {(record.topic, record.partition) for record in records}
+        moved = {
+            place: at
+            for place, at in (self._read | held_at).items()
+            if place in has_records or at not in (self._fed[place], UNKNOWN)
+        }
         self._fed |= moved
         return Fed(records, moved, batch.lost)
 

@@ -64,3 +64,11 @@ def test_a_waiting_partition_keeps_its_offset_while_the_others_read_on():
         (n, at) for n in (0, 2) for at in range(5, END)
     ]
     assert sum(fed.lost for fed in taken) == 3
+
+
+def test_records_of_a_topic_made_again_come_with_their_offset_even_if_it_is_the_same():
+    broker, place = Broker(), ("t", 0)
+    broker.first_offsets = lambda partitions: dict.fromkeys(partitions, END - 1)
+    with closing(Feed(lambda: broker, {place: END}, {"t": "an older id"}, None, time.time)) as feed:
+        fed = feed.take(60)
+    assert ([record.offset for record in fed.records], fed.moved) == ([END - 1], {place: END})
