@@ -104,16 +104,21 @@ class EventParser:
 
     def label(self, fields: Fields, time: float) -> tuple[str, Label]:
         event_id, event = read_label(fields, self.answers)
-        ts = time if event.ts is None else _own_time(event.ts, Reason.INVALID_LABEL)
-        model = None if event.model is None else self._model_name(event.model)
-        version = None if event.model_version is None else text(event.model_version)
-        name = None if event.label is None else str(event.label)
-        relevant = read_relevant(fields) if "relevant" in self.answers else None
         return event_id, Label(
-            time, ts, model, version, name, event.value, event.correct, event.covered,
-            event.weight or 1.0, int(event.priority or 0), False, False, relevant,
-            event.ts is not None, event.weight is not None,
-        )  # fmt: skip
+            time=time,
+            ts=time if event.ts is None else _own_time(event.ts, Reason.INVALID_LABEL),
+            model=None if event.model is None else self._model_name(event.model),
+            version=None if event.model_version is None else text(event.model_version),
+            label=None if event.label is None else str(event.label),
+            value=event.value,
+            correct=event.correct,
+            covered=event.covered,
+            weight=event.weight or 1.0,
+            priority=int(event.priority or 0),
+            relevant=read_relevant(fields) if "relevant" in self.answers else None,
+            has_ts=event.ts is not None,
+            has_weight=event.weight is not None,
+        )
 
     def model_named(self, fields: Fields) -> str | None:
         """The configured model that an event names, however bad the rest of it is."""

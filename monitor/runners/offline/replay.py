@@ -5,7 +5,6 @@ import tempfile
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
-from itertools import starmap
 from pathlib import Path
 
 from monitor.adapters.readers.dates import DateOrder
@@ -37,9 +36,6 @@ from monitor.runners.offline.trials import Trials
 _ROWS_PER_WRITE = 10_000
 _NEVER_SECONDS = 1e12
 _LABEL = Kind.LABEL  # Looking up an enum's member is slow.
-
-_Ahead = tuple[float, FileRow, Checked | None, bool, Checked | None]
-"""A row's time, the row, its prediction, whether it has a label, and that label if it is not delayed."""
 
 
 class _WithTrials(Models):
@@ -118,31 +114,32 @@ class Replay:
 
     def one_file(self, rows: Iterable[FileRow], label_delay: int) -> View:
         """Each label comes `label_delay` predictions after its row."""
-        waiting: deque[tuple[int, FileRow, Checked | None]] = deque()
-        predictions, time = 0, 0.0
-        has_own_labels, events = not self.engine.config.inputs, self.events.of_one_file(rows)
+        waiting: deque[tuple[int, FileRow]] = deque()
+        predictions, time, is_mapped = 0, 0.0, bool(self.engine.config.inputs)
         answers, check = answer_fields(self.engine.config.models), self.engine.ingest.check
-
-        def checked(time: float, kind: Kind, row: FileRow) -> _Ahead:
-            is_label = kind is _LABEL or (
-                has_own_labels and isinstance(row.fields, dict) and has_answer(row.fields, answers)
-            )
-            prediction = None if kind is _LABEL else check(kind, row.fields, time)
-            label = check(_LABEL, row.fields, time) if is_label and not label_delay else None
-            return time, row, prediction, is_label, label
-
-        for time, row, prediction, is_label, label in ahead(starmap(checked, events)):
+        # A label is not checked ahead, since it takes the time at which it is delivered.
+        for time, row, prediction in ahead(
+            (time, row, None if kind is _LABEL else check(kind, row.fields, time))
+            for time, kind, row in self.events.of_one_file(rows)
+        ):
             self._advance(time)
-            if prediction is not None:
-                is_taken = self._take(prediction, row, is_label)
-                predictions, is_label = predictions + is_taken, is_label and is_taken
-            if is_label:
-                waiting.append((predictions + label_delay, row, label))
+            if prediction is None:
+                waiting.append((predictions + label_delay, row))
+            else:
+                has_label = (
+                    not is_mapped
+                    and isinstance(row.fields, dict)
+                    and has_answer(row.fields, answers)
+                )
+                if self._take(prediction, row, has_label):
+                    predictions += 1
+                    if has_label:
+                        waiting.append((predictions + label_delay, row))
             while waiting and waiting[0][0] <= predictions:
-                _, row, label = waiting.popleft()
-                self._take(label or check(_LABEL, row.fields, time), row)
-        for _, row, _ in waiting:
-            self._take(check(_LABEL, row.fields, time), row)
+                _, due = waiting.popleft()
+                self._take(check(_LABEL, due.fields, time), due)
+        for _, due in waiting:
+            self._take(check(_LABEL, due.fields, time), due)
         return self._finish()
 
     def merged(self, predictions: Iterable[FileRow], *labels: Iterable[FileRow]) -> View:
