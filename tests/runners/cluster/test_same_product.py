@@ -101,7 +101,7 @@ def test_a_move_from_run_keeps_the_window_the_pins_and_rising_revisions(rig):
     cli(*pin, "law", "--url", single.url, env=WITH_TOKEN)
 
     trial = {"thresholds_topic": f"{rig.thresholds}-trial"}
-    cluster = Cluster(rig, model, kafka=trial, env=WITH_TOKEN).add(2)
+    cluster = Cluster(rig, model, kafka=trial, env=WITH_TOKEN).add(2).settle()
     cluster.owner().reaches(labels=99)
     for process in (single, *cluster.workers):
         process.stop()
