@@ -113,7 +113,7 @@ def test_the_images_own_commands_run_the_monitor_the_traffic_and_a_relay(kafka, 
         eventually(lambda: healthy(as_monitor))  # Before the topics exist, as Compose needs.
         started.enter_context(running(*entry, *traffic, **as_monitor))
         started.enter_context(running(*relay, **as_relay))
-        eventually(lambda: labelled() == set(load_config(config).models))
+        eventually(lambda: labelled() == {"adaptive", "frozen", "judged", "rollout"})
         eventually(lambda: healthy(as_relay))
         eventually(lambda: "adaptive" in Path(relay[-1]).read_text())
     assert monitor.returncode == 0
