@@ -51,7 +51,7 @@ def _take(task, kind, *events):
     engine = Core({"task": task}).engine
     for event in events:
         raw = event if isinstance(event, bytes) else json.dumps({"id": "a", **event}).encode()
-        engine.ingest.take(kind, parse_object(raw), NOW)
+        engine.ingest.join(engine.ingest.check(kind, parse_object(raw), NOW))
 
 
 def _predict(*events, task="interval"):

@@ -122,7 +122,7 @@ def test_events(case, feedback):
         core = Core(options)
         for kind, raw in records:
             try:
-                core.engine.ingest.take(kind, parse_object(raw), NOW)
+                core.engine.ingest.join(core.engine.ingest.check(kind, parse_object(raw), NOW))
             except Refusal as refusal:
                 core.engine.ingest.refuse(Refused(refusal, "fuzz", raw))
         core.commit()

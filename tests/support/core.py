@@ -90,7 +90,7 @@ class Core:
 
     def take(self, kind, fields, time=NOW):
         try:
-            self.engine.ingest.take(kind, fields, time)
+            self.engine.ingest.join(self.engine.ingest.check(kind, fields, time))
         except Refusal as refusal:
             self.engine.ingest.refuse(Refused(refusal, "test", None, kind is Kind.LABEL))
 

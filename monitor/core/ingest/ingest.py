@@ -159,12 +159,8 @@ class Ingest:
         self.totals.skipped += not events
         return events
 
-    def take(self, kind: Kind, fields: Fields, time: float) -> None:
-        """Take one event, or raise `Refusal` having changed nothing."""
-        self.join(self.check(kind, fields, time))
-
     def check(self, kind: Kind, fields: Fields | Refusal, time: float) -> Checked:
-        """The half of `take` that needs neither the join nor the models, so may run ahead."""
+        """All that needs neither the join nor the models, so may run ahead of them."""
         if isinstance(fields, Refusal):
             return Checked(kind, None, fields)
         state = self._state
@@ -181,7 +177,7 @@ class Ingest:
             return Checked(kind, fields, refusal)
 
     def join(self, event: Checked) -> None:
-        """The other half."""
+        """Take a checked event, or raise `Refusal` having changed nothing."""
         parsed = event.parsed
         try:
             if isinstance(parsed, Refusal):
